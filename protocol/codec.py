@@ -1,0 +1,81 @@
+"""Strict CBOR, and the one place where loose data becomes typed."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import cattrs
+import cbor2
+
+from gossip.protocol.errors import Malformed
+
+T = TypeVar("T")
+
+MAX_DEPTH = 64
+
+
+class _NoTags(Mapping[int, Any]):
+    """Tags decode into regular expressions, cycles and huge numbers. We use none."""
+
+    def __getitem__(self, tag: int) -> Any:
+        raise ValueError(f"CBOR tag {tag}")
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(())
+
+    def __len__(self) -> int:
+        return 1
+
+
+def _exactly(*kinds: type) -> Callable[[Any, Any], Any]:
+    def check(value: Any, _: Any) -> Any:
+        if type(value) not in kinds:
+            raise TypeError(f"expected {kinds[0].__name__}, not {type(value).__name__}")
+        return value
+
+    return check
+
+
+def _integer(value: Any, _: Any) -> int:
+    if type(value) is not int or not -(2**62) < value < 2**62:  # leaves room to add, in SQLite
+        raise TypeError("expected an integer below 2^62")
+    return value
+
+
+_NO_TAGS = _NoTags()
+converter = cattrs.Converter(omit_if_default=True, detailed_validation=False)
+converter.register_structure_hook(int, _integer)
+converter.register_structure_hook(float, _exactly(float, int))
+for _kind in (str, bytes, bool):
+    converter.register_structure_hook(_kind, _exactly(_kind))
+
+
+def parse(kind: type[T], data: object) -> T:
+    """Check loose data against a type. Unknown fields are ignored, so that formats can grow."""
+    try:
+        return converter.structure(data, kind)
+    except KeyError as error:
+        raise Malformed(f"the field {error} is missing") from None
+    except (TypeError, ValueError, AttributeError, IndexError) as error:
+        raise Malformed(str(error)) from None
+
+
+def plain(value: object) -> Any:
+    return converter.unstructure(value)
+
+
+def encode(value: object) -> bytes:
+    return cbor2.dumps(converter.unstructure(value))
+
+
+def decode(kind: type[T], data: bytes) -> T:
+    try:
+        loose = cbor2.loads(
+            data,
+            semantic_decoders=_NO_TAGS,
+            max_depth=MAX_DEPTH,
+            allow_duplicate_keys=False,
+            strict_hashable_types=True,
+        )
+    except cbor2.CBORDecodeError as error:
+        raise Malformed(f"bad CBOR: {error}") from None
+    return parse(kind, loose)

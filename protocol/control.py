@@ -1,0 +1,19 @@
+"""What a client and its supervisor agree on. Every command imports this, so it imports nothing.
+
+Each frame on the control socket is a JSON object, except for the chunks of a blob, which are raw
+and end with an empty frame. A request is `{"op", "args", "caller", "version"}`. Its answer is
+`{"ok": result}` or `{"error": message}`.
+"""
+
+VERSION = "0.1.0"
+
+SOCKET = "control.sock"
+MAX_SOCKET_PATH = 100  # macOS allows 103 bytes
+MAX_FRAME = 16 << 20
+CHUNK = 1 << 20
+INLINE_TEXT = 64 << 10  # bytes; a longer body is a blob
+PREVIEW = 8 << 10  # bytes of such a body that stay in the log
+
+
+def is_newer(version: str, than: str) -> bool:
+    return [int(part) for part in version.split(".")] > [int(part) for part in than.split(".")]

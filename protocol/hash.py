@@ -1,0 +1,41 @@
+"""The gossip hash: all that a joiner needs, in one word.
+
+Its bytes are a seed, a version, and CBOR for the rest. The seed leads so that a short prefix tells
+two hashes apart.
+"""
+
+from attrs import field, frozen
+
+from gossip.protocol import codec, pasted
+from gossip.protocol.errors import Malformed
+from gossip.protocol.identity import check_name
+
+SEED_SIZE = 16
+_VERSION = 1
+
+
+@frozen
+class Terms:
+    """What the creator chose. Every member inherits it."""
+
+    name: str = field(converter=check_name)
+    lookups: tuple[str, ...] = ()  # beyond loopback, which every gossip has
+
+
+@frozen
+class GossipHash:
+    seed: bytes
+    terms: Terms
+
+    @classmethod
+    def parse(cls, text: str) -> "GossipHash":
+        data = pasted.read(text, "hash")
+        if data[SEED_SIZE : SEED_SIZE + 1] != bytes([_VERSION]):
+            raise Malformed("this is not a hash that this version knows; upgrade gossip")
+        return cls(data[:SEED_SIZE], codec.decode(Terms, data[SEED_SIZE + 1 :]))
+
+    def __bytes__(self) -> bytes:
+        return self.seed + bytes([_VERSION]) + codec.encode(self.terms)
+
+    def __str__(self) -> str:
+        return pasted.write(bytes(self))

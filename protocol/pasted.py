@@ -1,0 +1,35 @@
+"""The text form of things that people paste: hashes, invites and tickets."""
+
+import base64
+import binascii
+import re
+
+from gossip.protocol.cipher import digest
+from gossip.protocol.errors import Malformed
+
+MAX_LENGTH = 4096
+_CHECKSUM_SIZE = 4
+_WRAPPING = re.compile(r"[\s\"'`\u2018\u2019\u201c\u201d\u200b\ufeff]")
+
+
+def unwrap(text: str) -> str:
+    """Drop the spaces, line breaks, quotes and capitals that copying adds."""
+    return _WRAPPING.sub("", text).lower()
+
+
+def write(data: bytes) -> str:
+    return base64.b32encode(data + digest(data, _CHECKSUM_SIZE)).decode().rstrip("=").lower()
+
+
+def read(text: str, what: str) -> bytes:
+    text = unwrap(text)
+    damaged = Malformed(f"this {what} is damaged or cut short; copy the whole of it again")
+    if len(text) > MAX_LENGTH:
+        raise damaged
+    try:
+        data = base64.b32decode(text + "=" * (-len(text) % 8), casefold=True)[:-_CHECKSUM_SIZE]
+    except (binascii.Error, ValueError):
+        raise damaged from None
+    if not data or write(data) != text:
+        raise damaged
+    return data

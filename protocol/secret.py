@@ -1,0 +1,84 @@
+"""A gossip's secret, and every network identity that is derived from it."""
+
+from datetime import UTC, datetime
+
+from attrs import field, frozen
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from gossip.protocol.cipher import derive, digest
+from gossip.protocol.hash import GossipHash
+from gossip.protocol.quic.tls import SERVER_NAME
+
+_PEM = serialization.Encoding.PEM
+# Certificates never expire, so a wrong clock cannot lock a node out.
+_ALWAYS = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)
+
+
+@frozen
+class Secret:
+    rendezvous: bytes = field(repr=False)  # finds members and completes a handshake
+    content: bytes = field(repr=False)  # reads what they say
+
+    @classmethod
+    def of(cls, hash: GossipHash) -> "Secret":
+        root = digest(bytes(hash))
+        return cls(derive(root, "rendezvous"), derive(root, "content"))
+
+    def derive(self, label: str, context: bytes = b"", size: int = 32) -> bytes:
+        return derive(self.rendezvous, label, context, size)
+
+    @property
+    def gossip_id(self) -> bytes:
+        return self.derive("id", size=16)
+
+
+@frozen
+class NodeCertificate:
+    """A node's TLS identity, as PEM. It is P-256, which every QUIC stack verifies."""
+
+    authority: bytes
+    certificate: bytes
+    key: bytes = field(repr=False)
+    node: bytes
+
+    @classmethod
+    def issue(cls, secret: Secret, node_seed: bytes) -> "NodeCertificate":
+        issuer, key = _key(secret.derive("authority")), _key(node_seed)
+        pkcs8 = serialization.PrivateFormat.PKCS8
+        return cls(
+            _certify(issuer, issuer).public_bytes(_PEM),
+            (certificate := _certify(key, issuer)).public_bytes(_PEM),
+            key.private_bytes(_PEM, pkcs8, serialization.NoEncryption()),
+            node_id(certificate.public_bytes(serialization.Encoding.DER)),
+        )
+
+
+def node_id(certificate: bytes) -> bytes:
+    key = x509.load_der_x509_certificate(certificate).public_key()
+    spki = serialization.PublicFormat.SubjectPublicKeyInfo
+    return digest(key.public_bytes(serialization.Encoding.DER, spki), 16)
+
+
+def _key(seed: bytes) -> ec.EllipticCurvePrivateKey:
+    return ec.derive_private_key((int.from_bytes(seed) >> 1) + 1, ec.SECP256R1())  # below the order
+
+
+def _certify(
+    key: ec.EllipticCurvePrivateKey, issuer: ec.EllipticCurvePrivateKey
+) -> x509.Certificate:
+    is_authority = key is issuer
+    return (
+        x509.CertificateBuilder(
+            issuer_name=x509.Name.from_rfc4514_string("CN=authority"),
+            subject_name=x509.Name.from_rfc4514_string("CN=authority" if is_authority else "CN=node"),
+            public_key=key.public_key(),
+            serial_number=1 if is_authority else 2,
+            not_valid_before=_ALWAYS[0],
+            not_valid_after=_ALWAYS[1],
+        )
+        .add_extension(x509.BasicConstraints(is_authority, None), critical=True)
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName(SERVER_NAME)]), critical=False)
+        .sign(issuer, hashes.SHA256())
+    )

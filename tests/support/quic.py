@@ -1,0 +1,116 @@
+"""Two QUIC endpoints on a seeded, simulated path."""
+
+import heapq
+import math
+import random
+from collections import defaultdict
+
+from gossip.protocol.hash import GossipHash, Terms
+from gossip.protocol.quic import events
+from gossip.protocol.quic.endpoint import Endpoint, Realm
+from gossip.protocol.quic.tls import Credentials
+from gossip.protocol.secret import NodeCertificate, Secret
+
+CLIENT, SERVER = ("10.0.0.1", 1), ("10.0.0.2", 2)
+
+
+def certificate(node, gossip=b"g"):
+    secret = Secret.of(GossipHash(gossip * 16, Terms("test")))
+    return NodeCertificate.issue(secret, node * 32)
+
+
+def realm(node, gossip=b"g", token_key=b"token"):
+    issued = certificate(node, gossip)
+    return Realm(token_key, Credentials(issued.authority, issued.certificate, issued.key))
+
+
+class Side:
+    def __init__(self, address, realm, entropy):
+        self.address, self.realm = address, realm
+        self.endpoint = Endpoint(entropy)
+        self.endpoint.realms.add(realm)
+        self.connection = None
+        self.events = []
+        self.received = defaultdict(bytearray)
+        self.finished = set()
+        self.reading = True
+        self.sent = []
+
+    def collect(self):
+        for event in self.connection.poll_events():
+            if isinstance(event, events.StreamData):
+                self.received[event.stream] += event.data
+                if self.reading:
+                    self.connection.streams.consume(event.stream, len(event.data))
+                if event.fin:
+                    self.finished.add(event.stream)
+            else:
+                self.events.append(event)
+
+    def saw(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+
+class Pair:
+    def __init__(self, seed=0, loss=0.0, jitter=0.0, copies=0.0, mtu=1452, client_realm=None):
+        self.random = random.Random(seed)
+        self.loss, self.jitter, self.copies, self.mtu = loss, jitter, copies, mtu
+        self.now = 0.0
+        self.client = Side(CLIENT, client_realm or realm(b"c"), self.random.randbytes)
+        self.server = Side(SERVER, realm(b"s"), self.random.randbytes)
+        self.client.connection = self.client.endpoint.connect(self.client.realm, SERVER, self.now)
+        self.drop = lambda source, datagram: False
+        self.capture = []
+        self._flight = []
+
+    def run(self, done=None, seconds=120.0):
+        """Run until `done()`, or else for `seconds` of simulated time."""
+        end = self.now + seconds
+        for _ in range(1_000_000):
+            sides = [side for side in (self.client, self.server) if side.connection]
+            for side in sides:
+                self._step(side)
+            if done and done():
+                return
+            timers = [s.connection.poll_deadline() for s in sides if not s.connection.finished]
+            wake = min([*timers, self._flight[0][0] if self._flight else math.inf])
+            if wake > end:
+                assert done is None, "the condition never held"
+                self.now = end
+                return
+            self.now = max(self.now, wake)
+            self._deliver()
+        raise AssertionError("the endpoints never fell quiet")
+
+    def connect(self):
+        self.run(lambda: self.server.saw(events.Established))
+        return self
+
+    def transfer(self, sender, receiver, data):
+        stream = sender.connection.streams.open()
+        sender.connection.streams.write(stream, data, fin=True)
+        self.run(lambda: stream in receiver.finished, seconds=600)
+        return bytes(receiver.received[stream])
+
+    def _step(self, side):
+        if self.now >= side.connection.poll_deadline():
+            side.connection.handle_timer(self.now)
+        side.collect()
+        for address, datagrams in side.connection.poll_transmit(self.now):
+            for datagram in datagrams:
+                side.sent.append(len(datagram))
+                self.capture.append((side.address, address, datagram))
+                lost = self.random.random() < self.loss or self.drop(side, datagram)
+                if not lost and len(datagram) <= self.mtu:
+                    for _ in range(1 + (self.random.random() < self.copies)):
+                        at = self.now + 0.01 + self.random.random() * self.jitter
+                        item = (at, len(self.capture), side.address, address, datagram)
+                        heapq.heappush(self._flight, item)
+
+    def _deliver(self):
+        while self._flight and self._flight[0][0] <= self.now:
+            _, _, source, destination, datagram = heapq.heappop(self._flight)
+            for side in (self.client, self.server):
+                if side.address == destination:
+                    found = side.endpoint.handle_datagram(datagram, source, self.now)
+                    side.connection = side.connection or found
