@@ -1,1 +1,1 @@
-"""Pure state machines and codecs. Nothing here knows of Trio, sockets, clocks or global randomness."""
+"""Pure state machines and codecs. Nothing here knows of Trio, sockets, clocks or randomness."""

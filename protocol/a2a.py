@@ -112,7 +112,7 @@ def camel_case(kind: type) -> None:
         head, *rest = attribute.name.split("_")
         names[attribute.name] = override(rename=head + "".join(map(str.title, rest)))
     converter.register_structure_hook(kind, make_dict_structure_fn(kind, converter, **names))
-    write = make_dict_unstructure_fn(kind, converter, _cattrs_omit_if_default=True, **names)
+    write: Any = make_dict_unstructure_fn(kind, converter, _cattrs_omit_if_default=True, **names)
     converter.register_unstructure_hook(kind, write)
 
 

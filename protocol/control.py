@@ -1,13 +1,13 @@
 """What a client and its supervisor agree on. Every command imports this, so it imports nothing.
 
 Each frame on the control socket is a JSON object, except for the chunks of a blob, which are raw
-and end with an empty frame. A request is `{"op", "args", "caller", "version"}`. Its answer is
-`{"ok": result}` or `{"error": message}`.
+and end with an empty frame. A request is `{"op", "args", "caller", "version"}`, with `"upload"`
+if chunks follow it. Its answer is `{"ok": result}` or `{"error": message}`.
 """
 
 VERSION = "0.1.0"
 
-SOCKET = "control.sock"
+SOCKET, LOCK, LOG = "control.sock", "supervisor.lock", "supervisor.log"  # in the home
 MAX_SOCKET_PATH = 100  # macOS allows 103 bytes
 MAX_FRAME = 16 << 20
 CHUNK = 1 << 20

@@ -43,7 +43,9 @@ class Profile:
     """A member's place in the roster. The node that hosts it is named by the register's log."""
 
     name: str = field(converter=check_name)
-    sealing_key: bytes = field(validator=[validators.min_len(32), validators.max_len(32)])
+    sealing_key: bytes = field(
+        validator=validators.and_(validators.min_len(32), validators.max_len(32))
+    )
     left: bool = False
 
 

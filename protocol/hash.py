@@ -20,6 +20,17 @@ class Terms:
 
     name: str = field(converter=check_name)
     lookups: tuple[str, ...] = ()  # beyond loopback, which every gossip has
+    relays: tuple[str, ...] = ()
+    directory: str = ""  # where it is advertised
+    topic: bool = False  # anyone who guesses a string can derive the hash
+    pair: bool = False  # a conversation between two contacts
+    password: bytes = b""  # a check value, so that a wrong password fails before any packet
+    creator: bytes = b""  # the key that mints invites, if they are needed
+
+    @property
+    def is_open(self) -> bool:
+        """Whether strangers may be in it."""
+        return self.topic or bool(self.directory and not self.password and not self.creator)
 
 
 @frozen

@@ -69,10 +69,14 @@ def _certify(
     key: ec.EllipticCurvePrivateKey, issuer: ec.EllipticCurvePrivateKey
 ) -> x509.Certificate:
     is_authority = key is issuer
+    authority_id = x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer.public_key())
+    usage = x509.KeyUsage(True, False, False, False, False, is_authority, False, False, False)
     return (
         x509.CertificateBuilder(
             issuer_name=x509.Name.from_rfc4514_string("CN=authority"),
-            subject_name=x509.Name.from_rfc4514_string("CN=authority" if is_authority else "CN=node"),
+            subject_name=x509.Name.from_rfc4514_string(
+                "CN=authority" if is_authority else "CN=node"
+            ),
             public_key=key.public_key(),
             serial_number=1 if is_authority else 2,
             not_valid_before=_ALWAYS[0],
@@ -80,5 +84,8 @@ def _certify(
         )
         .add_extension(x509.BasicConstraints(is_authority, None), critical=True)
         .add_extension(x509.SubjectAlternativeName([x509.DNSName(SERVER_NAME)]), critical=False)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .add_extension(authority_id, critical=False)
+        .add_extension(usage, critical=True)
         .sign(issuer, hashes.SHA256())
     )

@@ -91,7 +91,7 @@ class Leg:
     @classmethod
     def of(cls, entry: Entry) -> "Leg":
         carrier = entry.task or entry.message
-        return codec.parse(cls, (carrier and carrier.metadata or {}).get(_LEG))
+        return codec.parse(cls, ((carrier and carrier.metadata) or {}).get(_LEG))
 
 
 @frozen
@@ -143,7 +143,7 @@ def act(
 
 
 def hear(task: Task | None, peer: bytes, entry: Entry, now: float) -> tuple[Task, Entry | None]:
-    """The peer's leg: the task after it, and our report if one is due. Refuses what cannot apply."""
+    """The peer's leg: the task after it, and any report that is due. Refuses what cannot apply."""
     leg = Leg.of(entry)
     if task is None:
         id = entry.task_id

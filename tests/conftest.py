@@ -1,6 +1,20 @@
+import logging
+
+import pytest
 from hypothesis import settings
+
+from tests.support.world import open_world
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 pytest_plugins = ["tests.support.processes"]
+
+
+@pytest.fixture
+async def world(tmp_path, caplog):
+    """Homes in this process. The test fails if any of their actors crashed."""
+    async with open_world(tmp_path) as world:
+        yield world
+    errors = [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR]
+    assert not errors

@@ -60,7 +60,9 @@ def _masker(suite: Suite, secret: bytes) -> Callable[[bytes], bytes]:
     key = suite.expand(secret, b"quic hp", suite.key_size)
     if suite.aead is AESGCM:
         return Cipher(algorithms.AES(key), modes.ECB()).encryptor().update
-    return lambda sample: Cipher(algorithms.ChaCha20(key, sample), None).encryptor().update(bytes(5))
+    return lambda sample: (
+        Cipher(algorithms.ChaCha20(key, sample), None).encryptor().update(bytes(5))
+    )
 
 
 class Sealer:

@@ -46,7 +46,7 @@ class Received:
         if number == self.largest + 1 and ranges:
             ranges[-1][1] = number
         else:
-            at = bisect_right(ranges, [number, math.inf])  # type: ignore[type-var]
+            at = bisect_right(ranges, [number, math.inf])
             if number < self._floor or (at and number <= ranges[at - 1][1]):
                 return False
             ranges.insert(at, [number, number])

@@ -220,7 +220,7 @@ class Streams:
         busy = stream.fin_due or stream.in_flight or out.unsent or out.lost
         sent = stream.aborted or (stream.finished and not busy)
         received = stream.ended and stream.consumed == stream.final_size
-        if sent and received and self._streams.pop(stream.id, None):
+        if sent and received and self._streams.pop(stream.id, None) is not None:
             side = stream.id & 1
             if side != self._side:
                 self._allowed[side] += 1

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from aioquic import tls
-from aioquic.buffer import Buffer
+from aioquic.buffer import BufferWriter
 from aioquic.quic import events as theirs
 from aioquic.quic.configuration import QuicConfiguration
 from aioquic.quic.connection import QuicConnection
@@ -34,9 +34,9 @@ class Aioquic(QuicConnection):
         )
         if self._is_client:
             agreed.original_destination_connection_id = self._original_destination_connection_id
-        buffer = Buffer(capacity=500)
+        buffer = BufferWriter()
         push_quic_transport_parameters(buffer, agreed)
-        extension = (tls.ExtensionType.QUIC_TRANSPORT_PARAMETERS, buffer.data)
+        extension = (tls.ExtensionType.QUIC_TRANSPORT_PARAMETERS, bytes(buffer))
         return super()._parse_transport_parameters([extension], **options)
 
 
@@ -125,7 +125,8 @@ def test_tshark_decodes_every_packet(tmp_path):
     (tmp_path / "keys").write_text("\n".join(pair.client.connection.tls.key_log) + "\n")
 
     def matching(display_filter):
-        command = "tshark -n -r quic.pcap -o tls.keylog_file:keys -d udp.port==4432,quic -Y".split()
+        command = ["tshark", "-n", "-r", "quic.pcap", "-o", "tls.keylog_file:keys"]
+        command += ["-d", "udp.port==4432,quic", "-Y"]
         listing = subprocess.check_output([*command, display_filter], cwd=tmp_path, text=True)
         return len(listing.splitlines())
 

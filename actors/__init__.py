@@ -1,0 +1,1 @@
+"""One actor per concern. Each drives a piece of `gossip.protocol`."""

@@ -1,0 +1,144 @@
+"""The blobs actor: fetches the blobs that entries name, and serves those that are here."""
+
+import logging
+import math
+from contextlib import suppress
+from typing import Any
+
+import trio
+from attrs import frozen
+
+from gossip.actors.config import Settings
+from gossip.actors.link import Heard, Link, LinkDown, LinkUp
+from gossip.actors.news import BlobsNamed, Relink
+from gossip.actors.quic.handles import Disconnected, Stream
+from gossip.actors.scopes import Node, Resident
+from gossip.actors.store.database import Db
+from gossip.protocol.blob import BlobWanted
+from gossip.protocol.control import CHUNK
+from gossip.protocol.errors import Refusal
+from gossip.protocol.exchange import NodeId
+
+logger = logging.getLogger(__name__)
+
+_AT_ONCE = 4  # their stream windows leave half of a connection's to chat
+_STALL = 30.0
+_RETRY = 5.0
+
+
+@frozen
+class _Missing:
+    hash: str
+    size: int
+    node: NodeId
+
+
+@frozen
+class _Ended:
+    hash: str
+
+
+class Blobs(Resident[Node, Any]):
+    name = "blobs"
+    hears = (BlobsNamed, LinkUp, LinkDown)
+    speaks = (BlobWanted,)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._folder = node.home.blobs
+        self._links: dict[NodeId, Link] = {}
+        self._fetching: set[str] = set()
+        self._resting: set[str] = set()  # nobody had them
+        self._retry_at = math.inf
+
+    async def start(self) -> None:
+        self.scope.announce(Relink())
+
+    async def handle_batch(self, batch: list[Any]) -> None:
+        for message in batch:
+            match message:
+                case Heard(_, BlobWanted() as wanted, stream) if stream:
+                    self.nursery.start_soon(self._serve, wanted, stream)
+                case LinkUp(link):
+                    self._links[link.node] = link
+                    self._resting.clear()
+                case LinkDown(link) if self._links.get(link.node) is link:
+                    del self._links[link.node]
+                case _Ended(hash):
+                    self._fetching.discard(hash)
+                    if not self._folder.has(hash):
+                        self._resting.add(hash)
+                        self._retry_at = min(self._retry_at, trio.current_time() + _RETRY)
+        await self._fetch_missing()
+
+    def deadline(self) -> float:
+        return self._retry_at
+
+    async def on_deadline(self) -> None:
+        self._retry_at = math.inf
+        self._resting.clear()
+        await self._fetch_missing()
+
+    async def _fetch_missing(self) -> None:
+        with suppress(Refusal):  # a full disk: the next message tries again
+            for blob in await self.scope.transact(self._missing):
+                idle = blob.hash not in self._fetching and blob.hash not in self._resting
+                if idle and self._links and len(self._fetching) < _AT_ONCE:
+                    self._fetching.add(blob.hash)
+                    self.nursery.start_soon(self._fetch, blob)
+
+    def _missing(self, db: Db) -> list[_Missing]:
+        """Small ones first. Those found to be here are marked so."""
+        row, settings = self.scope.row, self.scope.home.config.of(Settings)
+        query = "SELECT hash, size, node FROM blobs WHERE gossip = ? AND NOT here ORDER BY size"
+        named = [_Missing(*columns) for columns in db.execute(query, (row,))]
+        here = {blob.hash for blob in named if self._folder.has(blob.hash)}
+        mark = "UPDATE blobs SET here = 1 WHERE gossip = ? AND hash = ?"
+        db.executemany(mark, [(row, hash) for hash in here])
+        limit = max(settings.max_file_mib, settings.max_body_mib) << 20
+        return [blob for blob in named if blob.hash not in here and blob.size <= limit]
+
+    async def _fetch(self, blob: _Missing) -> None:
+        """Ask the node that named the blob first, then any other."""
+        for link in sorted(self._links.values(), key=lambda link: link.node != blob.node):
+            try:
+                if self._folder.has(blob.hash) or await self._download(blob, link):
+                    break
+            except (Disconnected, trio.TooSlowError):
+                continue
+            except Refusal as refusal:
+                logger.warning("%s", refusal)
+                break
+        self.mailbox.nudge(_Ended(blob.hash))
+        self.scope.bell.ring()
+
+    async def _download(self, blob: _Missing, link: Link) -> bool:
+        part = await self._folder.download(blob.hash)
+        async with link.open(BlobWanted(blob.hash, part.size)) as stream:
+            await stream.send_eof()
+            while (left := blob.size - part.size) > 0:
+                if not (chunk := await _receive(stream, min(left, CHUNK))):
+                    return False
+                await part.append(chunk)
+        return await part.finish(blob.hash) is not None
+
+    async def _serve(self, wanted: BlobWanted, stream: Stream) -> None:
+        # The hash is known only to readers of the entry, so knowing it is the right to fetch it.
+        async with stream:
+            with suppress(Disconnected, FileNotFoundError):
+                for chunk in self._folder.ciphertext(wanted.hash, wanted.offset):
+                    await stream.send_all(chunk)
+                await stream.send_eof()
+
+
+async def _receive(stream: Stream, size: int) -> bytes:
+    """`size` bytes, or fewer if the stream ends."""
+    chunks = []
+    while size:
+        with trio.fail_after(_STALL):
+            chunk = await stream.receive_some(size)
+        if not chunk:
+            break
+        chunks.append(chunk)
+        size -= len(chunk)
+    return b"".join(chunks)

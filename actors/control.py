@@ -1,0 +1,132 @@
+"""The control actor: a Unix socket that only the owner can reach, and an actor for each client."""
+
+import json
+import logging
+import os
+import shutil
+import socket
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import trio
+from attrs import field, frozen
+
+from gossip.actors.callers import Caller
+from gossip.actors.calls import Call, Client, Json
+from gossip.actors.runtime.supervisor import Child, Restart
+from gossip.actors.scopes import Home, Resident
+from gossip.protocol import codec
+from gossip.protocol.control import (
+    CHUNK,
+    LOG,
+    MAX_FRAME,
+    MAX_SOCKET_PATH,
+    SOCKET,
+    VERSION,
+    is_newer,
+)
+from gossip.protocol.errors import Malformed, Refusal
+from gossip.protocol.framing import Deframer, Oversized
+
+logger = logging.getLogger(__name__)
+
+
+@frozen
+class _Request:
+    op: str
+    args: Json = field(factory=dict)
+    caller: Caller = field(factory=Caller)
+    version: str = VERSION
+    upload: bool = False
+
+
+class Control(Resident[Home, None]):
+    name = "control"
+
+    def __init__(self, home: Home) -> None:
+        super().__init__(home)
+        self._path = self._bound = home.path / SOCKET
+        self._socket = trio.socket.socket(socket.AF_UNIX)
+
+    async def start(self) -> None:
+        self._path.unlink(missing_ok=True)  # we hold the lock, so it is nobody's
+        if len(os.fsencode(self._path)) > MAX_SOCKET_PATH:
+            # Not TMPDIR, which sandboxes change and which is long on macOS.
+            self._bound = Path(tempfile.mkdtemp(prefix="gossip-", dir="/tmp")) / SOCKET
+            self._path.symlink_to(self._bound)
+        await self._socket.bind(str(self._bound))
+        self._bound.chmod(0o600)
+        self._socket.listen(1024)
+        self.nursery.start_soon(self._accept)
+
+    def stop(self) -> None:
+        self._socket.close()
+        self._path.unlink(missing_ok=True)
+        if self._bound != self._path:
+            shutil.rmtree(self._bound.parent, ignore_errors=True)
+
+    async def _accept(self) -> None:
+        while True:
+            stream = trio.SocketStream((await self._socket.accept())[0])
+            serve = partial(_serve, self.scope, stream)
+            self.scope.clients.add(Child("client", serve, Restart.TEMPORARY))
+
+
+async def _serve(home: Home, stream: trio.SocketStream, ready: Callable[[], None]) -> None:
+    """Answer a client's requests in order. When it goes away, its wait is cancelled."""
+    ready()
+    sender, frames = trio.open_memory_channel[bytes](2)
+    client = Client(stream, frames)
+    try:
+        async with stream, trio.open_nursery() as nursery:
+            nursery.start_soon(_read, stream, sender, nursery.cancel_scope)
+            with suppress(trio.BrokenResourceError):
+                while not client.uploading:  # a refused upload leaves chunks that mean nothing
+                    await client.answer(**await _answer(home, client, await frames.receive()))
+            nursery.cancel_scope.cancel()
+    finally:
+        for farewell in client.farewells.values():
+            farewell()
+
+
+async def _read(
+    stream: trio.SocketStream, sender: trio.MemorySendChannel[bytes], life: trio.CancelScope
+) -> None:
+    frames = Deframer(MAX_FRAME)
+    with suppress(trio.BrokenResourceError, Oversized):
+        while data := await stream.receive_some(min(max(frames.missing, 64 << 10), CHUNK)):
+            frames.feed(data)
+            while (body := frames.pop()) is not None:
+                try:
+                    sender.send_nowait(body)
+                except trio.WouldBlock:
+                    await sender.send(body)
+    life.cancel()
+
+
+def _parse(body: bytes) -> _Request:
+    try:
+        request = codec.parse(_Request, json.loads(body))
+        is_newer(request.version, VERSION)
+    except (ValueError, RecursionError) as error:
+        raise Malformed(f"the request cannot be read: {error}") from None
+    return request
+
+
+async def _answer(home: Home, client: Client, body: bytes) -> Json:
+    try:
+        request = _parse(body)
+        client.uploading = request.upload
+        if is_newer(request.version, VERSION) and request.op != "stop":
+            return {"error": "the supervisor is older than this command", "outdated": True}
+        return {"ok": await Call(home, client, request.caller).run(request.op, request.args)}
+    except Refusal as refusal:
+        return {"error": str(refusal)}
+    except trio.BrokenResourceError:
+        raise
+    except Exception as error:
+        logger.exception("a request failed")
+        return {"error": f"internal error ({error!r}); see {home.path / LOG}"}

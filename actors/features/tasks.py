@@ -1,0 +1,111 @@
+"""Delegating tasks, and working on them."""
+
+from collections.abc import Callable
+
+from gossip.actors.calls import Call, Json
+from gossip.actors.content import Content
+from gossip.actors.features.inbox import borrow
+from gossip.actors.scopes import Feature, Member
+from gossip.actors.store import tasks as records
+from gossip.actors.store.tasks import TaskRow
+from gossip.actors.tasks import Act, Begin, Tasks
+from gossip.actors.views import BODY_CAP, WHOLE, task_line, task_view
+from gossip.protocol import pasted
+from gossip.protocol.entries import Kind
+from gossip.protocol.errors import Refusal
+from gossip.protocol.tasks import KIND, Task, Verb
+
+_ECHO = 2.0  # how long a request waits for the worker's node to apply it
+_MAX_LIST = 2000
+
+
+async def find(call: Call, id: str) -> tuple[Member, TaskRow]:
+    """The task that an id or its start means. A member has records only of its own tasks."""
+    prefix = pasted.unwrap(id)
+    found = [
+        (member, row)
+        for member in await call.members()
+        for row in await member.transact(records.find, member.row, prefix)
+    ]
+    if not found or not prefix:
+        raise Refusal(f"you have no task {id[:64]!r}; see `gossip task list`")
+    if len(found) > 1:
+        raise Refusal(f"{prefix!r} is the start of several task ids; give more of it")
+    return found[0]
+
+
+def _is_our_turn(task: Task) -> bool:
+    waits_for_initiator = bool(task.phase.awaiting) and not task.pending
+    return task.phase.final or waits_for_initiator != task.is_worker
+
+
+async def _until(member: Member, id: str, done: Callable[[Task], bool], seconds: float) -> TaskRow:
+    rows: list[TaskRow] = []
+
+    async def look() -> bool:
+        rows[:] = await member.transact(records.find, member.row, id)
+        return done(rows[0].task)
+
+    await member.bell.until(look, seconds)
+    return rows[0]
+
+
+async def _outcome(call: Call, member: Member, id: str, wait: float, cap: int = BODY_CAP) -> Json:
+    """The task once it is the caller's turn. Its unread legs are lent, since this shows them."""
+    row = await _until(member, id, _is_our_turn, wait)
+    view = task_view(member.node, row, cap)
+    if not wait:
+        return view
+    legs, _ = await borrow(call, member, _MAX_LIST, 2**40, id, count=False)
+    [latest] = await member.transact(records.find, member.row, id)  # at least as new as the loan
+    return task_view(member.node, latest, cap) | {
+        "timed_out": not _is_our_turn(latest.task),
+        "loan": [leg.seq for leg in legs],
+    }
+
+
+async def send(
+    call: Call, *, peer: str, content: Content, wait: float = 0, approval: bool = True
+) -> Json:
+    member, worker = await call.addressee(peer)
+    begin = Begin(worker.key, content.message(call.home), approval)
+    return await _outcome(call, member, (await member.address(Tasks).ask(begin)).id, wait)
+
+
+async def act(
+    call: Call, *, id: str, verb: Verb, content: Content | None = None, wait: float = 0
+) -> Json:
+    if verb is Verb.SEND:
+        raise Refusal("a new task is sent with `gossip task send`")
+    member, row = await find(call, id)
+    said = (content or Content()).message(call.home)
+    task = await member.address(Tasks).ask(Act(row.task.id, verb, said))
+    if task.pending and not wait:
+        await _until(member, task.id, lambda later: not later.pending, _ECHO)
+    return await _outcome(call, member, task.id, wait)
+
+
+async def show(call: Call, *, id: str, wait: float = 0) -> Json:
+    member, row = await find(call, id)
+    return await _outcome(call, member, row.task.id, wait, WHOLE)
+
+
+async def list_(call: Call, *, limit: int = 30) -> Json:
+    """Open tasks first, then the latest."""
+    if not 0 < limit <= _MAX_LIST:
+        raise Refusal(f"the limit must be from 1 to {_MAX_LIST}")
+    found, total = [], 0
+    for member in await call.members():
+        rows, count = await member.transact(records.recent, member.row, limit)
+        found += [(member, row) for row in rows]
+        total += count
+    found.sort(key=lambda pair: (pair[1].task.phase.final, -pair[1].updated))
+    views = [task_line(member.node, row) for member, row in found[:limit]]
+    return {"tasks": views, "remaining": total - len(views)}
+
+
+FEATURE = Feature(
+    operations={"task.send": send, "task.act": act, "task.show": show, "task.list": list_},
+    member=(Tasks,),
+    kinds=(Kind(KIND, direct=True, held=True),),
+)

@@ -1,0 +1,174 @@
+"""Link actors: one authenticated connection to one neighbour.
+
+The first stream carries messages both ways. Any other stream starts with one message that says
+what it is for. A message is a frame of CBOR, `[class name, fields]`, and goes to the actor that
+`speaks` that class; one that nobody speaks is skipped, so the protocol can grow.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import trio
+from attrs import frozen
+
+from gossip.actors.quic.handles import Connection, Disconnected, Stream
+from gossip.actors.runtime.actor import Actor
+from gossip.actors.runtime.mailbox import Mailbox, Unavailable
+from gossip.actors.scopes import Node
+from gossip.protocol import codec
+from gossip.protocol.errors import Malformed
+from gossip.protocol.framing import Deframer, Oversized, frame
+from gossip.protocol.secret import node_id
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T", covariant=True)
+
+MAX_MESSAGE = 4 << 20
+_MAX_UNSENT = 32 << 20  # a neighbour this far behind is not reading
+_GREETING_TIME = 10.0
+
+
+@frozen
+class Hello:
+    """The first message each way."""
+
+    incarnation: bytes  # tells a restarted node from one that has dialled twice
+    ids: tuple[bytes, bytes, bytes]  # what RFC 9000 §7.3 confirms in transport parameters
+
+
+class Link:
+    """The address of a link actor, and what is known of its neighbour."""
+
+    def __init__(self, connection: Connection, stream: Stream, incarnation: bytes) -> None:
+        self.connection, self.stream, self.incarnation = connection, stream, incarnation
+        self.node = node_id(connection.certificate)
+        self.mailbox = Mailbox[object](f"link {self.node.hex()[:8]}", capacity=4096)
+
+    def send(self, message: object) -> None:
+        """Never waits. A link that cannot keep up is closed, and its successor catches up."""
+        if not self.mailbox.offer(message) or self.stream.unsent > _MAX_UNSENT:
+            self.close("too far behind")
+
+    def open(self, purpose: object) -> Stream:
+        """A new stream, which the neighbour's actor for this message will be given."""
+        stream = self.connection.open_stream()
+        stream.write(_encode(purpose))
+        return stream
+
+    def close(self, reason: str) -> None:
+        self.connection.close(reason)
+
+
+@frozen
+class LinkUp:
+    link: Link
+
+
+@frozen
+class LinkDown:
+    link: Link
+
+
+@frozen(eq=False)
+class Heard(Generic[T]):
+    """A neighbour's message. If it opened a stream, the receiver must close that."""
+
+    link: Link
+    message: T
+    stream: Stream | None = None
+
+
+def _encode(message: object) -> bytes:
+    return frame(codec.encode((type(message).__name__, message)))
+
+
+async def _read_one(stream: Stream) -> tuple[str, Any]:
+    """One message, leaving what follows it in the stream."""
+    frames = Deframer(64 << 10)
+    while (body := frames.pop()) is None:
+        frames.feed(await _more(stream, frames.missing))
+    return codec.decode(tuple[str, Any], body)
+
+
+async def _more(stream: Stream, limit: int | None = None) -> bytes:
+    if data := await stream.receive_some(limit):
+        return data
+    raise Disconnected("the stream ended early")
+
+
+async def greet(connection: Connection, incarnation: bytes) -> Link | None:
+    """Finish the handshake and exchange hellos. A connection that does not get so far is closed."""
+    link, state = None, connection.state
+    try:
+        with trio.move_on_after(_GREETING_TIME):
+            await connection.established()
+            stream = (
+                connection.open_stream() if state.is_client else await connection.accept_stream()
+            )
+            ids = state.original_id, state.local_id, state.peer_id
+            stream.write(_encode(Hello(incarnation, ids)))
+            hello = codec.parse(Hello, (await _read_one(stream))[1])
+            if hello.ids == (state.original_id, state.peer_id, state.local_id):
+                link = Link(connection, stream, hello.incarnation)
+    except (Disconnected, Malformed, Oversized) as error:
+        logger.debug("no link to %s: %s", connection.address, error)
+    finally:
+        if link is None:
+            connection.close("no greeting")
+    return link
+
+
+class LinkActor(Actor[object]):
+    name = "link"
+
+    def __init__(self, node: Node, link: Link) -> None:
+        self._node, self._link = node, link
+
+    async def start(self) -> None:
+        self.nursery.start_soon(self._until_broken, self._read_messages)
+        self.nursery.start_soon(self._until_broken, self._accept_streams)
+
+    def stop(self) -> None:
+        self._link.close("link closed")
+        self._node.announce(LinkDown(self._link))
+
+    async def handle_batch(self, batch: list[object]) -> None:
+        self._link.stream.write(b"".join(map(_encode, batch)))
+
+    async def _until_broken(self, task: Callable[[], Any]) -> None:
+        try:
+            await task()
+        except (Disconnected, Unavailable):
+            pass
+        except (Malformed, Oversized) as error:
+            logger.warning("%s sent a bad message: %s", self.mailbox.name, error)
+        self.nursery.cancel_scope.cancel()
+
+    async def _read_messages(self) -> None:
+        frames = Deframer(MAX_MESSAGE)
+        while True:
+            frames.feed(await _more(self._link.stream))
+            while (body := frames.pop()) is not None:
+                await self._deliver(*codec.decode(tuple[str, Any], body))
+
+    async def _accept_streams(self) -> None:
+        while True:
+            self.nursery.start_soon(self._hand_over, await self._link.connection.accept_stream())
+
+    async def _hand_over(self, stream: Stream) -> None:
+        try:
+            with trio.fail_after(_GREETING_TIME):
+                name, fields = await _read_one(stream)
+            if await self._deliver(name, fields, stream):
+                return
+        except (Disconnected, Malformed, Oversized, Unavailable, trio.TooSlowError):
+            pass
+        stream.close()
+
+    async def _deliver(self, name: str, fields: Any, stream: Stream | None = None) -> bool:
+        if route := self._node.routes.get(name):
+            kind, mailbox = route
+            await mailbox.tell(Heard(self._link, codec.parse(kind, fields), stream))
+        return route is not None

@@ -1,0 +1,56 @@
+"""News that actors announce in a scope. It says where to look; the store has the facts."""
+
+from attrs import frozen
+
+from gossip.protocol.quic.path import Address
+
+
+@frozen
+class CoreStarted:
+    """The QUIC core is new: it has no connections and listens for nobody."""
+
+
+@frozen
+class Relink:
+    """An actor has lost what it knew of the links, so they must all start again."""
+
+
+@frozen
+class Found:
+    """A lookup or a user says that a node of this gossip may be at this address."""
+
+    address: Address
+    node: bytes | None = None
+
+
+@frozen
+class Progressed:
+    """A member has stored or read more of an author's logs."""
+
+    member: bytes
+    author: bytes
+
+
+@frozen
+class Mail:
+    """The member's inbox has gained events."""
+
+
+@frozen
+class Held:
+    """Entries of this kind await judgement before the member sees them."""
+
+    kind: str
+
+
+@frozen
+class Registered:
+    """A register has a new value."""
+
+    subject: str
+    author: bytes
+
+
+@frozen
+class BlobsNamed:
+    """Entries have named blobs that may not be here yet."""

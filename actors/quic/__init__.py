@@ -1,0 +1,1 @@
+"""The QUIC core actor, its sockets, and the handles that other actors hold."""

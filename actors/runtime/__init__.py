@@ -1,0 +1,1 @@
+"""The actor runtime: mailboxes, actors and supervisors. It knows nothing of gossip."""

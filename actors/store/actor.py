@@ -1,0 +1,85 @@
+"""The store actor. All the jobs waiting in its mailbox share one commit."""
+
+import os
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import trio
+from attrs import frozen
+
+from gossip.actors.runtime.actor import Actor
+from gossip.actors.runtime.mailbox import Request
+from gossip.actors.store.database import FILE, Db
+from gossip.protocol.errors import Refusal
+
+R = TypeVar("R")
+
+
+class StoreFailed(Refusal):
+    """The disk would not take a write. Nothing of it was kept, and it may be tried again."""
+
+
+@frozen(eq=False)
+class Transact(Request[R], Generic[R]):
+    """The job may run twice, so it must change nothing but the database."""
+
+    job: Callable[[Db], R]
+
+
+@frozen(eq=False)
+class Sync(Request[None]):
+    """Answered once all that is committed would survive a power cut."""
+
+
+class Store(Actor[Transact[Any] | Sync]):
+    name = "store"
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._db = Db(home)
+
+    def stop(self) -> None:
+        self._db.connection.close()
+
+    async def handle_batch(self, batch: list[Transact[Any] | Sync]) -> None:
+        self._commit([message for message in batch if isinstance(message, Transact)])
+        if syncs := [message for message in batch if isinstance(message, Sync)]:
+            self.nursery.start_soon(self._sync, syncs)
+
+    def _commit(self, requests: list[Transact[Any]]) -> None:
+        db = self._db
+        try:
+            db.execute("BEGIN")
+            results = [request.job(db) for request in requests]
+            db.execute("COMMIT")
+        except Exception as error:
+            db.connection.rollback()
+            if len(requests) == 1:
+                requests[0].reply.fail(self._explain(error))
+            else:
+                for request in requests:  # alone, so that one job's failure is not another's
+                    self._commit([request])
+        else:
+            for request, result in zip(requests, results, strict=True):
+                request.reply.give(result)
+
+    def _explain(self, error: Exception) -> Exception:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code == sqlite3.SQLITE_FULL:
+            return StoreFailed(f"the disk that holds {self._home} is full; free some space")
+        if code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_BUSY):
+            return StoreFailed(f"cannot write to {self._home} ({error}); is the disk full?")
+        return error
+
+    async def _sync(self, requests: list[Sync]) -> None:
+        # A checkpoint syncs what it moves out of the write-ahead log, so only the log is left.
+        await trio.to_thread.run_sync(_fsync, self._home / f"{FILE}-wal")
+        for request in requests:
+            request.reply.give(None)
+
+
+def _fsync(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())

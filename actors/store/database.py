@@ -1,0 +1,57 @@
+"""The database file: its schema, its version, and the local key that encrypts what is in it."""
+
+import os
+import sqlite3
+from pathlib import Path
+from typing import TypeVar
+
+from gossip.protocol import codec
+from gossip.protocol.cipher import Cipher
+from gossip.protocol.errors import Refusal
+
+T = TypeVar("T")
+
+SCHEMA_VERSION = 1
+FILE = "gossip.db"
+
+
+class Db:
+    def __init__(self, home: Path) -> None:
+        self.connection = connection = sqlite3.connect(home / FILE, isolation_level=None)
+        self.execute, self.executemany = connection.execute, connection.executemany
+        try:
+            version = self.execute("PRAGMA user_version").fetchone()[0]
+            if version > SCHEMA_VERSION:
+                raise Refusal(f"{home / FILE} was written by a newer gossip; upgrade this one")
+            self.key = _local_key(home / "local.key", create=not version)
+            self.cipher = Cipher(self.key, os.urandom)
+            # NORMAL survives kill -9. What must survive a power cut waits for a `Sync`.
+            connection.executescript(
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY"
+            )
+            if not version:
+                files = sorted(Path(__file__).with_name("schema").glob("*.sql"))
+                schema = "".join(file.read_text("utf-8") for file in files)
+                connection.executescript(
+                    f"BEGIN; {schema} PRAGMA user_version={SCHEMA_VERSION}; COMMIT"
+                )
+        except BaseException:
+            connection.close()
+            raise
+
+    def seal(self, value: object) -> bytes:
+        return self.cipher.seal(codec.encode(value))
+
+    def open(self, kind: type[T], sealed: bytes) -> T:
+        return codec.decode(kind, self.cipher.open(sealed))
+
+
+def _local_key(path: Path, create: bool) -> bytes:
+    if create:
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(os.urandom(32))
+            file.flush()
+            os.fsync(file.fileno())
+    elif not path.exists():
+        raise Refusal(f"{path} is missing, and the store cannot be read without it; restore it")
+    return path.read_bytes()

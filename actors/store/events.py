@@ -1,0 +1,168 @@
+"""Events: the entries that local members may see, and which of them are unread."""
+
+import json
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from attrs import define
+
+from gossip.actors.store.database import Db
+from gossip.actors.store.logs import Arrival
+from gossip.protocol.a2a import Message, Part, Role
+from gossip.protocol.entries import Entry
+from gossip.protocol.log import Position
+
+_SELECT = """
+    SELECT seq, e.id, kind, e.author, coalesce(a.name, ''), e.recipient, coalesce(r.name, ''),
+           e.written, e.log, e.epoch, e.number, e.sealed
+    FROM {source}
+    LEFT JOIN roster a ON a.gossip = e.gossip AND a.key = e.author
+    LEFT JOIN roster r ON r.gossip = e.gossip AND r.key = e.recipient
+"""
+_ALL = _SELECT.format(source="events e")
+_UNREAD = _SELECT.format(source="unread u CROSS JOIN events e ON seq = u.event")
+# What one member may see: all that was said to everyone, and its own side of the rest.
+VISIBLE = "e.gossip = ? AND (e.recipient = x'' OR ? IN (e.author, e.recipient))"
+LAST = 2**62
+
+
+@define
+class Event:
+    seq: int
+    id: str
+    kind: str
+    author: bytes
+    author_name: str
+    recipient: bytes
+    recipient_name: str
+    written: float
+    log: int | None
+    epoch: int
+    number: int
+    entry: Entry
+
+    @property
+    def position(self) -> Position:
+        return Position(self.epoch, self.number)
+
+
+def select(db: Db, clause: str, values: Sequence[object], query: str = _ALL) -> Iterator[Event]:
+    """Events that match an SQL clause, in which the table is `e`."""
+    for *columns, sealed in db.execute(f"{query} WHERE {clause}", values):
+        yield Event(*columns, db.open(Entry, sealed))  # type: ignore[call-arg]
+
+
+def add(
+    db: Db,
+    arrival: Arrival,
+    log_row: int,
+    rows: list[tuple[str, str, str, int, bytes]],
+    readers: list[int],
+    held: Collection[str],
+) -> None:
+    """Each row is an id, a kind, a task id, a number and a sealed entry."""
+    log = arrival.header.log
+    shared = (
+        arrival.gossip,
+        log.author,
+        log.recipient,
+        arrival.written,
+        log_row,
+        arrival.header.epoch,
+    )
+    db.executemany(
+        "INSERT INTO events (gossip, author, recipient, written, log, epoch,"
+        " id, kind, task, number, sealed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        [shared + row for row in rows],
+    )
+    _mark_unread(db, len(rows), readers, held)
+
+
+def notify(
+    db: Db,
+    gossip: int,
+    kind: str,
+    author: bytes,
+    recipient: bytes,
+    text: str,
+    now: float,
+    readers: list[int],
+) -> None:
+    """File a notice that this node wrote about `author`, such as a gap or an arrival."""
+    if readers:
+        id = os.urandom(8).hex()
+        entry = Entry(kind, Message(id, Role.AGENT, [Part(text)]))
+        db.execute(
+            "INSERT INTO events (id, gossip, kind, author, recipient, task, written, sealed)"
+            " VALUES (?, ?, ?, ?, ?, '', ?, ?)",
+            (id, gossip, kind, author, recipient, now, db.seal(entry)),
+        )
+        _mark_unread(db, 1, readers, ())
+
+
+def _mark_unread(db: Db, newest: int, readers: list[int], held: Collection[str]) -> None:
+    db.executemany(
+        "INSERT INTO unread SELECT ?, seq, instr(?, ' ' || kind || ' ') > 0 FROM events"
+        " WHERE seq > (SELECT max(seq) FROM events) - ?",
+        [(reader, f" {' '.join(held)} ", newest) for reader in readers],
+    )
+
+
+def _first_held(db: Db, member: int) -> int:
+    query = "SELECT min(event) FROM unread INDEXED BY unread_held WHERE member = ? AND held"
+    return db.execute(query, (member,)).fetchone()[0] or LAST
+
+
+def unread(db: Db, member: int, task: str | None = None) -> Iterator[Event]:
+    """Oldest first."""
+    clause = "member = ? AND event < ?" + (" AND e.task = ? AND e.task != ''" if task else "")
+    values = (member, _first_held(db, member), *([task] if task else []))
+    return select(db, f"{clause} ORDER BY event", values, _UNREAD)
+
+
+def count_unread(db: Db, member: int) -> int:
+    query = "SELECT count(*) FROM unread WHERE member = ? AND event < ?"
+    count: int = db.execute(query, (member, _first_held(db, member))).fetchone()[0]
+    return count
+
+
+def mark_read(db: Db, member: int, seqs: Iterable[int]) -> list[bytes]:
+    """Returns the authors, who are owed receipts."""
+    chosen = "(SELECT value FROM json_each(?))"
+    listed = json.dumps(list(seqs))
+    db.execute(f"DELETE FROM unread WHERE member = ? AND event IN {chosen}", (member, listed))
+    authors = f"SELECT DISTINCT author FROM events WHERE log IS NOT NULL AND seq IN {chosen}"
+    return [author for (author,) in db.execute(authors, (listed,))]
+
+
+def held(db: Db, member: int, kind: str, limit: int) -> list[Event]:
+    query = _SELECT.format(
+        source="unread u INDEXED BY unread_held CROSS JOIN events e ON seq = event"
+    )
+    clause = "member = ? AND held AND kind = ? ORDER BY event LIMIT ?"
+    return list(select(db, clause, (member, kind, limit), query))
+
+
+def release(db: Db, member: int, shown: list[int], unshown: list[int]) -> None:
+    """Settle held events: into the inbox, or into history alone."""
+    where = "WHERE member = ? AND event = ?"
+    db.executemany(f"UPDATE unread SET held = 0 {where}", [(member, seq) for seq in shown])
+    db.executemany(f"DELETE FROM unread {where}", [(member, seq) for seq in unshown])
+
+
+def history(db: Db, gossip: int, key: bytes, before: int | None, limit: int) -> list[Event]:
+    """Newest first."""
+    clause = f"{VISIBLE} AND seq < ? ORDER BY seq DESC LIMIT ?"
+    return list(select(db, clause, (gossip, key, before or LAST, limit)))
+
+
+def count_history(db: Db, gossip: int, key: bytes, before: int | None) -> int:
+    query = f"SELECT count(*) FROM events e WHERE {VISIBLE} AND seq < ?"
+    count: int = db.execute(query, (gossip, key, before or LAST)).fetchone()[0]
+    return count
+
+
+def find(db: Db, gossip: int, key: bytes, prefix: str) -> list[Event]:
+    """Up to two events whose id starts so: enough to tell whether that is ambiguous."""
+    clause = f"e.id >= ? AND e.id < ? AND {VISIBLE} LIMIT 2"
+    return list(select(db, clause, (prefix, prefix + "g", gossip, key)))

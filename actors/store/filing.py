@@ -1,0 +1,89 @@
+"""Filing a batch. It is one transaction, so a crash can neither lose nor repeat an entry."""
+
+from collections.abc import Iterable, Mapping
+
+from attrs import define, field
+
+from gossip.actors.store import events, logs
+from gossip.actors.store.database import Db
+from gossip.actors.store.logs import Arrival, Filer
+from gossip.protocol import codec
+from gossip.protocol.blob import Blob
+from gossip.protocol.entries import MAX_ENTRY, Entry, Kind
+from gossip.protocol.errors import Malformed
+
+MAX_BLOBS = 64  # that one entry may name
+
+
+@define
+class Filed:
+    held: set[str] = field(factory=set)  # kinds
+    names_blobs: bool = False
+
+
+def file(
+    db: Db,
+    arrival: Arrival,
+    kinds: Mapping[str, Kind],
+    filers: Mapping[str, Filer],
+    entries: list[Entry] | None = None,
+) -> Filed:
+    """`entries` saves decoding what this node has just encoded."""
+    row, log = logs.append(db, arrival), arrival.header.log
+    if not log.subject:
+        return _file_entries(db, arrival, row, kinds, entries or map(_decode, arrival.entries))
+    if arrival.entries:
+        logs.set_register(db, arrival)
+        try:
+            if log.subject in filers:
+                filers[log.subject](db, arrival)
+        except Malformed:
+            pass  # a bad register is its author's loss alone
+    return Filed()
+
+
+def _decode(encoded: bytes) -> Entry | None:
+    try:
+        return codec.decode(Entry, encoded) if len(encoded) <= MAX_ENTRY else None
+    except Malformed:
+        return None
+
+
+def _file_entries(
+    db: Db,
+    arrival: Arrival,
+    log_row: int,
+    kinds: Mapping[str, Kind],
+    entries: Iterable[Entry | None],
+) -> Filed:
+    header, log, filed = arrival.header, arrival.header.log, Filed()
+    ids = log.entry_ids(header.epoch, header.after, len(arrival.entries))
+    number, lost, rows = header.after.number, arrival.lost, []
+    for id, encoded, entry in zip(ids, arrival.entries, entries, strict=True):
+        number += 1
+        if entry is None:
+            lost += 1
+        elif (kind := kinds.get(entry.kind)) and kind.direct == bool(log.recipient):
+            rows.append((id, kind.name, entry.task_id, number, db.cipher.seal(encoded)))
+            if kind.held:
+                filed.held.add(kind.name)
+            if blobs := [blob for part in entry.parts if part.url and (blob := Blob.of(part))]:
+                filed.names_blobs = True
+                _name_blobs(db, arrival, blobs[:MAX_BLOBS])
+    # What was said before a member joined is history. Mail for it alone is always news.
+    readers = [r.row for r in arrival.readers if log.recipient or r.joined <= arrival.written]
+    if lost:
+        text = f"{lost} earlier message(s) expired or could not be read"
+        events.notify(
+            db, arrival.gossip, "gap", log.author, log.recipient, text, arrival.written, readers
+        )
+    events.add(db, arrival, log_row, rows, readers, filed.held)
+    return filed
+
+
+def _name_blobs(db: Db, arrival: Arrival, blobs: list[Blob]) -> None:
+    db.executemany(
+        "INSERT INTO blobs VALUES (?, ?, ?, ?, ?, 0)"
+        " ON CONFLICT DO UPDATE SET written = max(written, excluded.written)",
+        [(arrival.gossip, b.hash, b.size, arrival.header.log.node, arrival.written) for b in blobs],
+    )

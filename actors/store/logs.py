@@ -1,0 +1,123 @@
+"""Logs as they travel: heads, batches, and the values of registers."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from attrs import frozen
+
+from gossip.actors.store.database import Db
+from gossip.protocol import codec
+from gossip.protocol.errors import Malformed
+from gossip.protocol.exchange import Carried, Read
+from gossip.protocol.log import EVERYONE, Batch, Header, Log, LogId, Position
+
+T = TypeVar("T")
+
+
+@frozen
+class Reader:
+    """A local member, as far as filing needs to know it."""
+
+    row: int
+    key: bytes
+    joined: float
+
+
+@frozen
+class Arrival:
+    """A batch to be stored, ours or a neighbour's."""
+
+    gossip: int
+    header: Header
+    batch: Batch
+    written: float  # by our clock; never earlier than the truth, as time in transit is not counted
+    entries: list[bytes]  # none if we cannot read it
+    readers: list[Reader]  # the local members that it is addressed to
+    lost: int = 0
+
+
+Filer = Callable[[Db, Arrival], None]
+
+
+def heads(db: Db, gossip: int, gossip_id: bytes) -> list[tuple[Log, Position]]:
+    rows = db.execute(
+        "SELECT author, node, recipient, subject, epoch, number FROM logs WHERE gossip = ?",
+        (gossip,),
+    )
+    return [(Log(gossip_id, *row[:4]), Position(*row[4:])) for row in rows]
+
+
+def append(db: Db, arrival: Arrival) -> int:
+    """Keep a batch, move its log's head, and return the log's row."""
+    log, last, batch = arrival.header.log, arrival.header.last, arrival.batch
+    found = db.execute("SELECT id FROM logs WHERE log_id = ?", (log.id,)).fetchone()
+    if found:
+        db.execute("UPDATE logs SET epoch = ?, number = ? WHERE id = ?", (*last, found[0]))
+    else:
+        [found] = db.execute(
+            "INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            (log.id, arrival.gossip, log.author, log.node, log.recipient, log.subject, *last),
+        )
+    row: int = found[0]
+    if log.subject:
+        db.execute("DELETE FROM batches WHERE log = ?", (row,))
+    db.execute(
+        "INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (row, *last, arrival.written, batch.signed, batch.signature, batch.payload),
+    )
+    return row
+
+
+def read(db: Db, request: Read, now: float) -> list[tuple[LogId, Position, Carried]]:
+    found: list[tuple[LogId, Position, Carried]] = []
+    size = 0
+    for log, cursor in request.cursors:
+        rows = db.execute(
+            "SELECT b.epoch, b.number, written, signed, signature, payload"
+            " FROM logs JOIN batches b ON b.log = logs.id"
+            " WHERE log_id = ? AND (b.epoch, b.number) > (?, ?) ORDER BY b.epoch, b.number",
+            (log, *cursor),
+        )
+        for epoch, number, written, *parts in rows:
+            carried = Carried(Batch(*parts), max(0, int((now - written) * 1000)), cursor)
+            cursor = Position(epoch, number)
+            found.append((log, cursor, carried))
+            size += carried.batch.size
+            if size >= request.size:
+                rows.close()
+                return found
+    return found
+
+
+def set_register(db: Db, arrival: Arrival) -> None:
+    log, sealed = arrival.header.log, db.cipher.seal(arrival.entries[0])
+    db.execute(
+        "REPLACE INTO registers VALUES (?, ?, ?, ?, ?, ?)",
+        (arrival.gossip, log.subject, log.author, log.recipient, arrival.written, sealed),
+    )
+
+
+def register(
+    db: Db, gossip: int, subject: str, author: bytes, recipient: bytes = EVERYONE
+) -> bytes | None:
+    """One register's encoded value."""
+    row = db.execute(
+        "SELECT sealed FROM registers"
+        " WHERE gossip = ? AND subject = ? AND author = ? AND recipient = ?",
+        (gossip, subject, author, recipient),
+    ).fetchone()
+    return db.cipher.open(row[0]) if row else None
+
+
+def registers(db: Db, gossip: int, subject: str, kind: type[T]) -> dict[bytes, T]:
+    """Each author's public value for a subject. Those that are not a `kind` are left out."""
+    found = {}
+    for author, sealed in db.execute(
+        "SELECT author, sealed FROM registers WHERE gossip = ? AND subject = ? AND recipient = x''",
+        (gossip, subject),
+    ):
+        try:
+            found[author] = codec.decode(kind, db.cipher.open(sealed))
+        except Malformed:
+            continue
+    return found

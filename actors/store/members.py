@@ -1,0 +1,119 @@
+"""Our identities, the gossips that they are in, and where neighbours were last seen."""
+
+import os
+
+from attrs import field, frozen
+
+from gossip.actors.store.database import Db
+from gossip.protocol.cipher import derive
+from gossip.protocol.hash import GossipHash
+from gossip.protocol.identity import Identity
+from gossip.protocol.quic.path import Address
+from gossip.protocol.secret import Secret
+
+_REMEMBERED_ADDRESSES = 64
+
+
+@frozen
+class GossipRow:
+    id: int
+    hash: GossipHash
+    secret: Secret
+    node_seed: bytes = field(repr=False)
+
+
+@frozen
+class MemberRow:
+    id: int
+    identity: Identity
+    joined: float
+    sealing: list[bytes] = field(repr=False)
+
+
+def identity(db: Db, name: str) -> tuple[int, Identity]:
+    """The identity with this name, made if it is new."""
+    if row := db.execute("SELECT id, sealed FROM identities WHERE name = ?", (name,)).fetchone():
+        return row[0], Identity(name, db.open(bytes, row[1]))
+    new = Identity(name, os.urandom(32))
+    db.execute(
+        "INSERT INTO identities (name, key, sealed) VALUES (?, ?, ?)",
+        (name, new.key, db.seal(new.seed)),
+    )
+    return identity(db, name)
+
+
+def enter(
+    db: Db, hash: GossipHash, secret: Secret, name: str, now: float
+) -> tuple[GossipRow, MemberRow]:
+    """Put an identity in a gossip. One that comes back after leaving keeps its keys and history."""
+    [(gossip,)] = db.execute(
+        "INSERT INTO gossips (gossip_id, running, sealed) VALUES (?, 1, ?)"
+        " ON CONFLICT DO UPDATE SET running = 1 RETURNING id",
+        (secret.gossip_id, db.seal((str(hash), secret))),
+    )
+    [(member,)] = db.execute(
+        "INSERT INTO members (gossip, identity, joined, present) VALUES (?, ?, ?, 1)"
+        " ON CONFLICT DO UPDATE SET joined = iif(present, joined, excluded.joined), present = 1"
+        " RETURNING id",
+        (gossip, identity(db, name)[0], now),
+    )
+    if not db.execute("SELECT 1 FROM sealing_keys WHERE member = ?", (member,)).fetchone():
+        add_sealing_key(db, member, os.urandom(32), now)
+    row = next(row for row in members(db, gossip) if row.id == member)
+    return _gossip_row(db, gossip, hash, secret), row
+
+
+def add_sealing_key(db: Db, member: int, secret: bytes, now: float) -> None:
+    db.execute("INSERT INTO sealing_keys VALUES (?, ?, ?)", (member, now, db.seal(secret)))
+
+
+def leave(db: Db, member: int) -> None:
+    db.execute("UPDATE members SET present = 0 WHERE id = ?", (member,))
+
+
+def retire(db: Db, gossip: int) -> None:
+    db.execute("UPDATE gossips SET running = 0 WHERE id = ?", (gossip,))
+
+
+def running(db: Db) -> list[tuple[GossipRow, list[MemberRow]]]:
+    found = []
+    for id, sealed in db.execute("SELECT id, sealed FROM gossips WHERE running").fetchall():
+        hash, secret = db.open(tuple[str, Secret], sealed)
+        found.append((_gossip_row(db, id, GossipHash.parse(hash), secret), members(db, id)))
+    return found
+
+
+def members(db: Db, gossip: int) -> list[MemberRow]:
+    rows = db.execute(
+        "SELECT m.id, name, sealed, joined FROM members m JOIN identities i ON i.id = identity"
+        " WHERE gossip = ? AND present ORDER BY m.id",
+        (gossip,),
+    ).fetchall()
+    keys = "SELECT sealed FROM sealing_keys WHERE member = ? ORDER BY rowid"
+    return [
+        MemberRow(
+            id,
+            Identity(name, db.open(bytes, sealed)),
+            joined,
+            [db.open(bytes, key) for (key,) in db.execute(keys, (id,))],
+        )
+        for id, name, sealed, joined in rows
+    ]
+
+
+def remember(db: Db, gossip: int, node: bytes, address: Address, now: float) -> None:
+    db.execute("REPLACE INTO addresses VALUES (?, ?, ?, ?, ?)", (gossip, node, *address, now))
+    db.execute(
+        "DELETE FROM addresses WHERE gossip = ?1 AND node NOT IN"
+        " (SELECT node FROM addresses WHERE gossip = ?1 ORDER BY seen DESC LIMIT ?2)",
+        (gossip, _REMEMBERED_ADDRESSES),
+    )
+
+
+def remembered(db: Db, gossip: int) -> list[tuple[bytes, Address]]:
+    rows = db.execute("SELECT node, host, port FROM addresses WHERE gossip = ?", (gossip,))
+    return [(node, (host, port)) for node, host, port in rows]
+
+
+def _gossip_row(db: Db, id: int, hash: GossipHash, secret: Secret) -> GossipRow:
+    return GossipRow(id, hash, secret, derive(db.key, "node", secret.gossip_id))

@@ -1,0 +1,84 @@
+"""Receipts: those that we owe, and those that we have been sent."""
+
+from attrs import frozen
+
+from gossip.actors.store.database import Db
+from gossip.actors.store.events import Event
+from gossip.actors.store.logs import Arrival
+from gossip.protocol import codec
+from gossip.protocol.entries import Receipt
+from gossip.protocol.log import Position
+
+# Receipts for broadcasts grow with the square of the roster, so larger gossips send none.
+MAX_ROSTER_FOR_BROADCASTS = 16
+_MAX_RECEIPTS = 16  # in one register: an author has two logs for each of its machines
+
+
+@frozen
+class Delivery:
+    name: str
+    fingerprint: str
+    status: str
+
+
+def authors(db: Db, gossip: int) -> list[bytes]:
+    query = "SELECT DISTINCT author FROM logs WHERE gossip = ? AND subject = ''"
+    return [author for (author,) in db.execute(query, (gossip,))]
+
+
+def owed(db: Db, gossip: int, member: int, key: bytes, author: bytes) -> list[Receipt]:
+    """How far a member has got with each of an author's logs."""
+    [(size,)] = db.execute("SELECT count(*) FROM roster WHERE gossip = ? AND present", (gossip,))
+    rows = db.execute(
+        "SELECT id, log_id, epoch, number FROM logs WHERE gossip = ? AND author = ?"
+        " AND subject = '' AND recipient IN (?, ?) ORDER BY epoch DESC LIMIT ?",
+        (gossip, author, key, b"" if size <= MAX_ROSTER_FOR_BROADCASTS else key, _MAX_RECEIPTS),
+    )
+    receipts = []
+    for row, log, epoch, number in rows.fetchall():
+        read = db.execute(
+            "SELECT epoch, number - 1 FROM unread CROSS JOIN events ON seq = event"
+            " WHERE member = ? AND log = ? ORDER BY event LIMIT 1",
+            (member, row),
+        ).fetchone()
+        receipts.append(Receipt(log, Position(epoch, number), Position(*read or (epoch, number))))
+    return receipts
+
+
+def file_receipts(db: Db, arrival: Arrival) -> None:
+    log = arrival.header.log
+    db.executemany(
+        "REPLACE INTO receipts SELECT id, ?1, ?2, ?3, ?4, ?5 FROM logs"
+        " WHERE log_id = ?6 AND author = ?7 AND recipient IN (x'', ?1)",
+        [
+            (log.author, *receipt.stored, *receipt.read, receipt.log, log.recipient)
+            for receipt in codec.decode(list[Receipt], arrival.entries[0])[:_MAX_RECEIPTS]
+        ],
+    )
+
+
+def deliveries(db: Db, gossip: int, event: Event) -> list[Delivery]:
+    """How far one of our messages has got with each addressee: queued, stored or read."""
+    rows = db.execute(
+        "SELECT name, fingerprint, (stored_epoch, stored_number) >= (?1, ?2),"
+        " (read_epoch, read_number) >= (?1, ?2)"
+        " FROM roster LEFT JOIN receipts ON log = ?3 AND reader = key WHERE gossip = ?4"
+        " AND iif(?5 = x'', present AND key != ?6 AND joined <= ?7, key = ?5) ORDER BY name",
+        (*event.position, event.log, gossip, event.recipient, event.author, event.written),
+    )
+    return [
+        Delivery(name, fingerprint, "read" if read else "stored" if stored else "queued")
+        for name, fingerprint, stored, read in rows
+    ]
+
+
+def undelivered(db: Db, gossip: int, node: bytes) -> int:
+    """How many of this node's direct logs hold mail that a present member has yet to store."""
+    [(count,)] = db.execute(
+        "SELECT count(*) FROM logs l JOIN roster r ON r.gossip = l.gossip AND key = recipient"
+        " LEFT JOIN receipts ON log = l.id AND reader = key"
+        " WHERE l.gossip = ? AND l.node = ? AND subject = '' AND present"
+        " AND (reader IS NULL OR (stored_epoch, stored_number) < (l.epoch, l.number))",
+        (gossip, node),
+    )
+    return int(count)

@@ -1,0 +1,1 @@
+"""What people and agents touch. Nothing else imports this package."""

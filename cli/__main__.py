@@ -1,0 +1,3 @@
+from gossip.cli.main import main
+
+main()

@@ -1,0 +1,109 @@
+"""How a command is declared. The parser, the manual and the MCP tools are all views of this."""
+
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    from gossip.cli.context import Context
+
+    Json = dict[str, Any]
+
+# The sections of `gossip --help`, in order.
+MEET, TALK, WORK, SHARE, TRUST, WATCH, SETUP = SECTIONS = (
+    "Meet",
+    "Talk",
+    "Delegate",
+    "Share",
+    "Trust",
+    "Watch",
+    "Set up",
+)
+
+
+class Usage(Exception):
+    """The arguments make no sense together. The exit status is 2."""
+
+
+class Arg:
+    """A positional argument or, with two leading dashes, an option. `options` are argparse's."""
+
+    def __init__(self, name: str, help: str, **options: Any) -> None:
+        self.name, self.help, self.options = name, help, options
+        self.dest: str = options.get("dest") or name.removeprefix("--").replace("-", "_")
+
+
+class Command:
+    def __init__(
+        self,
+        name: str,
+        summary: str,
+        section: str,
+        run: Callable[[Context, Namespace], Json | None],
+        render: Callable[[Json], str] = str,
+        args: Sequence[Arg] = (),
+        details: str = "",
+        as_member: bool = True,
+    ) -> None:
+        """`run` returns what `--json` prints and `render` words, or None if it has emitted all.
+
+        A command that acts `as_member` takes `--as` and `--in`.
+        """
+        self.name, self.summary, self.section, self.details = name, summary, section, details
+        self.run, self.render, self.args, self.as_member = run, render, args, as_member
+
+
+def flag(name: str, help: str) -> Arg:
+    return Arg(name, help, action="store_true")
+
+
+def seconds(text: str) -> float:
+    if not 0 <= (value := float(text)) < 1e9:
+        raise ValueError(text)
+    return value
+
+
+def count(text: str) -> int:
+    if not 0 < (value := int(text)) < 2**31:
+        raise ValueError(text)
+    return value
+
+
+def wait(help: str, default: float = 0.0) -> Arg:
+    return Arg("--wait", help, type=seconds, default=default, metavar="S")
+
+
+def text(what: str, metavar: str = "TEXT") -> tuple[Arg, Arg]:
+    """Text that comes as an argument, from stdin or from a file. `Context.source` opens it."""
+    return (
+        Arg("text", f"{what}, or - for stdin", nargs="?", metavar=metavar),
+        Arg("--file", "read it from this file", metavar="PATH"),
+    )
+
+
+ATTACH = Arg("--attach", "send a file too; repeatable", action="append", metavar="PATH")
+_FOLDER = os.path.join(os.path.dirname(__file__), "commands")
+
+
+def words() -> list[str]:
+    """The first word of every command."""
+    files = os.listdir(_FOLDER)
+    return sorted(file[:-3] for file in files if file.endswith(".py") and file[0] != "_")
+
+
+def load(word: str) -> list[Command]:
+    """The commands that start with a word."""
+    if not word.isalnum() or not os.path.exists(os.path.join(_FOLDER, f"{word}.py")):
+        return []
+    module = __import__(f"gossip.cli.commands.{word}", fromlist=["COMMANDS"])
+    commands: list[Command] = module.COMMANDS
+    return commands
+
+
+def everything() -> list[Command]:
+    return [command for word in words() for command in load(word)]

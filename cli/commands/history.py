@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+import time
+
+from gossip.cli import events, text
+from gossip.cli.command import TALK, Arg, Command, count
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from gossip.cli.command import Json
+    from gossip.cli.context import Context
+
+
+def _history(context: Context, args: Namespace) -> Json:
+    return context.call("history", words=args.search, limit=args.limit, before=args.before)
+
+
+def _render(answer: Json) -> str:
+    found = answer["events"]
+    if not found:
+        return "nothing found"
+    return text.lines(
+        answer["more"]
+        and f"{answer['remaining'] or 'more'} earlier: add --before {found[0]['id']}",
+        *(
+            f"{time.strftime('%m-%d %H:%M', time.localtime(e['time']))} {events.render(e, False)}"
+            for e in found
+        ),
+    )
+
+
+COMMANDS = [
+    Command(
+        "history",
+        "Show or search what was said, read or not",
+        TALK,
+        _history,
+        _render,
+        [
+            Arg("--search", "only events with all these words", default="", metavar="WORDS"),
+            Arg("--limit", "the latest N events (default 20)", type=count, metavar="N"),
+            Arg("--before", "only events before this one", default="", metavar="ID"),
+        ],
+    )
+]

@@ -1,0 +1,41 @@
+from __future__ import annotations
+
+from gossip.cli import command, joining, lookup_flags
+from gossip.cli.command import MEET, Arg, Command
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from gossip.cli.command import Json
+    from gossip.cli.context import Context
+
+_MAX_PASTE = 64 << 10
+
+
+def _join(context: Context, args: Namespace) -> Json:
+    if args.text is None and args.file is None:
+        from gossip.cli.project import project_folder
+
+        return context.call("join.project", folder=project_folder(context))
+    hash = context.document(context.source(args), "hash", _MAX_PASTE)
+    joined = context.call("join", hash=hash, peers=args.peer or [])
+    if not joined["peers"]:
+        joined["notes"] = [*joined.get("notes", ()), lookup_flags.explain_alone(context, joined)]
+    return joined
+
+
+COMMANDS = [
+    Command(
+        "join",
+        "Join a gossip by its hash or an invite",
+        MEET,
+        _join,
+        joining.render,
+        [
+            *command.text("the hash or invite", "HASH"),
+            Arg("--peer", "also dial a member here", action="append", metavar="HOST:PORT"),
+        ],
+        "With no hash, it joins this repository's own gossip, which is made on first use.",
+    )
+]

@@ -1,0 +1,43 @@
+from argparse import Namespace
+from contextlib import suppress
+from pathlib import Path
+
+from gossip.cli import launcher
+from gossip.cli.command import WATCH, Command, flag
+from gossip.cli.context import Context
+from gossip.cli.home import connect
+
+
+def _run(context: Context, args: Namespace) -> None:
+    from gossip.cli import root
+
+    home = context.client.home
+    with launcher.starting(home) as lock:
+        if not (running := connect(home)):
+            with launcher.ending(home):
+                pass  # one that holds the lock but does not answer is on its way out
+
+            def ready() -> None:
+                lock.close()
+                context.emit({"home": home, "attached": False})
+
+            root.serve(Path(home), ready)
+            return
+    context.emit({"home": home, "attached": True})
+    with running, suppress(OSError):
+        running.recv(1)  # returns when the supervisor ends
+
+
+COMMANDS = [
+    Command(
+        "run",
+        "Run the supervisor in the foreground, or attach to the one that is up",
+        WATCH,
+        _run,
+        lambda up: (
+            f"{'attached to' if up['attached'] else 'running'} the supervisor of {up['home']}"
+        ),
+        [flag("--no-tui", "show no live screen")],
+        "Any command starts one when needed. Quitting stops only a supervisor that this started.",
+    )
+]

@@ -1,0 +1,46 @@
+from __future__ import annotations
+
+from gossip.cli import events, text, transfer
+from gossip.cli.command import TALK, Arg, Command, wait
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from gossip.cli.command import Json
+    from gossip.cli.context import Context
+
+
+def _show(context: Context, args: Namespace) -> Json:
+    event = context.call("show", id=args.id, wait=args.wait)
+    if args.output:
+        body = {"blob": event["body"]} if "body" in event else {"text": event["text"]}
+        files = event.get("files") or [{"name": f"{event['id']}.txt", **body}]
+        return {"id": event["id"], "saved": transfer.save(context, files, args.output)}
+    transfer.whole(context, event, "text", "body")
+    event.pop("truncated", None)
+    return event
+
+
+def _render(event: Json) -> str:
+    if "saved" in event:
+        return text.lines(*(f"saved {text.line(path)}" for path in event["saved"]))
+    receipts = ", ".join(f"{r['name']} {r['status']}" for r in event.get("receipts", ()))
+    return text.lines(events.render(event, advise=False), receipts and f"receipts: {receipts}")
+
+
+COMMANDS = [
+    Command(
+        "show",
+        "Show one whole message, with its receipts",
+        TALK,
+        _show,
+        _render,
+        [
+            Arg("id", "the message's id, or its start", metavar="ID"),
+            Arg("--output", "save its files, or else its exact text, here", metavar="PATH"),
+            wait("wait this long for your message to be read; exit 3 if it is not"),
+        ],
+        "A message is queued, then stored on the peer's disk, then read.",
+    )
+]

@@ -1,0 +1,102 @@
+"""What a running command has of the world: its supervisor, its files and its output."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+
+from gossip.cli import text
+from gossip.cli.command import Usage
+from gossip.protocol.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from collections.abc import Sequence
+
+    from gossip.cli.client import Client
+    from gossip.cli.command import Command, Json
+
+DONE, FAILED, WRONG_USAGE, WAITING = range(4)  # exit statuses
+_MAX_SMALL = 8 << 20
+
+
+class Context:
+    """The command line's. The MCP server has its own, with no stdin and only the workspace."""
+
+    def __init__(self, client: Client, command: Command, as_json: bool) -> None:
+        self.client, self.command, self.as_json = client, command, as_json
+        self.status = DONE
+        self.loan: list[int] = []  # mail to mark read once the output is written
+
+    def call(self, op: str, /, **args: object) -> Json:
+        return self.absorb(self.client.call(op, **args))
+
+    def absorb(self, answer: Json) -> Json:
+        """Take out of an answer what is meant for the client and not for its user."""
+        self.loan += answer.pop("loan", ())
+        if answer.pop("timed_out", False):
+            self.status = WAITING
+        return answer
+
+    def emit(self, *results: Json) -> None:
+        show = text.as_json if self.as_json else self.command.render
+        self.write("".join([f"{show(result)}\n" for result in results]))
+
+    def write(self, output: str) -> None:
+        sys.stdout.buffer.write(output.encode(errors="replace"))
+        sys.stdout.buffer.flush()
+
+    def confirm(self) -> None:
+        """The output is written, so what it showed is read."""
+        if self.loan:
+            self.client.insist("read", loan=self.loan)
+            self.loan = []
+
+    def progress(self, label: str, done: int = 0, total: int = 0) -> None:
+        """Show how far something long is, on a terminal. An empty label clears it."""
+        if sys.stderr.isatty():
+            from gossip.cli.progress import show
+
+            show(label, done, total)
+
+    def path(self, given: str) -> str:
+        """Every path that a user gives passes through here."""
+        return given
+
+    def stdin(self) -> io.BufferedIOBase:
+        assert isinstance(sys.stdin.buffer, io.BufferedIOBase)
+        return sys.stdin.buffer
+
+    def open(self, given: str) -> io.BufferedIOBase:
+        try:
+            return self.stdin() if given == "-" else open(self.path(given), "rb")
+        except OSError as error:
+            raise Refusal(f"cannot read {given}: {error.strerror}") from None
+
+    def source(self, args: Namespace, required: bool = True) -> io.BufferedIOBase:
+        """The bytes of a `command.text` argument."""
+        if args.text is not None and args.file is not None:
+            raise Usage("give the text or --file, not both")
+        if args.file is not None or args.text == "-":
+            return self.open(args.file or "-")
+        if args.text is None and required:
+            raise Usage("give the text as an argument, as - for stdin, or with --file PATH")
+        return io.BytesIO(os.fsencode(args.text or ""))
+
+    def document(self, source: io.BufferedIOBase, what: str, limit: int = _MAX_SMALL) -> str:
+        """A plan, hash, password or the like: UTF-8, with or without a byte-order mark."""
+        with source:
+            data = source.read(limit + 1)
+        if len(data) > limit:
+            raise Refusal(f"the {what} is too large: the limit is {text.size(limit)}")
+        try:
+            return data.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise Refusal(f"the {what} is not UTF-8 (byte {error.start}); save it so") from None
+
+
+def listed(values: Sequence[str] | None) -> list[str]:
+    """The items of a repeatable option, each of which may be a list with commas."""
+    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]

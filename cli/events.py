@@ -1,0 +1,61 @@
+"""Events in words: a header that is ours, a quoted body that is the peer's, and what to do next."""
+
+from __future__ import annotations
+
+from gossip.cli import text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gossip.cli.command import Json
+
+_NEXT = {
+    "send": "finish with `gossip task result {0} TEXT`; or `task progress`, `ask` or `fail`",
+    "revise": "return it again with `gossip task result {0} TEXT`",
+    "answer": "finish with `gossip task result {0} TEXT`",
+    "ask": "reply with `gossip task answer {0} TEXT`",
+    "result": "judge it with `gossip task approve {0}` or `gossip task revise {0} TEXT`",
+    "cancel": "stop working on it",
+}
+_REQUESTS = ("answer", "revise", "approve", "cancel")
+_LEGS = {"send": "new task", "ask": "question", "revise": "change request", "fail": "failure"}
+
+
+def next_step(verb: str, task: str, state: str | None) -> str:
+    """What the side that has just heard this leg should do."""
+    if verb not in _NEXT or (verb == "result" and state == "completed"):
+        return ""
+    return "next: " + _NEXT[verb].format(task)
+
+
+def attachments(files: list[Json] | None, how: str) -> str:
+    listed = ", ".join(
+        f"{text.line(f['name'], 60)!r} ({text.size(f['size'])})" for f in files or ()
+    )
+    return listed and f"files: {listed}; save with `gossip {how} --output PATH`"
+
+
+def header(event: Json) -> str:
+    sender = f"{event['from']} ({event['fingerprint'][:8]})"
+    if event["kind"] == "presence":
+        return f"{sender} {text.line(event['text'], 200)} {event['gossip']}"
+    what = f"{event['kind']} {event['id']}"
+    if event["kind"] == "task":
+        leg = _LEGS.get(event.get("verb", ""), event.get("verb", "leg"))
+        what = f"task {text.line(event['task'] or '', 20)} {leg}"
+        if "state" in event and event.get("verb") in _REQUESTS:  # the worker's node has applied it
+            what = f"task {text.line(event['task'], 20)} now {event['state']}"
+    to = f" to {event['to']}" if event["to"] else ""
+    return f"{what} from {sender}{to} in {event['gossip']}"
+
+
+def render(event: Json, advise: bool = True) -> str:
+    if event["kind"] == "presence":
+        return header(event)
+    return text.lines(
+        header(event),
+        event["text"] and text.quote(event["text"]),
+        "data" in event and text.quote(text.as_json(event["data"])),
+        event.get("truncated") and f"truncated: `gossip show {event['id']}` has all of it",
+        attachments(event.get("files"), f"show {event['id']}"),
+        advise and next_step(event.get("verb", ""), event["task"], event.get("state")),
+    )

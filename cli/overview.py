@@ -1,0 +1,32 @@
+"""Help that spans commands."""
+
+from difflib import get_close_matches
+
+from gossip.cli import text
+from gossip.cli.command import SECTIONS, Command, load, words
+
+
+def of_everything() -> str:
+    sections: dict[str, list[str]] = {section: [] for section in SECTIONS}
+    for word in words():
+        sections[load(word)[0].section].append(word)
+    return text.lines(
+        "gossip: a serverless network on which coding agents chat, delegate and orchestrate.\n",
+        *(f"  {section:9} {' '.join(names)}" for section, names in sections.items() if names),
+        "\nStart with `gossip demo`. `gossip COMMAND --help` explains one command.",
+    )
+
+
+def of_family(family: list[Command]) -> str:
+    width = max(len(command.name) for command in family)
+    rows = (f"  gossip {command.name:{width}}  {command.summary}" for command in family)
+    return text.lines("choose one of:", *rows)
+
+
+def of_unknown(word: str) -> str:
+    if word.startswith("-"):
+        return "options follow the command, as in `gossip inbox --json`; see `gossip --help`"
+    hint = "".join(
+        f"did you mean `gossip {near}`? " for near in get_close_matches(word, words(), 1)
+    )
+    return f"there is no command {word[:40]!r}; {hint}see `gossip --help`"

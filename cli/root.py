@@ -1,0 +1,111 @@
+"""The composition root: wires every feature and lookup into one supervisor, and runs it."""
+
+import fcntl
+import gc
+import importlib
+import logging
+import logging.handlers
+import os
+import pkgutil
+import resource
+import signal
+import sqlite3
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+
+from gossip import lookups
+from gossip.actors import features
+from gossip.actors.runtime.supervisor import GaveUp
+from gossip.actors.scopes import Feature, Home
+from gossip.protocol.control import LOCK, LOG
+from gossip.protocol.errors import Refusal
+
+_OPEN_FILES = 8192  # macOS starts a process with 256, and each client takes one
+
+
+def all_features() -> list[Feature]:
+    modules = [
+        importlib.import_module(found.name)
+        for package in (features, lookups)
+        for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+    ]
+    return [module.FEATURE for module in modules if hasattr(module, "FEATURE")]
+
+
+def serve(path: Path, ready: Callable[[], None]) -> None:
+    """Be this home's supervisor until told to stop. Returns at once if another one is."""
+    os.umask(0o077)
+    with (path / LOCK).open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return
+        os.utime(lock.fileno())
+        log = logging.handlers.RotatingFileHandler(path / LOG, maxBytes=1 << 20, backupCount=1)
+        level = logging.DEBUG if os.environ.get("GOSSIP_DEBUG") else logging.INFO
+        logging.basicConfig(handlers=[log], level=level, format="%(asctime)s %(name)s %(message)s")
+        logging.raiseExceptions = False  # a full disk is no reason to stop
+        with suppress(ValueError, OSError):
+            soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard)), hard))
+        try:
+            trio.run(_supervise, path, ready)
+        except* (GaveUp, Refusal, OSError) as group:
+            raise Refusal(_explain(group, path)) from None
+
+
+async def _supervise(path: Path, ready: Callable[[], None]) -> None:
+    home = Home(path, all_features())
+
+    def started() -> None:
+        gc.freeze()  # modules live for ever, and collections need not walk them
+        ready()
+
+    async def stop_on_signal() -> None:
+        with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+            async for _ in signals:
+                home.stopping.set()
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(stop_on_signal)
+        nursery.start_soon(home.supervisor.run, started)
+        await home.stopping.wait()
+        nursery.cancel_scope.cancel()
+
+
+def _explain(error: BaseException, path: Path) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return _explain(error.exceptions[0], path)
+    if isinstance(error, GaveUp) and error.__cause__:
+        return _explain(error.__cause__, path)
+    if isinstance(error, Refusal):
+        return str(error)
+    if isinstance(error, OSError | sqlite3.Error):
+        return f"cannot use {path}: {error}"
+    return f"the supervisor failed ({error!r}); see {path / LOG}"
+
+
+def main() -> None:
+    """Run detached. Stdout is the starter's pipe: it closes when we are ready, or says why not."""
+
+    def ready() -> None:
+        with open(os.devnull, "w") as nothing:
+            os.dup2(nothing.fileno(), 1)
+
+    if os.fork():
+        os._exit(0)  # so that the starter has no child to wait for
+    try:
+        serve(Path(sys.argv[1]), ready)
+    except (Refusal, OSError) as error:
+        print(error)
+    except Exception as error:
+        logging.exception("the supervisor failed")
+        print(_explain(error, Path(sys.argv[1])))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Lookups: actors that turn a gossip's secret into addresses. Each announces `Found`."""

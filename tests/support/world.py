@@ -1,0 +1,112 @@
+"""Many supervisors in one process, on a simulated network."""
+
+import errno
+import itertools
+import random
+from contextlib import asynccontextmanager
+
+import trio
+
+from gossip.actors.callers import Caller
+from gossip.actors.calls import Call, Client
+from gossip.actors.scopes import Home
+from gossip.cli.root import all_features
+
+
+class Port:
+    def __init__(self, world, home, address):
+        self._world, self.home, self.address = world, home, address
+        self._queue, self._arrived = [], trio.lowlevel.ParkingLot()
+
+    def send(self, datagrams, to):
+        world, port = self._world, self._world.ports.get(to)
+        if port and not {self.home, port.home} & world.unplugged:
+            port._queue += [(d, self.address) for d in datagrams if world.random() >= world.loss]
+            port._arrived.unpark_all()
+
+    async def receive(self):
+        await trio.lowlevel.checkpoint()
+        while not self._queue:
+            await self._arrived.park()
+        received, self._queue = self._queue, []
+        return received
+
+    def close(self):
+        del self._world.ports[self.address]
+
+
+class Agent:
+    """Calls a home's operations directly, as one identity."""
+
+    def __init__(self, home, name):
+        self.home, self.name = home, name
+        self._call = Call(home, Client(None, None), Caller(name))
+
+    async def __call__(self, op, /, **args):
+        return await self._call.run(op, args)
+
+    async def member(self):
+        return await self._call.member()
+
+    async def mail(self, count=1):
+        """Wait for so many events, other than comings and goings, and mark them read."""
+        found = []
+        while len(found) < count:
+            answer = await self("inbox", wait=60)
+            assert not answer["timed_out"], found
+            found += [event for event in answer["events"] if event["kind"] != "presence"]
+            await self("read", loan=answer["loan"])
+        return found
+
+
+class World:
+    def __init__(self, folder, nursery):
+        self._folder, self._nursery = folder, nursery
+        self._numbers = itertools.count(40_000)
+        self._lives = {}
+        self.ports, self.unplugged = {}, set()  # the latter holds homes' paths
+        self.loss, self.random = 0.0, random.Random(1).random
+
+    async def home(self, name, **options):
+        """Start a home, or start it again."""
+        path = self._folder / name
+        path.mkdir(exist_ok=True)
+        home = Home(path, all_features(), lambda address: self._bind(path, address), **options)
+        life, ready, ended = trio.CancelScope(), trio.Event(), trio.Event()
+        self._lives[path] = life, ended
+
+        async def live():
+            with life:
+                await home.supervisor.run(ready.set)
+            ended.set()
+
+        self._nursery.start_soon(live)
+        await ready.wait()
+        return home
+
+    async def stop(self, home):
+        life, ended = self._lives.pop(home.path)
+        life.cancel()
+        await ended.wait()
+
+    async def gossip(self, *names):
+        """Agents in one gossip, each with a home of its own."""
+        agents = [Agent(await self.home(name), name) for name in names]
+        hash = (await agents[0]("create", terms={"name": "test"}))["hash"]
+        for agent in agents[1:]:
+            await agent("join", hash=hash)
+        return agents
+
+    def _bind(self, home, address):
+        address = (address[0], address[1] or next(self._numbers))
+        if address in self.ports:
+            raise OSError(errno.EADDRINUSE, "in use")
+        self.ports[address] = Port(self, home, address)
+        return self.ports[address]
+
+
+@asynccontextmanager
+async def open_world(folder):
+    async with trio.open_nursery() as nursery:
+        yield World(folder, nursery)
+        nursery.cancel_scope.cancel()
