@@ -16,7 +16,7 @@ from gossip.actors.news import Held, Mail, Progressed
 from gossip.actors.runtime.actor import refusing
 from gossip.actors.runtime.mailbox import Request
 from gossip.actors.scopes import Member, Resident
-from gossip.actors.store import events
+from gossip.actors.store import events, trust
 from gossip.actors.store import tasks as records
 from gossip.actors.store.actor import StoreFailed
 from gossip.actors.store.database import Db
@@ -85,11 +85,11 @@ class Tasks(Resident[Member, Begin | Act | Held]):
     async def handle_batch(self, batch: list[Begin | Act | Held]) -> None:
         """Legs that have arrived go first, so that a request is judged on the latest state."""
         requests = [message for message in batch if not isinstance(message, Held)]
-        arrived, known, crowded = await self.scope.transact(self._load, requests)
+        arrived, known, objections = await self.scope.transact(self._load, requests)
         self._retry_at = -math.inf if len(arrived) == _LEGS_AT_ONCE else math.inf
         steps: dict[bytes, _Step] = defaultdict(_Step)
         for event in arrived:
-            self._hear(event, known, steps[event.author], event.author in crowded)
+            self._hear(event, known, steps[event.author], objections.get(event.seq))
         for request in requests:
             with refusing(request):
                 task, leg = self._decide(request, known)
@@ -101,14 +101,18 @@ class Tasks(Resident[Member, Begin | Act | Held]):
 
     def _load(
         self, db: Db, requests: list[Begin | Act]
-    ) -> tuple[list[Event], dict[str, Task], set[bytes]]:
+    ) -> tuple[list[Event], dict[str, Task], dict[int, str | None]]:
         row = self.scope.row
         arrived = events.held(db, row, KIND, _LEGS_AT_ONCE)
         known = records.load(db, row, {e.entry.task_id for e in arrived} | {r.id for r in requests})
-        openers = {event.author for event in arrived if event.entry.task_id not in known}
-        return arrived, known, {p for p in openers if records.count_open(db, row, p) >= MAX_OPEN}
+        openings = [event for event in arrived if event.entry.task_id not in known]
+        authors = {event.author for event in openings}
+        crowded = {peer for peer in authors if records.count_open(db, row, peer) >= MAX_OPEN}
+        return arrived, known, {e.seq: self._objection(db, e, crowded) for e in openings}
 
-    def _hear(self, event: Event, known: dict[str, Task], step: _Step, crowded: bool) -> None:
+    def _hear(
+        self, event: Event, known: dict[str, Task], step: _Step, objection: str | None
+    ) -> None:
         now = self.scope.home.clock()
         try:
             task, report = tasks.hear(
@@ -118,8 +122,8 @@ class Tasks(Resident[Member, Begin | Act | Held]):
             logger.debug("leg %s ignored: %s", event.id, refusal)
             step.unshown.append(event.seq)
             return
-        if task.verb is Verb.SEND and (reason := self._objection(event, crowded)):
-            said = Message(os.urandom(8).hex(), Role.AGENT, [Part(reason)])
+        if task.verb is Verb.SEND and objection:
+            said = Message(os.urandom(8).hex(), Role.AGENT, [Part(objection)])
             task, report = tasks.act(task, Verb.REJECT, said, now)
         known[task.id] = step.tasks[task.id] = task
         step.legs += [report] if report else []
@@ -127,9 +131,14 @@ class Tasks(Resident[Member, Begin | Act | Held]):
         is_ours = task.is_worker == (task.verb is not Verb.SEND and MOVES[task.verb].by_worker)
         (step.unshown if is_ours else step.shown).append(event.seq)
 
-    def _objection(self, event: Event, crowded: bool) -> str | None:
+    def _objection(self, db: Db, event: Event, crowded: set[bytes]) -> str | None:
         """Why a new task is turned away unseen, if it is."""
-        return f"you already have {MAX_OPEN} tasks open with this worker" if crowded else None
+        if event.author in crowded:
+            return f"you already have {MAX_OPEN} tasks open with this worker"
+        member, task = self.scope, event.entry.task_id
+        now, is_open = member.home.clock(), member.node.hash.terms.is_open
+        denial = trust.check_opening(db, member.key, event.author, task, now, is_open)
+        return str(denial) if denial else None
 
     def _decide(self, request: Begin | Act, known: dict[str, Task]) -> tuple[Task, Entry | None]:
         task = known.get(request.id)

@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 SCHEMA_VERSION = 1
 FILE = "gossip.db"
+# Keys that a running worker has named with `--allow`. They must not outlive its connection.
+_TEMPORARY = "CREATE TEMP TABLE allowances (holder, identity, fingerprint)"
 
 
 class Db:
@@ -35,6 +37,7 @@ class Db:
                 connection.executescript(
                     f"BEGIN; {schema} PRAGMA user_version={SCHEMA_VERSION}; COMMIT"
                 )
+            connection.executescript(_TEMPORARY)
         except BaseException:
             connection.close()
             raise

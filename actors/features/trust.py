@@ -1,0 +1,134 @@
+"""Trusting keys, granting them capabilities, and the check that workers make."""
+
+import os
+from functools import partial
+
+from attrs import asdict, evolve
+
+from gossip.actors import addressing
+from gossip.actors.calls import Call, Json
+from gossip.actors.scopes import Feature
+from gossip.actors.store import trust
+from gossip.actors.store.actor import Transact
+from gossip.actors.store.trust import Known
+from gossip.protocol.errors import Refusal
+from gossip.protocol.identity import check_name
+from gossip.protocol.trust import Capability, Grant, Standing
+
+MAX_BUDGET = 100_000
+
+
+async def parties(call: Call, peer: str) -> tuple[bytes, Known]:
+    """The caller's key, and the other key that it names."""
+    me = await addressing.identity(call.home, call.caller)
+    other = await addressing.known(call.home, call.caller, peer)
+    if other.fingerprint == me.fingerprint:
+        raise Refusal(f"you are {me.name}; name another key")
+    return me.key, other
+
+
+async def _unblocked(call: Call, peer: str) -> tuple[bytes, Known]:
+    me, other = await parties(call, peer)
+    if await call.home.transact(trust.standing, me, other.fingerprint) is Standing.BLOCKED:
+        raise Refusal(f"that key is blocked; run `gossip contact unblock {other.fingerprint}`")
+    return me, other
+
+
+async def add(call: Call, *, peer: str, name: str | None = None) -> Json:
+    me, other = await _unblocked(call, peer)
+    other = evolve(other, name=check_name(name)) if name else other
+    await call.home.transact(trust.set_standing, me, other, Standing.TRUSTED, call.home.clock())
+    call.home.bell.ring()
+    return asdict(other)
+
+
+async def remove(call: Call, *, peer: str) -> Json:
+    """Grants go too: nobody who withdraws trust means to leave a worker open to that key."""
+    me, other = await parties(call, peer)
+    was_trusted, revoked = await call.home.transact(
+        lambda db: (
+            trust.clear_standing(db, me, other.fingerprint, Standing.TRUSTED),
+            trust.revoke(db, me, other.fingerprint),
+        )
+    )
+    if not was_trusted and not revoked:
+        raise Refusal(f"{other.name or other.fingerprint} is not trusted; see `gossip trust list`")
+    return asdict(other) | {"revoked": revoked}
+
+
+async def list_(call: Call) -> Json:
+    me, now = (await addressing.identity(call.home, call.caller)).key, call.home.clock()
+    return await call.home.transact(
+        lambda db: {
+            "trusted": [asdict(k) for k in trust.with_standing(db, me, Standing.TRUSTED)],
+            "blocked": [asdict(k) for k in trust.with_standing(db, me, Standing.BLOCKED)],
+            "grants": [grant_view(grant, now) for grant in trust.grants(db, me)],
+            "hears": "trusted" if trust.is_guarded(db, me) else "everyone",
+        }
+    )
+
+
+def grant_view(grant: Grant, now: float) -> Json:
+    return {
+        "name": grant.name,
+        "fingerprint": grant.fingerprint,
+        "capability": grant.capability.value,
+        "expires": round(grant.expires, 3),
+        "budget": grant.budget,
+        "used": grant.used,
+        "state": str(grant.flaw(now) or "live"),
+    }
+
+
+async def grant(call: Call, *, peer: str, capability: Capability, ttl: float, budget: int) -> Json:
+    if not 0 < budget <= MAX_BUDGET or not 0 < ttl < 1e10:
+        raise Refusal(f"a grant needs a time to live, and a budget from 1 to {MAX_BUDGET}")
+    (me, other), now = await _unblocked(call, peer), call.home.clock()
+    await call.home.transact(trust.grant, me, other, capability, now + ttl, budget)
+    held = await call.home.transact(trust.grants, me, other.fingerprint)
+    return next(grant_view(grant, now) for grant in held if grant.capability is capability)
+
+
+async def revoke(call: Call, *, peer: str, capability: Capability | None = None) -> Json:
+    me, other = await parties(call, peer)
+    revoked = await call.home.transact(trust.revoke, me, other.fingerprint, capability)
+    if not revoked:
+        raise Refusal("there is no such grant; see `gossip grant list`")
+    return asdict(other) | {"revoked": revoked}
+
+
+async def allow(call: Call, *, peers: tuple[str, ...]) -> Json:
+    """Pin `--allow` to keys. For as long as this client is connected, they may open tasks."""
+    home, holder = call.home, os.urandom(8).hex()
+    me = await addressing.identity(home, call.caller)
+    found = [await addressing.known(home, call.caller, peer) for peer in peers]
+    end = Transact(partial(trust.disallow, holder=holder))
+    call.client.farewells[holder] = partial(home.store.nudge, end)
+    await home.transact(trust.allow, holder, me.key, found)
+    return {"peers": [asdict(peer) for peer in found]}
+
+
+async def check(
+    call: Call, *, peer: str, capability: Capability, use: str, allow: tuple[str, ...] = ()
+) -> Json:
+    """Whether a worker may run for a fingerprint. `use` names the run, which is charged once."""
+    me, now = await addressing.identity(call.home, call.caller), call.home.clock()
+    denial = await call.home.transact(
+        trust.check, me.key, peer, capability, use or os.urandom(8).hex(), now, peer in allow
+    )
+    if denial:
+        return {"allowed": False, "reason": denial.reason.value, "refusal": str(denial)}
+    return {"allowed": True, "reason": None, "refusal": None}
+
+
+FEATURE = Feature(
+    operations={
+        "trust.add": add,
+        "trust.remove": remove,
+        "trust.list": list_,
+        "trust.allow": allow,
+        "trust.check": check,
+        "grant.add": grant,
+        "grant.revoke": revoke,
+    }
+)

@@ -1,0 +1,145 @@
+"""Whom each identity trusts, blocks and has granted what. `identity` is always its public key."""
+
+from attrs import frozen
+
+from gossip.actors.store.database import Db
+from gossip.protocol.identity import fingerprint
+from gossip.protocol.trust import Capability, Denial, Grant, Standing, judge
+
+
+@frozen
+class Known:
+    """A key, and the label that it goes by."""
+
+    fingerprint: str
+    name: str
+
+
+def standing(db: Db, identity: bytes, peer: str) -> Standing | None:
+    query = "SELECT standing FROM standings WHERE identity = ? AND fingerprint = ?"
+    row = db.execute(query, (identity, peer)).fetchone()
+    return Standing(row[0]) if row else None
+
+
+def trusted(db: Db, identity_key: bytes, peer_key: bytes) -> bool:
+    """An identity trusts itself."""
+    found = standing(db, identity_key, fingerprint(peer_key))
+    return found is Standing.TRUSTED or peer_key == identity_key
+
+
+def is_guarded(db: Db, identity: bytes) -> bool:
+    return bool(db.execute("SELECT 1 FROM guarded WHERE identity = ?", (identity,)).fetchone())
+
+
+def hears(db: Db, identity: bytes, author: bytes) -> bool:
+    """Whether an author's words may reach an identity's inbox."""
+    found = standing(db, identity, fingerprint(author))
+    return found is Standing.TRUSTED or (found is None and not is_guarded(db, identity))
+
+
+def check(
+    db: Db,
+    identity: bytes,
+    peer: str,
+    wanted: Capability,
+    use: str,
+    now: float,
+    allowed: bool = False,
+) -> Denial | None:
+    """The one check. `allowed` lends trust to a key, as `work --allow` does.
+
+    A grant that permits a `use` is charged for it once, however often it is asked.
+    """
+    found = standing(db, identity, peer) or (Standing.TRUSTED if allowed else None)
+    held = {grant.capability: grant for grant in grants(db, identity, peer, ignoring=use)}
+    outcome = judge(wanted, found, held, now)
+    if not isinstance(outcome, Grant):
+        return outcome
+    # A worker's grant is charged when the worker runs, and not also when the task arrives.
+    if wanted is not Capability.TASK or outcome.capability is wanted:
+        db.execute("INSERT OR IGNORE INTO charges VALUES (?, ?)", (outcome.id, use))
+    return None
+
+
+def check_opening(
+    db: Db, identity: bytes, author: bytes, task: str, now: float, among_strangers: bool
+) -> Denial | None:
+    """Whether a new task may be opened. In a private gossip, being a member is enough."""
+    peer = fingerprint(author)
+    query = "SELECT 1 FROM allowances WHERE identity = ? AND fingerprint = ?"
+    allowed = not (among_strangers or is_guarded(db, identity)) or bool(
+        db.execute(query, (identity, peer)).fetchone()
+    )
+    return check(db, identity, peer, Capability.TASK, task, now, allowed)
+
+
+def set_standing(db: Db, identity: bytes, peer: Known, standing: Standing, now: float) -> None:
+    db.execute(
+        "REPLACE INTO standings VALUES (?, ?, ?, ?, ?)",
+        (identity, peer.fingerprint, peer.name, standing.value, now),
+    )
+
+
+def clear_standing(db: Db, identity: bytes, peer: str, standing: Standing) -> bool:
+    query = "DELETE FROM standings WHERE identity = ? AND fingerprint = ? AND standing = ?"
+    return db.execute(query, (identity, peer, standing.value)).rowcount > 0
+
+
+def with_standing(db: Db, identity: bytes, standing: Standing) -> list[Known]:
+    query = "SELECT fingerprint, name FROM standings WHERE identity = ? AND standing = ?"
+    return [Known(*row) for row in db.execute(f"{query} ORDER BY name", (identity, standing.value))]
+
+
+def set_guarded(db: Db, identity: bytes, guarded: bool) -> None:
+    db.execute("DELETE FROM guarded WHERE identity = ?", (identity,))
+    if guarded:
+        db.execute("INSERT INTO guarded VALUES (?)", (identity,))
+
+
+def grants(db: Db, identity: bytes, peer: str | None = None, ignoring: str = "") -> list[Grant]:
+    """An identity's grants, or those to one peer. The use that is `ignoring` is not counted."""
+    rows = db.execute(
+        "SELECT id, fingerprint, name, capability, expires, budget,"
+        " (SELECT count(*) FROM charges WHERE grant_id = id AND use != ?3) FROM grants"
+        " WHERE identity = ?1 AND (?2 IS NULL OR fingerprint = ?2) ORDER BY name, capability",
+        (identity, peer, ignoring),
+    )
+    return [Grant(id, key, name, Capability(what), *rest) for id, key, name, what, *rest in rows]
+
+
+def grant(
+    db: Db, identity: bytes, peer: Known, capability: Capability, expires: float, budget: int
+) -> None:
+    """Granting again starts the budget afresh."""
+    revoke(db, identity, peer.fingerprint, capability)
+    db.execute(
+        "INSERT INTO grants VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+        (identity, peer.fingerprint, peer.name, capability.value, expires, budget),
+    )
+
+
+def revoke(db: Db, identity: bytes, peer: str, capability: Capability | None = None) -> int:
+    """End one grant to a peer, or all. Returns how many there were."""
+    ids = [(g.id,) for g in grants(db, identity, peer) if capability in (None, g.capability)]
+    db.executemany("DELETE FROM charges WHERE grant_id = ?", ids)
+    db.executemany("DELETE FROM grants WHERE id = ?", ids)
+    return len(ids)
+
+
+def allow(db: Db, holder: str, identity: bytes, peers: list[Known]) -> None:
+    rows = [(holder, identity, peer.fingerprint) for peer in peers]
+    db.executemany("INSERT OR IGNORE INTO allowances VALUES (?, ?, ?)", rows)
+
+
+def disallow(db: Db, holder: str) -> None:
+    db.execute("DELETE FROM allowances WHERE holder = ?", (holder,))
+
+
+def labelled(db: Db, identity: bytes) -> list[Known]:
+    """Every key that an identity has a standing for or has granted something."""
+    rows = db.execute(
+        "SELECT fingerprint, name FROM standings WHERE identity = ?1"
+        " UNION SELECT fingerprint, name FROM grants WHERE identity = ?1",
+        (identity,),
+    )
+    return [Known(*row) for row in rows]
