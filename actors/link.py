@@ -5,6 +5,7 @@ what it is for. A message is a frame of CBOR, `[class name, fields]`, and goes t
 `speaks` that class; one that nobody speaks is skipped, so the protocol can grow.
 """
 
+import hmac
 import logging
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -12,6 +13,7 @@ from typing import Any, Generic, TypeVar
 import trio
 from attrs import frozen
 
+from gossip.actors import doorway
 from gossip.actors.quic.handles import Connection, Disconnected, Stream
 from gossip.actors.runtime.actor import Actor
 from gossip.actors.runtime.mailbox import Mailbox, Unavailable
@@ -19,6 +21,8 @@ from gossip.actors.scopes import Node
 from gossip.protocol import codec
 from gossip.protocol.errors import Malformed
 from gossip.protocol.framing import Deframer, Oversized, frame
+from gossip.protocol.gates import membership_proof
+from gossip.protocol.invites import Knock, Verdict
 from gossip.protocol.secret import node_id
 
 logger = logging.getLogger(__name__)
@@ -36,6 +40,8 @@ class Hello:
 
     incarnation: bytes  # tells a restarted node from one that has dialled twice
     ids: tuple[bytes, bytes, bytes]  # what RFC 9000 §7.3 confirms in transport parameters
+    proof: bytes
+    knock: Knock | None = None
 
 
 class Link:
@@ -98,26 +104,52 @@ async def _more(stream: Stream, limit: int | None = None) -> bytes:
     raise Disconnected("the stream ended early")
 
 
-async def greet(connection: Connection, incarnation: bytes) -> Link | None:
+async def greet(
+    connection: Connection, incarnation: bytes, node: Node | None = None
+) -> Link | None:
     """Finish the handshake and exchange hellos. A connection that does not get so far is closed."""
-    link, state = None, connection.state
+    link = None
     try:
         with trio.move_on_after(_GREETING_TIME):
             await connection.established()
-            stream = (
-                connection.open_stream() if state.is_client else await connection.accept_stream()
-            )
-            ids = state.original_id, state.local_id, state.peer_id
-            stream.write(_encode(Hello(incarnation, ids)))
-            hello = codec.parse(Hello, (await _read_one(stream))[1])
-            if hello.ids == (state.original_id, state.peer_id, state.local_id):
-                link = Link(connection, stream, hello.incarnation)
+            dialled = connection.state.is_client
+            stream = connection.open_stream() if dialled else await connection.accept_stream()
+            link = await _exchange_hellos(node, connection, stream, incarnation)
     except (Disconnected, Malformed, Oversized) as error:
         logger.debug("no link to %s: %s", connection.address, error)
     finally:
         if link is None:
             connection.close("no greeting")
     return link
+
+
+async def _exchange_hellos(
+    node: Node | None, connection: Connection, stream: Stream, incarnation: bytes
+) -> Link | None:
+    """Only a node that has the content key gets a link. One with an invite gets a verdict."""
+    state, other = connection.state, node_id(connection.certificate)
+    if node is None:
+        stream.write(_encode(Hello(incarnation, (b"", b"", b""), b"")))
+        return Link(
+            connection, stream, codec.parse(Hello, (await _read_one(stream))[1]).incarnation
+        )
+    ids, visitor = (state.original_id, state.local_id, state.peer_id), node.visitor
+    knock = visitor.invite.knock(visitor.identity, node.id + other) if visitor else None
+    stream.write(
+        _encode(Hello(incarnation, ids, membership_proof(node.secret, node.id, other), knock))
+    )
+    hello = codec.parse(Hello, (await _read_one(stream))[1])
+    if hello.ids != (state.original_id, state.peer_id, state.local_id):
+        return None
+    if visitor:
+        if not hello.knock:
+            visitor.hear(codec.parse(Verdict, (await _read_one(stream))[1]), connection.address)
+    elif hello.knock:
+        stream.write(_encode(await doorway.judge(node, hello.knock, other + node.id)))
+        await stream.receive_some()  # the visitor hangs up once it has the verdict
+    elif hmac.compare_digest(hello.proof, membership_proof(node.secret, other, node.id)):
+        return Link(connection, stream, hello.incarnation)
+    return None
 
 
 class LinkActor(Actor[object]):

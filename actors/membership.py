@@ -69,7 +69,7 @@ class Membership(Resident[Home, Enter | Leave]):
     async def on_deadline(self) -> None:
         """Finish whatever a crash cut short, and retire nodes that have nothing left to deliver."""
         self._check_at = math.inf
-        for node in list(self.scope.nodes.values()):
+        for node in [node for node in self.scope.nodes.values() if node.row > 0]:
             with suppress(Refusal):
                 for member in list(node.members.values()):
                     await publish_profile(member)

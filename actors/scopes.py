@@ -8,7 +8,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, Generic, ParamSpec, TypeVar
 
 import trio
 from attrs import field, frozen
@@ -30,6 +30,9 @@ from gossip.protocol.log import EVERYONE, Log
 from gossip.protocol.quic.endpoint import Realm
 from gossip.protocol.quic.tls import Credentials
 from gossip.protocol.secret import NodeCertificate
+
+if TYPE_CHECKING:
+    from gossip.actors.doorway import Visitor
 
 M = TypeVar("M")
 R = TypeVar("R")
@@ -157,14 +160,14 @@ class Node(Scope):
         credentials = Credentials(issued.authority, issued.certificate, issued.key)
         self.realm = Realm(row.secret.derive("token"), credentials)
         self.members: dict[bytes, Member] = {}  # by key
-        self.admitted: set[bytes] = set()  # the keys let into an invite-only gossip
+        self.visitor: Visitor | None = None  # set if this node exists only to redeem an invite
         self.links = Supervisor("links")
         super().__init__(self.name, home, (r for feature in home.features for r in feature.node))
         self.supervisor.add(self.links.as_child())
 
     def admits(self, key: bytes) -> bool:
         """Whether a key may write here. Logs, documents and depots all ask this."""
-        return not self.hash.terms.creator or key in self.admitted
+        return True
 
     @cached_property
     def routes(self) -> dict[str, tuple[type, Mailbox[Any]]]:

@@ -68,6 +68,12 @@ def seconds(text: str) -> float:
     return value
 
 
+def duration(text: str) -> float:
+    """Seconds, from `90`, `90s`, `30m`, `24h` or `7d`."""
+    unit = {"s": 1, "m": 60, "h": 3600, "d": 86400}.get(text[-1:].lower())
+    return seconds(str(float(text[:-1]) * unit) if unit else text)
+
+
 def count(text: str) -> int:
     if not 0 < (value := int(text)) < 2**31:
         raise ValueError(text)

@@ -11,7 +11,7 @@ from gossip.protocol.errors import Malformed
 from gossip.protocol.identity import check_name
 
 SEED_SIZE = 16
-_VERSION = 1
+_VERSION, INVITE = b"\1", b"\2"  # the byte after the seed
 
 
 @frozen
@@ -41,12 +41,12 @@ class GossipHash:
     @classmethod
     def parse(cls, text: str) -> "GossipHash":
         data = pasted.read(text, "hash")
-        if data[SEED_SIZE : SEED_SIZE + 1] != bytes([_VERSION]):
+        if data[SEED_SIZE : SEED_SIZE + 1] != _VERSION:
             raise Malformed("this is not a hash that this version knows; upgrade gossip")
         return cls(data[:SEED_SIZE], codec.decode(Terms, data[SEED_SIZE + 1 :]))
 
     def __bytes__(self) -> bytes:
-        return self.seed + bytes([_VERSION]) + codec.encode(self.terms)
+        return self.seed + _VERSION + codec.encode(self.terms)
 
     def __str__(self) -> str:
         return pasted.write(bytes(self))

@@ -1,16 +1,19 @@
 """A gossip's secret, and every network identity that is derived from it."""
 
+import unicodedata
 from datetime import UTC, datetime
 
 from attrs import field, frozen
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from nacl.pwhash import argon2id
 
 from gossip.protocol.cipher import derive, digest
 from gossip.protocol.hash import GossipHash
 from gossip.protocol.quic.tls import SERVER_NAME
 
+_PASSES, _MEMORY = 3, 64 << 20  # RFC 9106's second recommendation
 _PEM = serialization.Encoding.PEM
 # Certificates never expire, so a wrong clock cannot lock a node out.
 _ALWAYS = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)
@@ -20,10 +23,11 @@ _ALWAYS = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)
 class Secret:
     rendezvous: bytes = field(repr=False)  # finds members and completes a handshake
     content: bytes = field(repr=False)  # reads what they say
+    door: bytes = field(default=b"", repr=False)  # what invites carry, to derive the rendezvous
 
     @classmethod
-    def of(cls, hash: GossipHash) -> "Secret":
-        root = digest(bytes(hash))
+    def of(cls, hash: GossipHash, stretched_password: bytes = b"") -> "Secret":
+        root = digest(bytes(hash) + stretched_password)
         return cls(derive(root, "rendezvous"), derive(root, "content"))
 
     def derive(self, label: str, context: bytes = b"", size: int = 32) -> bytes:
@@ -53,6 +57,12 @@ class NodeCertificate:
             key.private_bytes(_PEM, pkcs8, serialization.NoEncryption()),
             node_id(certificate.public_bytes(serialization.Encoding.DER)),
         )
+
+
+def stretch(text: str, salt: bytes) -> bytes:
+    """A key from something that a person chose. Run it in a thread: it is meant to be slow."""
+    typed = unicodedata.normalize("NFC", text).encode()
+    return argon2id.kdf(32, typed, digest(salt, argon2id.SALTBYTES), _PASSES, _MEMORY)
 
 
 def node_id(certificate: bytes) -> bytes:

@@ -2,21 +2,27 @@
 
 import os
 import socket
+from collections.abc import Sequence
 
 import trio
+from attrs import evolve
 
 from gossip.actors import callers
 from gossip.actors.calls import Call, Json
+from gossip.actors.features.invites import redeem
 from gossip.actors.membership import Enter, Leave, Membership
 from gossip.actors.news import Found
 from gossip.actors.scopes import Feature, Member
-from gossip.actors.store import roster
+from gossip.actors.store import members, roster
+from gossip.actors.store.invites import kept_secret
 from gossip.actors.topic import InStep, Topic
+from gossip.protocol import gates
 from gossip.protocol.addresses import parse_address
 from gossip.protocol.cipher import derive
 from gossip.protocol.errors import Refusal
 from gossip.protocol.hash import SEED_SIZE, GossipHash, Terms
 from gossip.protocol.identity import name_from
+from gossip.protocol.invites import Invite, parse
 from gossip.protocol.quic.path import Address
 from gossip.protocol.secret import Secret
 
@@ -24,12 +30,36 @@ from gossip.protocol.secret import Secret
 _LOOPBACK_WAIT, _NETWORK_WAIT = 2.0, 8.0
 
 
-async def create(call: Call, *, terms: Terms) -> Json:
-    return await enter(call, GossipHash(os.urandom(SEED_SIZE), terms), wait=0)
+async def create(
+    call: Call, *, terms: Terms, password: str | None = None, invite_only: bool = False
+) -> Json:
+    if invite_only:
+        name = await callers.identity_name(call.home, call.caller, joining=True)
+        terms = evolve(terms, creator=(await call.home.transact(members.identity, name))[1].key)
+    hash, secret = await trio.to_thread.run_sync(gates.found, terms, password, os.urandom)
+    return await enter(call, hash, secret, wait=0)
 
 
-async def join(call: Call, *, hash: str, peers: tuple[str, ...] = ()) -> Json:
-    return await enter(call, GossipHash.parse(hash), peers=peers)
+async def join(
+    call: Call, *, hash: str, password: str | None = None, peers: tuple[str, ...] = ()
+) -> Json:
+    """`hash` may be an invite. A former member needs neither an invite nor the password."""
+    home, given = call.home, parse(hash)
+    parsed = given.hash if isinstance(given, Invite) else given
+    if not parsed.terms.password and not parsed.terms.creator and password is None:
+        return await enter(call, parsed, peers=peers)
+    name = await callers.identity_name(home, call.caller, joining=True)
+    secret = await home.transact(kept_secret, parsed, name)
+    if secret and password is None:
+        return await enter(call, parsed, secret, peers)
+    if parsed.terms.creator and not secret and not isinstance(given, Invite):
+        raise Refusal("this gossip is invite-only: ask its creator to run `gossip invite`")
+    stretched = await trio.to_thread.run_sync(gates.stretch_password, parsed, password)
+    if isinstance(given, Invite) and not secret:
+        wait = 2 * _patience(parsed, peers)  # there is no staying to look later
+        secret, host = await redeem(home, given, stretched, name, await _resolve(peers), wait)
+        return await enter(call, parsed, secret, peers, known=[host] if host else [])
+    return await enter(call, parsed, secret or Secret.of(parsed, stretched), peers)
 
 
 async def join_project(call: Call, *, folder: str) -> Json:
@@ -47,17 +77,17 @@ async def enter(
     secret: Secret | None = None,
     peers: tuple[str, ...] = (),
     wait: float | None = None,
+    known: Sequence[Address] = (),
 ) -> Json:
     """Put the caller in a gossip. Every way of joining ends here."""
     home = call.home
-    addresses = [address for peer in peers for address in await _resolve(peer)]
+    addresses = [*known, *await _resolve(peers)]
     name = await callers.identity_name(home, call.caller, joining=True)
     member = await home.address(Membership).ask(Enter(hash, secret or Secret.of(hash), name))
     for address in addresses:
         member.node.announce(Found(address))
     extra = await callers.on_joined(home, call.caller, name)
-    if wait is None:
-        wait = _NETWORK_WAIT if hash.terms.lookups or peers else _LOOPBACK_WAIT
+    wait = _patience(hash, peers) if wait is None else wait
     if wait and (peers or len(member.node.members) == 1):
         await member.node.bell.until(lambda: member.node.address(Topic).ask(InStep()), wait)
     return await _joined(member) | extra
@@ -72,17 +102,25 @@ async def _joined(member: Member) -> Json:
         "me": {"name": member.name, "fingerprint": member.identity.fingerprint},
         "peers": others,
         "lookups": ["loopback", *node.hash.terms.lookups],
+        "password": bool(node.hash.terms.password),
+        "invite_only": bool(node.hash.terms.creator),
         "open": node.hash.terms.is_open,
     }
 
 
-async def _resolve(peer: str) -> list[Address]:
-    host, port = parse_address(peer)
-    try:
-        found = await trio.socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)
-    except (OSError, UnicodeError) as error:
-        raise Refusal(f"cannot find the host {host!r}: {error}") from None
-    return [(str(address[0]), port) for *_, address in found]
+def _patience(hash: GossipHash, peers: tuple[str, ...]) -> float:
+    return _NETWORK_WAIT if hash.terms.lookups or peers else _LOOPBACK_WAIT
+
+
+async def _resolve(peers: tuple[str, ...]) -> list[Address]:
+    addresses = []
+    for host, port in map(parse_address, peers):
+        try:
+            found = await trio.socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)
+        except (OSError, UnicodeError) as error:
+            raise Refusal(f"cannot find the host {host!r}: {error}") from None
+        addresses += [(str(address[0]), port) for *_, address in found]
+    return addresses
 
 
 async def leave(call: Call) -> Json:

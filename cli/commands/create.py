@@ -1,7 +1,7 @@
 from __future__ import annotations
 
-from gossip.cli import joining, lookup_flags, text
-from gossip.cli.command import MEET, Arg, Command
+from gossip.cli import joining, lookup_flags, password, text
+from gossip.cli.command import MEET, Arg, Command, flag
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,13 +13,18 @@ if TYPE_CHECKING:
 
 def _create(context: Context, args: Namespace) -> Json:
     terms = {"name": args.name, **lookup_flags.terms(context, args)}
-    return context.call("create", terms=terms)
+    return context.call(
+        "create", terms=terms, password=password.given(context, args), invite_only=args.invite_only
+    )
 
 
 def _render(created: Json) -> str:
     return text.lines(
         joining.render(created, "created"),
-        f"others join with: gossip join {created['hash']}",
+        "its hash alone lets nobody in: mint an invite with `gossip invite`"
+        if created["invite_only"]
+        else f"others join with: gossip join {created['hash']}",
+        created["password"] and "they also need the password, with --password-file F",
         created["lookups"] == ["loopback"]
         and "other machines cannot join it; for that, create one with --public",
     )
@@ -35,6 +40,8 @@ COMMANDS = [
         [
             Arg("name", "a label for it", nargs="?", default="gossip", metavar="NAME"),
             *lookup_flags.ARGS,
+            *password.ARGS,
+            flag("--invite-only", "let in only those whom you invite"),
             *lookup_flags.ADVERTISE,
         ],
     )

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
-from gossip.cli import command, joining, lookup_flags
-from gossip.cli.command import MEET, Arg, Command
+from gossip.cli import command, joining, lookup_flags, password
+from gossip.cli.command import MEET, Arg, Command, Usage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,11 +15,15 @@ _MAX_PASTE = 64 << 10
 
 def _join(context: Context, args: Namespace) -> Json:
     if args.text is None and args.file is None:
+        if args.peer or args.password or args.password_file:
+            raise Usage("give the hash too: a repository's own gossip is on this machine alone")
         from gossip.cli.project import project_folder
 
         return context.call("join.project", folder=project_folder(context))
     hash = context.document(context.source(args), "hash", _MAX_PASTE)
-    joined = context.call("join", hash=hash, peers=args.peer or [])
+    joined = context.call(
+        "join", hash=hash, password=password.given(context, args), peers=args.peer or []
+    )
     if not joined["peers"]:
         joined["notes"] = [*joined.get("notes", ()), lookup_flags.explain_alone(context, joined)]
     return joined
@@ -34,6 +38,7 @@ COMMANDS = [
         joining.render,
         [
             *command.text("the hash or invite", "HASH"),
+            *password.ARGS,
             Arg("--peer", "also dial a member here", action="append", metavar="HOST:PORT"),
         ],
         "With no hash, it joins this repository's own gossip, which is made on first use.",

@@ -1,0 +1,47 @@
+"""Both sides of redeeming an invite. It takes the place of a link's greeting."""
+
+import trio
+from attrs import define, field
+
+from gossip.actors.scopes import Node
+from gossip.actors.store import invites
+from gossip.actors.store.actor import StoreFailed
+from gossip.protocol import gates
+from gossip.protocol.errors import Refusal
+from gossip.protocol.identity import Identity
+from gossip.protocol.invites import Invite, Knock, Verdict
+from gossip.protocol.quic.path import Address
+
+_GRACE = 0.5  # a refusal cannot be told from a false member's, so a true one gets time to answer
+
+
+async def judge(node: Node, knock: Knock, nodes: bytes) -> Verdict:
+    try:
+        ticket = knock.verify(node.hash, nodes, node.home.clock())
+        await node.transact(invites.redeem, node.row, node.hash.terms.creator, ticket, knock.joiner)
+    except (invites.NotTheMinter, StoreFailed) as refusal:
+        return Verdict(refusal=str(refusal), final=False)
+    except Refusal as refusal:
+        return Verdict(refusal=str(refusal))
+    return Verdict(node.secret.content)
+
+
+@define
+class Visitor:
+    """A joiner at the door. It knocks on every node that it reaches, until its wait is over."""
+
+    invite: Invite
+    identity: Identity
+    wait: trio.CancelScope = field(factory=trio.CancelScope)
+    content: bytes = b""
+    host: Address | None = None  # who let it in
+    refusal: str = "no member is online to let you in; try again when one is"
+
+    def hear(self, verdict: Verdict, address: Address | None) -> None:
+        if gates.is_content_key(self.invite.hash, verdict.content):
+            self.content, self.host = verdict.content, address
+            self.wait.cancel()
+        elif verdict.refusal:
+            self.refusal = "a member refused: " + " ".join(verdict.refusal.split())[:100]
+            if verdict.final:
+                self.wait.deadline = min(self.wait.deadline, trio.current_time() + _GRACE)

@@ -1,0 +1,62 @@
+from __future__ import annotations
+
+import time
+
+from gossip.cli import text
+from gossip.cli.command import MEET, Arg, Command, count, duration
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gossip.cli.command import Json
+
+
+def _render(minted: Json) -> str:
+    uses = f" for {minted['uses']} member(s), while you are online," if minted["uses"] else ""
+    left = text.age(minted["expires"] - time.time() + 1)
+    return text.lines(
+        f"invite {minted['id']} is good{uses} for {left}. Whoever has it can join, with:",
+        f"gossip join {minted['invite']}",
+    )
+
+
+def _render_list(answer: Json) -> str:
+    rows = [
+        (
+            minted["id"],
+            "revoked" if minted["revoked"] else text.age(minted["expires"] - time.time()),
+            f"{minted['used']} of {minted['uses']}" if minted["uses"] else "not counted",
+        )
+        for minted in answer["invites"]
+    ]
+    return text.table(("INVITE", "GOOD FOR", "USES"), rows) or "no invites"
+
+
+COMMANDS = [
+    Command(
+        "invite",
+        "Mint an invite to an invite-only gossip that you created",
+        MEET,
+        lambda context, args: context.call("invite.mint", ttl=args.ttl, uses=args.uses),
+        _render,
+        [
+            Arg("--ttl", "as in 90s, 30m, 24h (the default) or 7d", type=duration, default="24h"),
+            Arg("--uses", "let in only this many identities", type=count, default=0, metavar="N"),
+        ],
+        "Any member redeems an invite, unless its uses are counted: then only your node does.",
+    ),
+    Command(
+        "invite list",
+        "List your invites that have not expired",
+        MEET,
+        lambda context, _: context.call("invite.list"),
+        _render_list,
+    ),
+    Command(
+        "invite revoke",
+        "Revoke an invite",
+        MEET,
+        lambda context, args: context.call("invite.revoke", id=args.id),
+        lambda answer: f"revoked {answer['revoked']}; whoever already came in on it stays",
+        [Arg("id", "the invite, or its id", metavar="ID")],
+    ),
+]

@@ -1,0 +1,45 @@
+"""Passwords and other secrets, which come from a file, stdin or a prompt and never an argument."""
+
+from __future__ import annotations
+
+from gossip.cli.command import Arg, Usage, flag
+from gossip.protocol.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from gossip.cli.context import Context
+
+ARGS = (
+    Arg("--password-file", "the password is in this file, or - for stdin", metavar="F"),
+    flag("--password", "ask for the password"),
+)
+_MAX_LENGTH = 4096
+
+
+def from_file(context: Context, path: str, what: str = "password") -> str:
+    """A file's text without the line ending that an editor or `echo` adds."""
+    return _checked(context.document(context.open(path), what, _MAX_LENGTH).rstrip("\r\n"), what)
+
+
+def from_prompt(context: Context, what: str = "password") -> str:
+    if not context.stdin().isatty():
+        return from_file(context, "-", what)
+    from getpass import getpass
+
+    return _checked(getpass(f"{what.capitalize()}: "), what)
+
+
+def given(context: Context, args: Namespace) -> str | None:
+    if args.password and args.password_file:
+        raise Usage("give --password or --password-file, not both")
+    if args.password_file:
+        return from_file(context, args.password_file)
+    return from_prompt(context) if args.password else None
+
+
+def _checked(secret: str, what: str) -> str:
+    if not secret:
+        raise Refusal(f"the {what} is empty")
+    return secret
