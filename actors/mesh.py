@@ -9,7 +9,7 @@ import trio
 from attrs import frozen
 
 from gossip.actors.link import Heard, Link, LinkActor, LinkDown, LinkUp, greet
-from gossip.actors.news import CoreStarted, Found, Relink
+from gossip.actors.news import CoreStarted, Found, PresenceChanged, Relink
 from gossip.actors.quic.core import Core, Dial, Listen
 from gossip.actors.quic.handles import Connection
 from gossip.actors.runtime.mailbox import Reply, Request
@@ -31,6 +31,18 @@ class Echo:
 @frozen(eq=False)
 class Neighbours(Request[dict[NodeId, Link]]):
     pass
+
+
+@frozen(eq=False)
+class Reach(Request[Link]):
+    """A link to a node, dialled if need be. Refused if the node is offline or does not answer."""
+
+    node: NodeId
+
+
+@frozen(eq=False)
+class Online(Request[frozenset[NodeId]]):
+    """The nodes that are online, this one among them."""
 
 
 @frozen(eq=False)
@@ -73,7 +85,7 @@ class Mesh(Resident[Node, Any]):
     def stop(self) -> None:
         self._core.nudge(Listen(self.scope.realm, None))
 
-    async def handle(self, message: object) -> None:
+    async def handle(self, message: object) -> None:  # noqa: C901
         now = trio.current_time()
         match message:
             case Found(address, node):
@@ -97,6 +109,12 @@ class Mesh(Resident[Node, Any]):
                 self._ping(node, message.reply)
             case Neighbours():
                 message.reply.give(dict(self._links))
+            case Reach(node):
+                if node not in self._links:
+                    raise Refusal("that peer is offline")
+                message.reply.give(self._links[node])
+            case Online():
+                message.reply.give(frozenset([self.scope.id, *self._links]))
             case Relink():
                 for link in self._links.values():
                     link.close("restarting")
@@ -145,6 +163,7 @@ class Mesh(Resident[Node, Any]):
         link.send(self._overlay.handle_up(link.node, address, trio.current_time()))
         node.announce(LinkUp(link))
         node.links.add(Child.of(partial(LinkActor, node, link), link.mailbox, Restart.TEMPORARY))
+        node.announce(PresenceChanged())
         node.bell.ring()
         with suppress(Refusal):  # a full disk costs only a shortcut at the next start
             await node.transact(members.remember, node.row, link.node, address, node.home.clock())
@@ -152,6 +171,7 @@ class Mesh(Resident[Node, Any]):
     def _drop(self, link: Link) -> None:
         del self._links[link.node]
         self._overlay.handle_down(link.node, trio.current_time())
+        self.scope.announce(PresenceChanged())
         self.scope.bell.ring()
 
 

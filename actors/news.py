@@ -54,3 +54,13 @@ class Registered:
 @frozen
 class BlobsNamed:
     """Entries have named blobs that may not be here yet."""
+
+
+@frozen
+class Admitted:
+    """More keys may write here, so logs that were turned away are worth asking for again."""
+
+
+@frozen
+class PresenceChanged:
+    """Nodes have come online or gone offline. The mesh actor knows which."""

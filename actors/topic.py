@@ -65,6 +65,17 @@ class SetRegister(Request[None]):
 
 
 @frozen(eq=False)
+class Ingest(Request[list[bool]]):
+    """Verify and file batches that came by no link, in any order.
+
+    Answered, once they are committed, with whether each is finished with: stored now or before, or
+    forged. One that is out of turn or not welcome yet may be offered again.
+    """
+
+    items: list[Carried]
+
+
+@frozen(eq=False)
 class Holders(Request[list[NodeId]]):
     """The neighbours known to have a log up to a position, or else up to its head."""
 
@@ -79,7 +90,7 @@ class InStep(Request[bool]):
 
 class Topic(Resident[Node, Any]):
     name = "topic"
-    hears = (LinkUp, LinkDown)
+    hears = (LinkUp, LinkDown, news.Admitted)
     speaks = get_args(exchange.Message)
 
     def __init__(self, node: Node) -> None:
@@ -125,6 +136,10 @@ class Topic(Resident[Node, Any]):
                 self._exchange.handle_down(link.node, trio.current_time())
                 self._send()
                 del self._links[link.node]
+            case Ingest(items):
+                message.reply.give(await self._ingest(items))
+            case news.Admitted():
+                self._exchange.handle_welcome_change(trio.current_time())
             case Holders(log, position):
                 message.reply.give(
                     self._exchange.holders(log, position or self._exchange.head(log))
@@ -196,6 +211,18 @@ class Topic(Resident[Node, Any]):
             logger.warning("%s", error)  # the exchange will ask again
         if isinstance(message, exchange.Notes):
             self.scope.bell.ring()
+
+    async def _ingest(self, items: list[Carried]) -> list[bool]:
+        headers: list[Header | None] = []
+        for carried in items:
+            try:
+                headers.append(carried.batch.verify(self.scope.gossip_id))
+            except Malformed:
+                headers.append(None)
+        sound = [(h, carried) for h, carried in zip(headers, items, strict=True) if h]
+        if accepted := self._exchange.handle_carried(sound):
+            await self._commit([self._open(item) for item in accepted])
+        return [not h or h.last <= self._exchange.head(h.log.id) for h in headers]
 
     def _open(self, accepted: Accepted) -> Arrival:
         header, batch, lost = accepted.header, accepted.carried.batch, accepted.lost

@@ -100,6 +100,7 @@ class _Neighbour:
     has: dict[LogId, Position] = field(factory=dict)
     feeds: dict[LogId, Position] = field(factory=dict)  # its subscriptions, and how far each is
     backlog: dict[LogId, None] = field(factory=dict)  # feeds that must be read from the store
+    refused: dict[LogId, Position] = field(factory=dict)  # offered, but not welcome
     unnoted: set[LogId] = field(factory=set)
     window: int = WINDOW
     owed: int = 0
@@ -177,6 +178,19 @@ class Exchange:
             case Credit():
                 peer.window = min(WINDOW, peer.window + message.size)
         return []
+
+    def handle_carried(self, items: list[tuple[Header, Carried]]) -> list[Accepted]:
+        """Verified batches that came by no link, in any order. Returns those to store."""
+        staged: dict[LogId, Position] = {}
+        ordered = sorted(items, key=lambda item: item[0].last)
+        judged = (self._judge(*item, staged) for item in ordered if self._welcome(item[0].log))
+        return list(filter(None, judged))
+
+    def handle_welcome_change(self, now: float) -> None:
+        """Ask again for the logs that were turned away."""
+        for node, peer in self._neighbours.items():
+            refused, peer.refused = peer.refused, {}
+            self._hear(node, peer, list(refused.items()), now)
 
     def handle_stored(self, stored: list[Accepted], now: float) -> None:
         """These batches, ours or a neighbour's, are committed, and so may travel."""
@@ -263,25 +277,32 @@ class Exchange:
             log, last = header.log, header.last
             if not self._welcome(log):
                 peer.has.pop(log.id, None)
+                if len(peer.refused) < MAX_LOGS:
+                    peer.refused[log.id] = last
                 self._sources.pop(log.id, None)
                 self._out.append(Send(node, Prune([log.id])))
                 continue
             self._learn(peer, log.id, last)
-            head = staged.get(log.id) or self.head(log.id)
-            if last <= head:
-                continue
-            self._watch(log.id, now)  # in case it is out of turn, or cannot be stored
-            skipped = header.after > head and not log.subject
-            if skipped and (carried.since is None or carried.since > head):
-                continue
-            lost = max(header.after.number - head.number, 1) if skipped else 0
-            lost += 0 if carried.batch.payload else header.count
-            staged[log.id] = last
-            accepted.append(Accepted(header, carried, lost))
+            if last > self.head(log.id):
+                self._watch(log.id, now)  # in case it is out of turn, or cannot be stored
+            if judged := self._judge(header, carried, staged):
+                accepted.append(judged)
         if peer.owed >= WINDOW // 4:
             self._out.append(Send(node, Credit(peer.owed)))
             peer.owed = 0
         return accepted
+
+    def _judge(
+        self, header: Header, carried: Carried, staged: dict[LogId, Position]
+    ) -> Accepted | None:
+        log = header.log
+        head = staged.get(log.id) or self.head(log.id)
+        skipped = header.after > head and not log.subject
+        if header.last <= head or (skipped and (carried.since is None or carried.since > head)):
+            return None
+        lost = max(header.after.number - head.number, 1) if skipped else 0
+        staged[log.id] = header.last
+        return Accepted(header, carried, lost + (0 if carried.batch.payload else header.count))
 
     def _hear(
         self, node: NodeId, peer: _Neighbour, heads: list[tuple[LogId, Position]], now: float
