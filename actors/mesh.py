@@ -148,7 +148,9 @@ class Mesh(Resident[Node, Any]):
             await self._greet(connection, address)
 
     async def _greet(self, connection: Connection, dialled: Address | None) -> None:
-        self.mailbox.nudge(_Greeted(await greet(connection, self._incarnation), dialled))
+        self.mailbox.nudge(
+            _Greeted(await greet(connection, self._incarnation, self.scope), dialled)
+        )
 
     async def _adopt(self, link: Link) -> None:
         node, old = self.scope, self._links.get(link.node)

@@ -57,8 +57,24 @@ class BlobsNamed:
 
 
 @frozen
-class Admitted:
-    """More keys may write here, so logs that were turned away are worth asking for again."""
+class Written:
+    """A local member's batch or register is committed. A public one has no recipient."""
+
+    recipient: bytes
+
+
+@frozen
+class Reachable:
+    """Other nodes may be able to dial this one at this address."""
+
+    address: Address
+
+
+@frozen
+class Needed:
+    """A link to this node is wanted, or is still in use."""
+
+    node: bytes
 
 
 @frozen

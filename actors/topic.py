@@ -90,7 +90,7 @@ class InStep(Request[bool]):
 
 class Topic(Resident[Node, Any]):
     name = "topic"
-    hears = (LinkUp, LinkDown, news.Admitted)
+    hears = (LinkUp, LinkDown)
     speaks = get_args(exchange.Message)
 
     def __init__(self, node: Node) -> None:
@@ -138,8 +138,6 @@ class Topic(Resident[Node, Any]):
                 del self._links[link.node]
             case Ingest(items):
                 message.reply.give(await self._ingest(items))
-            case news.Admitted():
-                self._exchange.handle_welcome_change(trio.current_time())
             case Holders(log, position):
                 message.reply.give(
                     self._exchange.holders(log, position or self._exchange.head(log))
@@ -162,8 +160,7 @@ class Topic(Resident[Node, Any]):
         return log.recipient in self._roster and self._roster[log.recipient].node == node
 
     def _is_welcome(self, log: Log) -> bool:
-        node = self.scope
-        return node.admits(log.author) and (not log.recipient or log.recipient in node.members)
+        return not log.recipient or log.recipient in self.scope.members
 
     async def _publish(self, requests: list[Publish]) -> None:
         member, entries = requests[0].member, [e for request in requests for e in request.entries]
@@ -294,6 +291,8 @@ class Topic(Resident[Node, Any]):
                 node.announce(news.Progressed(member.key, log.author))
         if log.subject:
             node.announce(news.Registered(log.subject, log.author))
+        if log.node == node.id:
+            node.announce(news.Written(log.recipient))
         if filed.names_blobs:
             node.announce(news.BlobsNamed())
         node.bell.ring()
