@@ -16,6 +16,7 @@ from gossip.protocol.identity import check_name
 from gossip.protocol.trust import Capability, Grant, Standing
 
 MAX_BUDGET = 100_000
+_SAFE_MODE = "safe mode is on, so no worker that may write runs here"
 
 
 async def parties(call: Call, peer: str) -> tuple[bytes, Known]:
@@ -97,22 +98,34 @@ async def revoke(call: Call, *, peer: str, capability: Capability | None = None)
     return asdict(other) | {"revoked": revoked}
 
 
-async def allow(call: Call, *, peers: tuple[str, ...]) -> Json:
-    """Pin `--allow` to keys. For as long as this client is connected, they may open tasks."""
+async def allow(
+    call: Call, *, peers: tuple[str, ...], label: str = "", write: bool = False
+) -> Json:
+    """A worker starts. Its `--allow` is pinned to keys, which may open tasks until it is gone."""
     home, holder = call.home, os.urandom(8).hex()
+    if write and await home.transact(trust.in_safe_mode):
+        raise Refusal(f"{_SAFE_MODE}; end it with `gossip security leave-safe-mode`")
     me = await addressing.identity(home, call.caller)
     found = [await addressing.known(home, call.caller, peer) for peer in peers]
-    end = Transact(partial(trust.disallow, holder=holder))
+    end = Transact(partial(trust.discharge, holder=holder))
     call.client.farewells[holder] = partial(home.store.nudge, end)
-    await home.transact(trust.allow, holder, me.key, found)
+    await home.transact(trust.enlist, holder, me.key, label[:64], write, found)
     return {"peers": [asdict(peer) for peer in found]}
 
 
 async def check(
-    call: Call, *, peer: str, capability: Capability, use: str, allow: tuple[str, ...] = ()
+    call: Call,
+    *,
+    peer: str,
+    capability: Capability,
+    use: str,
+    allow: tuple[str, ...] = (),
+    write: bool = False,
 ) -> Json:
     """Whether a worker may run for a fingerprint. `use` names the run, which is charged once."""
     me, now = await addressing.identity(call.home, call.caller), call.home.clock()
+    if write and await call.home.transact(trust.in_safe_mode):
+        return {"allowed": False, "reason": "safe mode", "refusal": _SAFE_MODE}
     denial = await call.home.transact(
         trust.check, me.key, peer, capability, use or os.urandom(8).hex(), now, peer in allow
     )

@@ -13,8 +13,11 @@ T = TypeVar("T")
 
 SCHEMA_VERSION = 1
 FILE = "gossip.db"
-# Keys that a running worker has named with `--allow`. They must not outlive its connection.
-_TEMPORARY = "CREATE TEMP TABLE allowances (holder, identity, fingerprint)"
+# Running workers, and the keys that they named with `--allow`. Neither outlives its connection.
+_TEMPORARY = """
+    CREATE TEMP TABLE workers (holder, identity, label, may_write);
+    CREATE TEMP TABLE allowances (holder, identity, fingerprint);
+"""
 
 
 class Db:

@@ -37,6 +37,23 @@ def hears(db: Db, identity: bytes, author: bytes) -> bool:
     return found is Standing.TRUSTED or (found is None and not is_guarded(db, identity))
 
 
+def turn_away(db: Db, member: int, author: bytes) -> None:
+    db.execute("INSERT OR IGNORE INTO turned_away VALUES (?, ?)", (member, author))
+
+
+def turned_away(db: Db, member: int) -> list[bytes]:
+    query = "SELECT author FROM turned_away WHERE member = ?"
+    return [author for (author,) in db.execute(query, (member,))]
+
+
+def mark_told(db: Db, member: int, author: bytes) -> None:
+    db.execute("DELETE FROM turned_away WHERE member = ? AND author = ?", (member, author))
+
+
+def in_safe_mode(db: Db) -> bool:
+    return bool(db.execute("SELECT 1 FROM safe_mode").fetchone())
+
+
 def check(
     db: Db,
     identity: bytes,
@@ -126,12 +143,17 @@ def revoke(db: Db, identity: bytes, peer: str, capability: Capability | None = N
     return len(ids)
 
 
-def allow(db: Db, holder: str, identity: bytes, peers: list[Known]) -> None:
+def enlist(
+    db: Db, holder: str, identity: bytes, label: str, may_write: bool, peers: list[Known]
+) -> None:
+    """Record a running worker, and the keys that it allows."""
+    db.execute("INSERT INTO workers VALUES (?, ?, ?, ?)", (holder, identity, label, may_write))
     rows = [(holder, identity, peer.fingerprint) for peer in peers]
     db.executemany("INSERT OR IGNORE INTO allowances VALUES (?, ?, ?)", rows)
 
 
-def disallow(db: Db, holder: str) -> None:
+def discharge(db: Db, holder: str) -> None:
+    db.execute("DELETE FROM workers WHERE holder = ?", (holder,))
     db.execute("DELETE FROM allowances WHERE holder = ?", (holder,))
 
 

@@ -30,3 +30,13 @@ CREATE TABLE charges (
 
 -- The identities that hear only peers they trust.
 CREATE TABLE guarded (identity BLOB PRIMARY KEY) WITHOUT ROWID;
+
+-- A row here puts the whole home in safe mode.
+CREATE TABLE safe_mode (since REAL NOT NULL);
+
+-- Direct mail that was turned away, whose author is yet to be told.
+CREATE TABLE turned_away (
+    member INTEGER NOT NULL,
+    author BLOB NOT NULL,
+    PRIMARY KEY (member, author)
+) WITHOUT ROWID;
