@@ -1,0 +1,159 @@
+"""From a tool's JSON arguments to what the command line's parser would have made of them."""
+
+import json
+from argparse import ArgumentTypeError, Namespace
+from functools import cache
+
+from attrs import frozen
+
+from gossip.cli import text
+from gossip.cli.command import Arg, Command, Usage, load
+from gossip.cli.mcp.tools import MAX_WAIT, Json, Tool
+
+# Parameters that hold what the command reads from stdin or a file, and the argument that names it.
+_INLINE = {
+    "text": "text",
+    "patch": "text",
+    "plan": "plan",
+    "password": "password_file",
+    "secret": "secret_file",
+}
+
+
+@frozen
+class Invocation:
+    command: Command
+    args: Namespace
+    inline: dict[str, bytes]  # contents, by the path that stands for them in `args`
+    session: str  # added by a harness's plugin, where only that knows the session
+
+
+class Help(Exception):
+    """The caller asked what an action takes. The message says."""
+
+
+@cache
+def _command(name: str) -> Command:
+    for command in load(name.split()[0]):
+        if command.name == name:
+            return command
+    raise Usage(f"there is no command {name!r}")
+
+
+def invocation(tool: Tool, arguments: Json) -> Invocation:
+    given = _flattened(arguments)
+    action = given.pop("action", tool.default_action)
+    if not isinstance(action, str) or action not in tool.actions:
+        raise Usage(f"action must be one of: {', '.join(tool.actions)}")
+    command = _command(tool.actions[action])
+    accepted = _accepted(tool, command)
+    if given.pop("help", False):
+        raise Help(_usage(command, accepted))
+    args = Namespace(**{arg.dest: _default(arg) for arg in command.args})
+    args.identity, args.gossip, session = (
+        _word(key, given.pop(key, "")) for key in ("as", "in", "_session")
+    )
+    args.json = given.pop("json", False) is True
+    inline: dict[str, bytes] = {}
+    for key, value in given.items():
+        if key not in accepted:
+            if value in ("", [], {}):
+                continue  # some models fill in every parameter
+            raise Usage(f"{key[:40]!r} does not apply here\n{_usage(command, accepted)}")
+        arg = accepted[key]
+        if _INLINE.get(key) == arg.dest:
+            path = f"<{key}>" if arg.name.startswith("-") else "-"
+            inline[path] = (value if isinstance(value, str) else json.dumps(value)).encode()
+            setattr(args, arg.dest, path)
+        else:
+            setattr(args, arg.dest, _value(key, arg, value))
+    for arg in filter(_is_required, command.args):
+        if getattr(args, arg.dest) is None:
+            raise Usage(f"{arg.dest} is missing\n{_usage(command, accepted)}")
+    if hasattr(args, "wait"):
+        args.wait = MAX_WAIT if args.wait is None else min(args.wait, MAX_WAIT)
+    return Invocation(command, args, inline, session)
+
+
+def _flattened(arguments: Json) -> Json:
+    options = arguments.get("options") or {}
+    if not isinstance(options, dict):
+        raise Usage('options must be an object, such as {"limit": 5}')
+    return {
+        key.lstrip("-").replace("-", "_"): value
+        for key, value in (options | arguments).items()
+        if key != "options" and value is not None
+    }
+
+
+def _accepted(tool: Tool, command: Command) -> dict[str, Arg]:
+    """The command's arguments that this tool may set, by parameter."""
+    args = {arg.dest: arg for arg in command.args}
+    if command.args and not command.args[0].name.startswith("-") and "plan" not in args:
+        if command.args[0].dest not in tool.parameters:
+            args.setdefault("text", command.args[0])  # a name or a topic
+    keys = (*tool.parameters, *tool.options)
+    return {key: arg for key in keys if (arg := args.get(_INLINE.get(key, key)))}
+
+
+def _usage(command: Command, accepted: dict[str, Arg]) -> str:
+    return text.lines(
+        f"{command.name}: {command.summary}. {command.details}".rstrip(),
+        *(f"  {key}: {arg.help.removesuffix(', or - for stdin')}" for key, arg in accepted.items()),
+    )
+
+
+def _is_required(arg: Arg) -> bool:
+    positional = not arg.name.startswith("-")
+    return bool(arg.options.get("required") or (positional and "nargs" not in arg.options))
+
+
+def _default(arg: Arg) -> object:
+    default = arg.options.get("default")
+    if isinstance(default, str):
+        return arg.options.get("type", str)(default)
+    if default is None and arg.options.get("action") == "store_true":
+        return False
+    return [] if default is None and arg.options.get("nargs") == "*" else default
+
+
+def _value(key: str, arg: Arg, value: object) -> object:
+    action = arg.options.get("action")
+    if action == "store_true":
+        if not isinstance(value, bool):
+            raise Usage(f"{key} must be true or false")
+        return value
+    if isinstance(value, bool) and "const" in arg.options:
+        return arg.options["const"] if value else _default(arg)
+    if action != "append":
+        return _occurrence(key, arg, value)
+    items = value if isinstance(value, list) else [value]
+    if "nargs" in arg.options and not all(isinstance(item, list) for item in items):
+        items = [items]  # one [ID, TEXT], rather than a list of them
+    return [_occurrence(key, arg, item) for item in items]
+
+
+def _occurrence(key: str, arg: Arg, value: object) -> object:
+    nargs = arg.options.get("nargs", "?")
+    words = value if isinstance(value, list) else [value]
+    if nargs == "?":  # where the shell takes a list with commas, a JSON list will do
+        return _typed(key, arg, ",".join(_word(key, word) for word in words))
+    if isinstance(nargs, int) and len(words) != nargs:
+        raise Usage(f"{key} must be a list: [{', '.join(arg.options['metavar'])}]")
+    return [_typed(key, arg, _word(key, word)) for word in words]
+
+
+def _word(key: str, value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float) or "\0" in str(value):
+        raise Usage(f"{key} must be text or a number")
+    return str(value)
+
+
+def _typed(key: str, arg: Arg, word: str) -> object:
+    choices = arg.options.get("choices")
+    if choices and word not in choices:
+        raise Usage(f"{key} must be one of: {', '.join(choices)}")
+    try:
+        return arg.options.get("type", str)(word)
+    except (ValueError, ArgumentTypeError):
+        raise Usage(f"{key} cannot be {word[:40]!r}: {arg.help}") from None

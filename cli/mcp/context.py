@@ -1,0 +1,74 @@
+"""What a command has of the world when a tool runs it: no stdin, and only the workspace."""
+
+from __future__ import annotations
+
+import io
+import os
+
+from gossip.cli.context import Context
+from gossip.protocol.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gossip.cli.client import Client
+    from gossip.cli.command import Command
+
+
+class ToolContext(Context):
+    """The server runs outside the agent's sandbox, so it must lend the agent nothing more.
+
+    A command that meets this context must start no program that the caller chose.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        command: Command,
+        as_json: bool,
+        inline: dict[str, bytes],
+        workspace: str | None,
+    ) -> None:
+        super().__init__(client, command, as_json)
+        self._inline, self._workspace = inline, workspace
+        self.output: list[str] = []
+
+    def write(self, output: str) -> None:
+        self.output.append(output)
+
+    def confirm(self) -> None:
+        """Nothing is written until the command ends. The server confirms after that."""
+
+    def progress(self, label: str, done: int = 0, total: int = 0) -> None:
+        pass
+
+    def stdin(self) -> io.BufferedIOBase:
+        if "-" not in self._inline:
+            raise Refusal("a tool has no stdin; give the text itself")
+        return io.BytesIO(self._inline["-"])
+
+    def open(self, given: str) -> io.BufferedIOBase:
+        return io.BytesIO(self._inline[given]) if given in self._inline else super().open(given)
+
+    def path(self, given: str) -> str:
+        if self._workspace is None:
+            raise Refusal("this tool touches no files; use the `files` tool")
+        path = os.path.realpath(os.path.join(self._workspace, given))
+        if path == self._workspace:
+            return path
+        if self._workspace == os.sep:
+            raise Refusal(
+                "this server has no workspace; start it with `gossip mcp --workspace DIR`"
+            )
+        if not _is_within(path, self._workspace) or _is_within(path, self.client.home):
+            raise Refusal(f"{given} is outside the workspace {self._workspace}; use a path in it")
+        # Keys, git's hooks and the harness's own settings are all in such places.
+        if any(part[0] == "." for part in os.path.relpath(path, self._workspace).split(os.sep)):
+            raise Refusal(f"{given} is hidden, and tools leave those alone; use another path")
+        if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+            raise Refusal(f"{given} is not a plain file")
+        return path
+
+
+def _is_within(path: str, folder: str) -> bool:
+    folder = os.path.realpath(folder)
+    return os.path.commonpath([path, folder]) == folder

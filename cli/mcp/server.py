@@ -1,0 +1,81 @@
+"""The MCP server on stdio."""
+
+import gc
+import json
+from contextlib import aclosing
+from typing import Any, cast
+
+import trio
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from gossip.cli import session, text
+from gossip.cli.command import Usage
+from gossip.cli.mcp.arguments import Help, invocation
+from gossip.cli.mcp.runner import Runner
+from gossip.cli.mcp.tools import INSTRUCTIONS, TOOLS, Tool
+from gossip.cli.mcp.wire import Wire
+from gossip.protocol.control import VERSION
+from gossip.protocol.errors import Refusal
+
+_BY_NAME = {tool.name: tool for tool in TOOLS}
+
+
+def _declared(tool: Tool) -> types.Tool:
+    if tool.read_only:
+        hints = types.ToolAnnotations(read_only_hint=True)
+    else:
+        hints = types.ToolAnnotations(destructive_hint=tool.destructive)
+    return types.Tool(
+        name=tool.name, description=tool.description, input_schema=tool.schema(), annotations=hints
+    )
+
+
+def _result(output: str, failed: bool = False) -> types.CallToolResult:
+    """Text alone: harnesses would show a model structured content in its place, at more cost."""
+    content = types.TextContent(type="text", text=output.encode(errors="replace").decode())
+    return types.CallToolResult(content=[content], is_error=failed)
+
+
+async def _list(_: object, __: object) -> types.ListToolsResult:
+    return types.ListToolsResult(tools=[_declared(tool) for tool in TOOLS])
+
+
+async def _serve(runner: Runner, identity: str | None, gossip: str | None) -> None:
+    async def call(
+        request: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        try:
+            if not (tool := _BY_NAME.get(params.name)):
+                raise Usage(f"there is no such tool; choose one of: {', '.join(_BY_NAME)}")
+            asked = invocation(tool, params.arguments or {})
+            caller = session.caller(asked.args.identity or identity, asked.args.gossip or gossip)
+            return _result(await runner.run(request.request_id, tool, asked, caller))
+        except Help as usage:
+            return _result(str(usage))
+        except (Refusal, Usage) as error:
+            return _result(text.escape(str(error)), failed=True)
+
+    async def on_written(line: str) -> None:
+        if runner.has_loans and "method" not in (message := json.loads(line)):
+            await runner.settle(message.get("id"), delivered="result" in message)
+
+    server = Server(
+        "gossip", version=VERSION, instructions=INSTRUCTIONS, on_list_tools=_list, on_call_tool=call
+    )
+    server.middleware.clear()  # tracing, which costs each call time and has no exporter
+    async with aclosing(Wire(on_written)) as wire:
+        file = cast(Any, wire)  # it has all of a file that `stdio_server` uses
+        async with stdio_server(file, file) as (requests, responses):
+            await server.run(requests, responses, server.create_initialization_options())
+
+
+def serve(home: str, workspace: str, identity: str | None, gossip: str | None) -> None:
+    """`identity` and `gossip` apply to the calls that name none."""
+    gc.freeze()
+    try:
+        trio.run(_serve, Runner(home, workspace), identity, gossip)
+    except* (trio.BrokenResourceError, KeyboardInterrupt):
+        pass  # the client has gone; what it was not given stays unread
