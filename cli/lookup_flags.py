@@ -2,22 +2,108 @@
 
 from __future__ import annotations
 
+import os
+
+from gossip.cli import text
+from gossip.cli.command import Arg, Usage, flag
+from gossip.cli.context import listed
+from gossip.protocol.errors import Refusal
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import Namespace
 
-    from gossip.cli.command import Arg, Json
+    from gossip.cli.command import Json
     from gossip.cli.context import Context
 
-ARGS: tuple[Arg, ...] = ()
-ADVERTISE: tuple[Arg, ...] = ()
+PUBLIC = ("mdns", "dht", "relay")
+DIRECTORY = "global"
+_MAX_RELAYS = 8
+
+ARGS: tuple[Arg, ...] = (
+    flag("--public", "reach other machines: --mdns, --dht and any configured relays"),
+    flag("--mdns", "find members on the local network"),
+    flag("--dht", "find members anywhere, through the BitTorrent DHT"),
+    Arg(
+        "--relay",
+        "meet through relays: --relay=URL,URL, or alone for those in config.toml",
+        nargs="?",
+        const="",
+        metavar="URLS",
+    ),
+)
+ADVERTISE: tuple[Arg, ...] = (
+    Arg(
+        "--advertise",
+        f"list it for `gossip discover`: --advertise=DIR, or alone for {DIRECTORY}",
+        nargs="?",
+        const="",
+        metavar="DIR",
+    ),
+)
 
 
 def terms(context: Context, args: Namespace) -> Json:
     """The fields of `protocol.hash.Terms` that these flags set."""
-    return {}
+    if args.relay == "" and "://" in (getattr(args, "name", None) or ""):
+        raise Usage(f"join the relay's address to the flag: --relay={args.name}")
+    asked = {"mdns": args.mdns, "dht": args.dht, "relay": args.relay is not None}
+    chosen: Json = {"lookups": [name for name in PUBLIC if args.public or asked[name]]}
+    if "relay" in chosen["lookups"]:
+        chosen["relays"] = _checked(listed([args.relay or ""]) or _configured_relays(context))
+    if asked["relay"] and not chosen["relays"]:
+        raise Refusal(
+            "no relay is configured, and gossip hosts none: run `gossip relay serve` on a machine "
+            'that everyone can reach, then give --relay=URL, or put relays = ["URL"] in '
+            + _config_path(context)
+        )
+    if (directory := getattr(args, "advertise", None)) is not None:
+        from gossip.protocol.identity import check_name
+
+        chosen["directory"] = check_name(directory.strip() or DIRECTORY)
+    return chosen
+
+
+def _config_path(context: Context) -> str:
+    return os.path.join(context.client.home, "config.toml")
+
+
+def _configured_relays(context: Context) -> list[str]:
+    """Read afresh, since the user may have added one after the supervisor started."""
+    import tomllib
+
+    from gossip.protocol import codec
+
+    try:
+        with open(path := _config_path(context), encoding="utf-8-sig") as file:
+            return codec.parse(list[str], tomllib.loads(file.read()).get("relays", []))
+    except FileNotFoundError:
+        return []
+    except (ValueError, Refusal) as error:
+        raise Refusal(f"cannot read the relays in {path}: {error}") from None
+
+
+def _checked(urls: list[str]) -> list[str]:
+    if len(urls) > _MAX_RELAYS:
+        raise Refusal(f"a gossip can name at most {_MAX_RELAYS} relays")
+    for url in urls:
+        if not url.startswith(("ws://", "wss://")):
+            raise Refusal(f"{url[:80]!r} is not a relay's address: write wss://HOST[:PORT]")
+    return urls
+
+
+def explain(reports: list[Json]) -> str:
+    """What each lookup tried, and what to do next."""
+    return text.lines(
+        *(f"  {report['lookup']}: {text.line(report['tried'])}" for report in reports),
+        *(f"next: {text.line(report['advice'])}" for report in reports if report["advice"]),
+    )
 
 
 def explain_alone(context: Context, joined: Json) -> str:
     """What to do next, when a join has found nobody."""
-    return "nobody else is here yet; the supervisor keeps looking"
+    gossips = context.call("lookups", hash=joined["hash"])["gossips"]
+    return text.lines(
+        "nobody else is here yet; the supervisor keeps looking",
+        *(explain(gossip["lookups"]) for gossip in gossips),
+    )

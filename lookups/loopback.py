@@ -15,7 +15,8 @@ from gossip.actors.link import LinkDown
 from gossip.actors.news import CoreStarted, Found
 from gossip.actors.quic.core import Addresses, Core
 from gossip.actors.quic.udp import Port
-from gossip.actors.scopes import Feature, Node, Resident
+from gossip.actors.scopes import Feature, Node
+from gossip.lookups.lookup import Explain, Lookup, Report
 from gossip.protocol import codec
 from gossip.protocol.addresses import is_dialable
 from gossip.protocol.cipher import Cipher
@@ -26,6 +27,10 @@ _RUNGS = 6
 _PORTS = range(20_000, 32_000)  # below the ports that systems hand out by themselves
 _INTERVAL = 8.0
 _SOON = 0.5  # after a neighbour goes, since it may have held a rung
+_ONLY_HERE = (
+    "this gossip does not look beyond this machine; to reach another, "
+    "create one with --public, or set `listen` there and join with --peer HOST:PORT"
+)
 
 
 @frozen
@@ -35,7 +40,7 @@ class _Beacon:
     is_answer: bool
 
 
-class Loopback(Resident[Node, CoreStarted | LinkDown]):
+class Loopback(Lookup[CoreStarted | LinkDown | Explain]):
     name = "loopback"
     hears = (CoreStarted, LinkDown)
 
@@ -49,6 +54,10 @@ class Loopback(Resident[Node, CoreStarted | LinkDown]):
         self._quic_port = 0
         self._probe_at = -math.inf
 
+    @classmethod
+    def wanted(cls, scope: Node) -> bool:
+        return True
+
     async def start(self) -> None:
         await self.handle(CoreStarted())
 
@@ -56,7 +65,11 @@ class Loopback(Resident[Node, CoreStarted | LinkDown]):
         for port in filter(None, (self._rung, self._spare)):
             port.close()
 
-    async def handle(self, message: CoreStarted | LinkDown) -> None:
+    async def handle(self, message: CoreStarted | LinkDown | Explain) -> None:
+        if isinstance(message, Explain):
+            advice = "" if self.scope.hash.terms.lookups else _ONLY_HERE
+            message.reply.give(Report(f"probed {_RUNGS} ports on this machine", advice))
+            return
         if isinstance(message, CoreStarted):
             self._quic_port = (await self.scope.home.address(Core).ask(Addresses()))[0][1]
         self._probe_at = min(self._probe_at, trio.current_time() + _SOON)

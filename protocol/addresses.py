@@ -28,4 +28,25 @@ def is_dialable(address: Address) -> bool:
         ip = ipaddress.ip_address(address[0])
     except ValueError:
         return False
+    if getattr(ip, "ipv4_mapped", None):  # a second spelling would slip past `is_loopback`
+        return False
     return 0 < address[1] < 65536 and not ip.is_multicast and not ip.is_unspecified
+
+
+def is_ipv6(address: Address) -> bool:
+    return ":" in address[0]
+
+
+def kind_of(address: Address) -> str:
+    """`loopback`, `direct`, or for a tunnel's address, whose host is `KIND/…`, that kind."""
+    kind, is_tunnelled, _ = address[0].partition("/")
+    return kind if is_tunnelled else "loopback" if is_loopback(address) else "direct"
+
+
+def remoteness(address: Address) -> int:
+    """0 on this machine, 1 on a private network, 2 on the internet.
+
+    A stranger may point us only at addresses at least as remote as its own.
+    """
+    ip = ipaddress.ip_address(address[0])
+    return 0 if ip.is_loopback else 2 if ip.is_global else 1
