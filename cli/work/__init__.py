@@ -1,0 +1,1 @@
+"""What runs in the caller's own process: workers, checks, planners and git."""
