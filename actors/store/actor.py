@@ -36,9 +36,9 @@ class Sync(Request[None]):
 class Store(Actor[Transact[Any] | Sync]):
     name = "store"
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, key: bytes = b"") -> None:
         self._home = home
-        self._db = Db(home)
+        self._db = Db(home, key)
 
     def stop(self) -> None:
         self._db.connection.close()

@@ -5,14 +5,15 @@ import sqlite3
 from pathlib import Path
 from typing import TypeVar
 
-from gossip.protocol import codec
+from gossip.protocol import codec, lock
 from gossip.protocol.cipher import Cipher
 from gossip.protocol.errors import Refusal
 
 T = TypeVar("T")
 
 SCHEMA_VERSION = 1
-FILE = "gossip.db"
+FILE, KEY_FILE = "gossip.db", "local.key"
+_KEY_SIZE = 32
 # Running workers, and the keys that they named with `--allow`. Neither outlives its connection.
 _TEMPORARY = """
     CREATE TEMP TABLE workers (holder, identity, label, may_write);
@@ -21,14 +22,15 @@ _TEMPORARY = """
 
 
 class Db:
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, key: bytes = b"") -> None:
+        """`key` is the local key, if a passphrase locks the one on disk."""
         self.connection = connection = sqlite3.connect(home / FILE, isolation_level=None)
         self.execute, self.executemany = connection.execute, connection.executemany
         try:
             version = self.execute("PRAGMA user_version").fetchone()[0]
             if version > SCHEMA_VERSION:
                 raise Refusal(f"{home / FILE} was written by a newer gossip; upgrade this one")
-            self.key = _local_key(home / "local.key", create=not version)
+            self.key = key or _local_key(home / KEY_FILE, create=not version)
             self.cipher = Cipher(self.key, os.urandom)
             # NORMAL survives kill -9. What must survive a power cut waits for a `Sync`.
             connection.executescript(
@@ -55,9 +57,14 @@ class Db:
 def _local_key(path: Path, create: bool) -> bytes:
     if create:
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-            file.write(os.urandom(32))
+            file.write(os.urandom(_KEY_SIZE))
             file.flush()
             os.fsync(file.fileno())
     elif not path.exists():
         raise Refusal(f"{path} is missing, and the store cannot be read without it; restore it")
-    return path.read_bytes()
+    key = path.read_bytes()
+    if lock.is_locked(key):
+        raise Refusal(f"{path.parent} is locked with a passphrase; run `gossip id unlock`")
+    if len(key) != _KEY_SIZE:
+        raise Refusal(f"{path} is damaged, and the store cannot be read without it; restore it")
+    return key
