@@ -1,0 +1,7 @@
+from gossip.cli.documents import commands
+
+COMMANDS = commands(
+    "state",
+    "the JSON document that all members share",
+    "Objects merge key by key; any other value is replaced whole.",
+)
