@@ -1,0 +1,46 @@
+from __future__ import annotations
+
+from gossip.cli import command, transfer
+from gossip.cli.command import SHARE, Arg, Command
+from gossip.protocol.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from gossip.cli.command import Json
+    from gossip.cli.context import Context
+
+KINDS = ("plan", "decision", "blocker", "question", "divergence-flag")
+
+
+def _post(context: Context, args: Namespace) -> Json:
+    content = transfer.content(
+        context, context.source(args), check=lambda: context.call("send", messages=[])
+    )
+    if not content["text"].strip():
+        raise Refusal("the post is empty")
+    return context.call("post", kind=args.kind, content=content, resolves=args.resolves)
+
+
+def _render(posted: Json) -> str:
+    resolves = f", resolving {posted['resolves']}" if posted["resolves"] else ""
+    return f"posted {posted['post']} {posted['id']} in {posted['gossip']}{resolves}"
+
+
+COMMANDS = [
+    Command(
+        "post",
+        "Put a plan, decision, blocker, question or divergence on the board",
+        SHARE,
+        _post,
+        _render,
+        [
+            Arg("kind", f"one of {', '.join(KINDS)}", choices=KINDS, metavar="KIND"),
+            *command.text("what to say"),
+            Arg("--resolves", "close this open post, anyone's", default="", metavar="ID"),
+        ],
+        "A plan replaces your last. Decisions add up. The other kinds stay open until a post "
+        "resolves them, and blockers and questions wake idle agents.",
+    )
+]
