@@ -104,9 +104,7 @@ async def _more(stream: Stream, limit: int | None = None) -> bytes:
     raise Disconnected("the stream ended early")
 
 
-async def greet(
-    connection: Connection, incarnation: bytes, node: Node | None = None
-) -> Link | None:
+async def greet(connection: Connection, incarnation: bytes, node: Node) -> Link | None:
     """Finish the handshake and exchange hellos. A connection that does not get so far is closed."""
     link = None
     try:
@@ -124,15 +122,10 @@ async def greet(
 
 
 async def _exchange_hellos(
-    node: Node | None, connection: Connection, stream: Stream, incarnation: bytes
+    node: Node, connection: Connection, stream: Stream, incarnation: bytes
 ) -> Link | None:
     """Only a node that has the content key gets a link. One with an invite gets a verdict."""
     state, other = connection.state, node_id(connection.certificate)
-    if node is None:
-        stream.write(_encode(Hello(incarnation, (b"", b"", b""), b"")))
-        return Link(
-            connection, stream, codec.parse(Hello, (await _read_one(stream))[1]).incarnation
-        )
     ids, visitor = (state.original_id, state.local_id, state.peer_id), node.visitor
     knock = visitor.invite.knock(visitor.identity, node.id + other) if visitor else None
     stream.write(

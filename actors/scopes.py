@@ -134,6 +134,7 @@ class Home(Scope):
         self.filers = {s: filer for feature in features for s, filer in feature.registers.items()}
         self.blobs = BlobFolder(path / "blobs")
         self.nodes: dict[int, Node] = {}
+        self.directories: dict[bytes, Node] = {}  # nodes with no members, which are not stored
         self.store = Mailbox[Any](Store.name)
         self.gossips = Supervisor("gossips")
         self.clients = Supervisor("clients")
@@ -145,13 +146,18 @@ class Home(Scope):
         self.supervisor.add(self.clients.as_child())
 
     def _below(self) -> Iterable[Scope]:
-        return self.nodes.values()
+        return [*self.nodes.values(), *self.directories.values()]
 
 
 class Node(Scope):
     """This home's presence in one gossip."""
 
-    def __init__(self, home: Home, row: GossipRow) -> None:
+    def __init__(
+        self,
+        home: Home,
+        row: GossipRow,
+        residents: Iterable[type[Resident[Any, Any]]] | None = None,
+    ) -> None:
         self.home, self.row, self.hash, self.secret = home, row.id, row.hash, row.secret
         self.name = row.hash.terms.name
         self.gossip_id = row.secret.gossip_id
@@ -162,12 +168,9 @@ class Node(Scope):
         self.members: dict[bytes, Member] = {}  # by key
         self.visitor: Visitor | None = None  # set if this node exists only to redeem an invite
         self.links = Supervisor("links")
-        super().__init__(self.name, home, (r for feature in home.features for r in feature.node))
+        everyone = (r for feature in home.features for r in feature.node)
+        super().__init__(self.name, home, everyone if residents is None else residents)
         self.supervisor.add(self.links.as_child())
-
-    def admits(self, key: bytes) -> bool:
-        """Whether a key may write here. Logs, documents and depots all ask this."""
-        return True
 
     @cached_property
     def routes(self) -> dict[str, tuple[type, Mailbox[Any]]]:

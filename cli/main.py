@@ -42,7 +42,10 @@ def parse(command: Command, argv: list[str]) -> argparse.Namespace:
     at = argv.index("--") if "--" in argv else len(argv)
     # argparse's own handling of `--` among intermixed arguments differs between versions.
     literal = {f"\0{index}": word for index, word in enumerate(argv[at + 1 :])}
-    args = parser_for(command).parse_intermixed_args([*argv[:at], *literal])
+    # An optional value follows only `=`, so that a bare option never swallows an argument.
+    bare = {a.name for a in command.args if a.name[0] == "-" and a.options.get("nargs") == "?"}
+    words = [f"{word}=" if word in bare else word for word in argv[:at]]
+    args = parser_for(command).parse_intermixed_args([*words, *literal])
     for name, value in vars(args).items() if literal else ():
         if isinstance(value, list):
             value[:] = [literal.get(v, v) if isinstance(v, str) else v for v in value]

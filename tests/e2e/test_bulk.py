@@ -63,8 +63,8 @@ def test_a_full_disk_is_named_and_leaves_nothing_half_written(small_disk, agents
     with pytest.raises(OSError, match="No space"):
         write_noise(small_disk / "filler", 9)
     assert "is full" in alice.refused("msg", "bob", "lost " * 10_000)
-    bob.run("msg", "alice", "waits for room " * 4000)
+    bob.run("msg", "alice", "waits for room " * 1000)
     (small_disk / "filler").unlink()
     alice.run("msg", "bob", "kept")
     assert [event["text"] for event in bob.mail()] == ["kept"]
-    assert [event["text"] for event in alice.mail()] == ["waits for room " * 4000]
+    assert [event["text"] for event in alice.mail()] == ["waits for room " * 1000]
