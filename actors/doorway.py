@@ -36,12 +36,14 @@ class Visitor:
     content: bytes = b""
     host: Address | None = None  # who let it in
     refusal: str = "no member is online to let you in; try again when one is"
+    final: bool = False
 
     def hear(self, verdict: Verdict, address: Address | None) -> None:
         if gates.is_content_key(self.invite.hash, verdict.content):
             self.content, self.host = verdict.content, address
             self.wait.cancel()
-        elif verdict.refusal:
+        elif verdict.refusal and not self.final:
             self.refusal = "a member refused: " + " ".join(verdict.refusal.split())[:100]
+            self.final = verdict.final
             if verdict.final:
                 self.wait.deadline = min(self.wait.deadline, trio.current_time() + _GRACE)

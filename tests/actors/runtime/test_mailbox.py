@@ -1,5 +1,4 @@
 import pytest
-import trio
 from attrs import frozen
 from trio.testing import wait_all_tasks_blocked
 

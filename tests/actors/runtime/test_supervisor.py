@@ -15,7 +15,8 @@ def scripted(name, journal, endings=(), restart=Restart.PERMANENT):
             ending = next(endings, None)
             if ending == "crash":
                 raise RuntimeError(name)
-            await (trio.sleep_forever() if ending is None else trio.lowlevel.checkpoint())
+            if ending is None:
+                await trio.sleep_forever()
         finally:
             journal.append(f"stop {name}")
 
