@@ -33,7 +33,7 @@ class Help(Exception):
 
 
 @cache
-def _command(name: str) -> Command:
+def command_named(name: str) -> Command:
     for command in load(name.split()[0]):
         if command.name == name:
             return command
@@ -45,10 +45,10 @@ def invocation(tool: Tool, arguments: Json) -> Invocation:
     action = given.pop("action", tool.default_action)
     if not isinstance(action, str) or action not in tool.actions:
         raise Usage(f"action must be one of: {', '.join(tool.actions)}")
-    command = _command(tool.actions[action])
-    accepted = _accepted(tool, command)
+    command = command_named(tool.actions[action])
+    allowed = accepted(tool, command)
     if given.pop("help", False):
-        raise Help(_usage(command, accepted))
+        raise Help(_usage(command, allowed))
     args = Namespace(**{arg.dest: _default(arg) for arg in command.args})
     args.identity, args.gossip, session = (
         _word(key, given.pop(key, "")) for key in ("as", "in", "_session")
@@ -56,11 +56,11 @@ def invocation(tool: Tool, arguments: Json) -> Invocation:
     args.json = given.pop("json", False) is True
     inline: dict[str, bytes] = {}
     for key, value in given.items():
-        if key not in accepted:
+        if key not in allowed:
             if value in ("", [], {}):
                 continue  # some models fill in every parameter
-            raise Usage(f"{key[:40]!r} does not apply here\n{_usage(command, accepted)}")
-        arg = accepted[key]
+            raise Usage(f"{key[:40]!r} does not apply here\n{_usage(command, allowed)}")
+        arg = allowed[key]
         if _INLINE.get(key) == arg.dest:
             path = f"<{key}>" if arg.name.startswith("-") else "-"
             inline[path] = (value if isinstance(value, str) else json.dumps(value)).encode()
@@ -69,7 +69,7 @@ def invocation(tool: Tool, arguments: Json) -> Invocation:
             setattr(args, arg.dest, _value(key, arg, value))
     for arg in filter(_is_required, command.args):
         if getattr(args, arg.dest) is None:
-            raise Usage(f"{arg.dest} is missing\n{_usage(command, accepted)}")
+            raise Usage(f"{arg.dest} is missing\n{_usage(command, allowed)}")
     if hasattr(args, "wait"):
         args.wait = MAX_WAIT if args.wait is None else min(args.wait, MAX_WAIT)
     return Invocation(command, args, inline, session)
@@ -86,7 +86,7 @@ def _flattened(arguments: Json) -> Json:
     }
 
 
-def _accepted(tool: Tool, command: Command) -> dict[str, Arg]:
+def accepted(tool: Tool, command: Command) -> dict[str, Arg]:
     """The command's arguments that this tool may set, by parameter."""
     args = {arg.dest: arg for arg in command.args}
     if command.args and not command.args[0].name.startswith("-") and "plan" not in args:
@@ -96,10 +96,10 @@ def _accepted(tool: Tool, command: Command) -> dict[str, Arg]:
     return {key: arg for key in keys if (arg := args.get(_INLINE.get(key, key)))}
 
 
-def _usage(command: Command, accepted: dict[str, Arg]) -> str:
+def _usage(command: Command, allowed: dict[str, Arg]) -> str:
     return text.lines(
         f"{command.name}: {command.summary}. {command.details}".rstrip(),
-        *(f"  {key}: {arg.help.removesuffix(', or - for stdin')}" for key, arg in accepted.items()),
+        *(f"  {key}: {arg.help.removesuffix(', or - for stdin')}" for key, arg in allowed.items()),
     )
 
 

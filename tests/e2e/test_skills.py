@@ -1,0 +1,107 @@
+import json
+import re
+import shlex
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from gossip.cli import main
+from gossip.cli.mcp.arguments import accepted, command_named
+from gossip.cli.mcp.tools import TOOLS
+from tests.support import skills
+from tests.support.processes import PATIENCE, Agents
+from tests.support.skills import SHIPPED, SKILLS
+
+AWKWARD = "-n `touch ran` $(touch ran) $HOME \"a\" 'b' it's \\n !! *\n\tEOF\nEOF\n  é 😀 \\"
+TOOL_CALL = re.compile(r"(\w+)\{(.*)\}")
+RECIPES = sorted(
+    {block for skill in SKILLS.values() for block in skills.blocks(skill) if "<<" in block}
+)
+
+
+def test_sizes():
+    sizes = {name: len(skill.encode()) for name, skill in SHIPPED.items()}
+    assert sum(sizes.values()) <= 40_000
+    assert sizes.pop("gossip-orchestrate", 0) <= 4000
+    assert max(sizes.values()) <= 3000
+
+
+@pytest.mark.parametrize("name", SKILLS)
+def test_every_command_flag_tool_and_skill_that_it_names_exists(name):
+    skill = SKILLS[name]
+    # A colon or a hash sign would end the description early in YAML.
+    assert re.match(rf"---\nname: {name}\ndescription: [^:#\n]+\n---\n", skill)
+    flags = {arg.name for arg in main.AS_MEMBER}
+    for line in skills.commands(skill):
+        command, rest = main.find(shlex.split(line.replace("KIND", "plan")))
+        main.parse(command, rest)
+        flags |= {arg.name for arg in command.args}
+    spans = skills.spans(skill)
+    assert {span.split()[0].split("=")[0] for span in spans if span.startswith("--")} <= flags
+    assert set(re.findall(r"(?<!\S)/(gossip-[a-z]+)", skill)) <= SHIPPED.keys()
+    calls = [call.groups() for span in spans if (call := TOOL_CALL.fullmatch(span))]
+    assert calls or name in ("gossip-doctor",), "there is no route for a sandboxed agent"
+    for tool_name, inside in calls:
+        [tool] = [tool for tool in TOOLS if tool.name == tool_name]
+        given = re.findall(r"(\w+)(?::([\w ]+))?", inside.replace("options:", ""))
+        action = dict(given).get("action", tool.default_action)
+        keys = {key for key, _ in given} - {"action"}
+        assert keys <= accepted(tool, command_named(tool.actions[action])).keys()
+
+
+@pytest.fixture(scope="module")
+def pair():
+    with closing(Agents()) as agents:
+        yield agents.gossip("alice", "bob", together=True)
+
+
+def task_awaiting(verb, alice, bob):
+    """A task on which this is Alice's next move."""
+    initiator, worker = (bob, alice) if verb == "result" else (alice, bob)
+    id = initiator.call("task.send", peer=worker.name, content={"text": "brief"})["task"]
+    while id not in [event["task"] for event in worker.mail()]:
+        pass
+    if verb == "revise":
+        bob.call("task.act", id=id, verb="result", content={"text": "first try"})
+        alice.call("task.show", id=id, wait=PATIENCE)
+    return id
+
+
+def run(shell, agent, script):
+    done = subprocess.run(
+        [shell, "-c", script], env=agent.env, cwd=agent.cwd, capture_output=True, timeout=PATIENCE
+    )
+    assert done.returncode in (0, 3), done.stderr
+    assert not (agent.cwd / "ran").exists()
+    return done.stdout.decode()
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.split(" -")[0])
+@pytest.mark.parametrize(
+    "shell", ["sh", *(pytest.param(name, marks=pytest.mark.system) for name in ("bash", "zsh"))]
+)
+def test_each_recipe_delivers_the_same_bytes(pair, shell, recipe):
+    alice, bob = pair
+    head, body = recipe.split("\n", 1)
+    text = f"{AWKWARD}\n{shell} {RECIPES.index(recipe)}"
+    head = head.replace("PEER", "bob").replace("KIND", "decision")
+    head = head.replace("--wait 100", "--workers bob --wait 0")
+    if " ID " in head:
+        head = head.replace(" ID ", f" {task_awaiting(head.split()[2], alice, bob)} ")
+    if body.startswith("HASH"):
+        hash = alice.call("status")["gossips"][0]["hash"]
+        assert "joined test" in run(shell, alice, f"{head}\n{body.replace('HASH', f'`{hash}`')}")
+    elif " merge " in head:
+        patch = json.dumps({"note": text}, ensure_ascii=False)
+        body = body.replace("JSON", patch).replace('"TEXT"', patch)
+        run(shell, alice, f"{head}\n{body}")
+        assert json.dumps(text) in json.dumps(bob.json("state", "get")["document"])
+    else:
+        is_plan = '"TEXT"' in body
+        body = body.replace('"TEXT"', json.dumps(text)) if is_plan else body.replace("TEXT", text)
+        run(shell, alice, f"{head}\n{body}")
+        while not (got := [event["text"] for event in bob.mail() if text in event["text"]]):
+            pass
+        is_wrapped = head.split()[1] in ("orchestrate", "review")  # in a brief of gossip's own
+        assert is_wrapped or got == [text + "\n"]
