@@ -3,6 +3,10 @@
 from attrs import frozen
 
 from gossip.actors.scopes import Home
+from gossip.actors.sessions import ONE_AT_A_TIME, Identify, Origin, Sessions, Stirred
+from gossip.actors.store import identities
+from gossip.protocol.errors import Refusal
+from gossip.protocol.hooks import TOKEN
 from gossip.protocol.identity import check_name, name_from
 
 
@@ -13,12 +17,33 @@ class Caller:
     name: str = ""  # --as
     gossip: str = ""  # --in
     user: str = ""
+    folder: str = ""
+    origin: Origin | None = None  # if it is inside a harness
 
 
 async def identity_name(home: Home, caller: Caller, joining: bool = False) -> str:
-    return check_name(caller.name) if caller.name else name_from(caller.user, "user")
+    if caller.name:
+        return check_name(caller.name)
+    if not (caller.origin and caller.origin.sessions):
+        project = await home.transact(identities.of_project, caller.folder)
+        return project or name_from(caller.user, "user")
+    session = await home.address(Sessions).ask(Identify(caller.origin, "" if joining else None))
+    if not session:
+        raise Refusal(
+            "this session is in no gossip: run `gossip join`, or pass --as NAME if it has joined"
+        )
+    return session.name
 
 
 async def on_joined(home: Home, caller: Caller, name: str) -> dict[str, object]:
     """Runs once the caller is in a gossip. Returns what to add to the answer."""
-    return {}
+    home.announce(Stirred(name))
+    if not (caller.origin and caller.origin.sessions):
+        return {}
+    session = await home.address(Sessions).ask(Identify(caller.origin, name))
+    if not session or not session.id.startswith(TOKEN):
+        return {}
+    notes = [f"for gossip's hook, not for you: {session.id}"]
+    if session.harness not in ONE_AT_A_TIME:
+        notes.append(f"pass `--as {name}` to every gossip command, and `as` to every gossip tool")
+    return {"notes": notes}

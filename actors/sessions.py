@@ -1,0 +1,207 @@
+"""The sessions actor: which harness session is which identity.
+
+An identity has at most one live session. A session is live until its last hook has run, its
+process has ended, or another has taken its place.
+"""
+
+import os
+from contextlib import suppress
+
+from attrs import evolve, field, frozen
+
+from gossip.actors import hosts
+from gossip.actors.hosts import Host
+from gossip.actors.runtime.mailbox import Request
+from gossip.actors.scopes import Home, Resident
+from gossip.actors.store import identities
+from gossip.actors.store import sessions as records
+from gossip.actors.store.actor import StoreFailed
+from gossip.actors.store.sessions import Session
+from gossip.protocol.hooks import COMPACTED, END, QUEUE, START, TOKEN, TOKEN_DIGITS
+
+# A process of these shows one session at a time, so a client that has no id is known by ancestry.
+ONE_AT_A_TIME = {"claude", "gemini", "pi", "copilot"}
+
+
+@frozen
+class Origin:
+    """Where a command or an MCP call comes from."""
+
+    sessions: dict[str, str]  # ids by harness, maybe empty; a nested harness shows the outer's too
+    pid: int
+    folder: str
+    # Stands for the id of a session that joins without one, until a hook sees it in the output.
+    token: str = field(init=False, factory=lambda: TOKEN + os.urandom(TOKEN_DIGITS // 2).hex())
+
+
+@frozen
+class Beat:
+    """What a hook says of its session."""
+
+    harness: str
+    id: str
+    moment: str
+    pid: int
+    folder: str
+    model: str = ""
+    wake: str = ""
+    replaces: bool = False  # the session that its process had before, as after `/clear`
+    token: str = ""
+
+
+@frozen(eq=False)
+class Identify(Request[Session | None]):
+    """A client's session. With `bind`, it gets that name, or for "" any that is due to it."""
+
+    origin: Origin
+    bind: str | None = None
+
+
+@frozen(eq=False)
+class Hooked(Request[Session | None]):
+    beat: Beat
+    name: str  # GOSSIP_AS
+
+
+@frozen(eq=False)
+class Holders(Request[dict[str, Session]]):
+    """The live sessions, by identity."""
+
+
+@frozen
+class Stirred:
+    """News that an identity's session, gossips or mail may have changed."""
+
+    name: str
+
+
+@frozen
+class _Exited:
+    host: Host
+
+
+_Message = Identify | Hooked | Holders | _Exited
+
+
+class Sessions(Resident[Home, _Message]):
+    name = "sessions"
+
+    def __init__(self, home: Home) -> None:
+        super().__init__(home)
+        self._holders: dict[str, Session] = {}
+        self._watched: set[Host] = set()
+
+    async def start(self) -> None:
+        for session in await self.scope.transact(records.live):
+            self._seat(session)
+
+    async def handle(self, message: _Message) -> None:
+        match message:
+            case Identify(origin, bind):
+                message.reply.give(await self._identify(origin, bind))
+            case Hooked(beat, name):
+                message.reply.give(await self._hooked(beat, name))
+            case Holders():
+                message.reply.give(dict(self._holders))
+            case _Exited(host):
+                self._watched.discard(host)
+                await self._end([s for s in self._holders.values() if host.is_(s.host)])
+
+    async def _identify(self, origin: Origin, bind: str | None) -> Session | None:
+        harness = next(iter(origin.sessions))
+        if len(origin.sessions) > 1 and (inner := hosts.innermost(origin.pid, origin.sessions)):
+            harness = inner[0]
+        id = origin.sessions[harness] or origin.token
+        session = self._live(harness, id)
+        if not session and id == origin.token:
+            session = self._above(harness, origin.pid)
+        if session:
+            return await self._hold(evolve(session, name=bind or session.name))
+        if id == origin.token and bind is None:
+            return None
+        inner = hosts.innermost(origin.pid, {harness})
+        new = Session(harness, id, "", origin.folder, inner[1] if inner else None)
+        name = bind or await self._due(new, replaces=False, take_over=bind is not None)
+        if bind is not None:
+            name = name or await self.scope.transact(records.fresh_name, harness, origin.folder)
+        return await self._hold(evolve(new, name=name)) if name else None
+
+    async def _hooked(self, beat: Beat, chosen: str) -> Session | None:
+        known = self._live(beat.harness, beat.id)
+        if beat.moment == END:
+            await self._end([known] if known else [])
+            return None
+        host = hosts.of_hook(beat.pid)
+        wake = "" if beat.wake == QUEUE and (not host or hosts.is_codex_exec(host)) else beat.wake
+        new = Session(beat.harness, beat.id, "", beat.folder, host, beat.model, wake)
+        if beat.token and (claimed := self._live(beat.harness, beat.token)):
+            return await self._hold(evolve(new, name=claimed.name))
+        if known:
+            folder = new.folder if beat.moment == START else known.folder  # agents wander
+            model = new.model or known.model
+            return await self._hold(evolve(new, name=known.name, folder=folder, model=model))
+        if beat.replaces and host:
+            await self._end([s for s in self._holders.values() if host.is_(s.host)])
+        if chosen:
+            name = "" if self._is_held(chosen) else chosen
+        else:
+            name = await self._due(new, beat.replaces, beat.moment in (START, COMPACTED))
+        return await self._hold(evolve(new, name=name)) if name else None
+
+    async def _due(self, new: Session, replaces: bool, take_over: bool) -> str:
+        """The identity that it had before, else its predecessor's, else its folder's."""
+        past = await self.scope.transact(records.related, new.harness, new.id, new.folder, new.host)
+        claims = [
+            *(old.name for old in past if old.id == new.id),
+            *(old.name for old in past if replaces and new.host and new.host.is_(old.host)),
+        ]
+        if take_over:
+            project = await self.scope.transact(identities.of_project, new.folder)
+            claims += [project] if project else []
+            claims += [old.name for old in past if old.folder == new.folder]
+        return next((name for name in claims if not self._is_held(name)), "")
+
+    def _is_held(self, name: str) -> bool:
+        holder = self._holders.get(name)
+        return holder is not None and (holder.host is None or holder.host.is_alive())
+
+    def _live(self, harness: str, id: str) -> Session | None:
+        return next((s for s in self._holders.values() if (s.harness, s.id) == (harness, id)), None)
+
+    def _above(self, harness: str, pid: int) -> Session | None:
+        if harness not in ONE_AT_A_TIME:
+            return None
+        by_pid = {s.host.pid: s for s in self._holders.values() if s.host and s.harness == harness}
+        if pid in by_pid:  # an MCP server's parent, found with no system call
+            return by_pid[pid]
+        return next((by_pid[host.pid] for host in hosts.above(pid) if host.pid in by_pid), None)
+
+    async def _hold(self, session: Session) -> Session:
+        if self._holders.get(session.name) != session:
+            before = self._live(session.harness, session.id), self._holders.get(session.name)
+            ended = [old for old in before if old]
+            await self.scope.transact(records.hold, session, ended)
+            self._unseat(ended)
+            self._seat(session)
+        return session
+
+    async def _end(self, sessions: list[Session]) -> None:
+        self._unseat(sessions)
+        with suppress(StoreFailed):  # the next supervisor finds their processes gone
+            await self.scope.transact(records.end, sessions)
+
+    def _seat(self, session: Session) -> None:
+        self._holders[session.name] = session
+        self.scope.announce(Stirred(session.name))
+        if session.host and session.host not in self._watched:
+            self._watched.add(session.host)
+            self.nursery.start_soon(self._watch, session.host)
+
+    def _unseat(self, sessions: list[Session]) -> None:
+        for session in sessions:
+            self._holders.pop(session.name, None)
+            self.scope.announce(Stirred(session.name))
+
+    async def _watch(self, host: Host) -> None:
+        await host.ending()
+        self.mailbox.nudge(_Exited(host))

@@ -1,0 +1,24 @@
+-- Harness sessions that have had an identity. `pid` and `born` name the harness's process.
+CREATE TABLE sessions (
+    harness TEXT NOT NULL,
+    id TEXT NOT NULL,
+    name TEXT NOT NULL,
+    folder TEXT NOT NULL,
+    pid INTEGER NOT NULL,
+    born REAL NOT NULL,
+    model TEXT NOT NULL,
+    wake TEXT NOT NULL,
+    live INTEGER NOT NULL,
+    turn INTEGER PRIMARY KEY AUTOINCREMENT,
+    UNIQUE (harness, id)
+);
+
+-- Identities that nothing wakes. The empty name stands for all.
+CREATE TABLE paused (name TEXT PRIMARY KEY) WITHOUT ROWID;
+
+-- Tasks that a program attends to, so that their legs are no news to the member's agent.
+CREATE TABLE hushed (
+    member INTEGER NOT NULL,
+    task TEXT NOT NULL,
+    PRIMARY KEY (member, task)
+) WITHOUT ROWID;

@@ -1,0 +1,16 @@
+"""Words that hooks and the supervisor share. Every hook imports this, so it imports nothing."""
+
+MARK = "[gossip]"  # starts every notice, and so tells a wake from the user's own prompt
+TOKEN, TOKEN_DIGITS = "gossip-session-", 16
+
+# The moments of a session at which a hook runs.
+START, COMPACTED, PROMPT, TOOL, STOP, END = "start", "compacted", "prompt", "tool", "stop", "end"
+
+# How an idle session is woken: a hook of its own waits, or the supervisor runs `codex queue`.
+WAITER, QUEUE = "waiter", "queue"
+
+# Asked of the store, with a harness, an id and a folder: has a hook reason to start a supervisor?
+IS_EXPECTED = """
+    SELECT 1 FROM sessions JOIN identities i USING (name) JOIN members m ON m.identity = i.id
+    WHERE present AND harness = ? AND (sessions.id = ? OR folder = ?)
+"""
