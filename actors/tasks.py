@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 MAX_OPEN = 2000  # with one peer
 _LEGS_AT_ONCE = 256
+RUN_CONTEXT = "run-"  # starts the context id of a task that an orchestrator follows
 
 
 @frozen(eq=False)
@@ -85,11 +86,14 @@ class Tasks(Resident[Member, Begin | Act | Held]):
     async def handle_batch(self, batch: list[Begin | Act | Held]) -> None:
         """Legs that have arrived go first, so that a request is judged on the latest state."""
         requests = [message for message in batch if not isinstance(message, Held)]
-        arrived, known, objections = await self.scope.transact(self._load, requests)
+        arrived, known, objections, blocked = await self.scope.transact(self._load, requests)
         self._retry_at = -math.inf if len(arrived) == _LEGS_AT_ONCE else math.inf
         steps: dict[bytes, _Step] = defaultdict(_Step)
         for event in arrived:
             self._hear(event, known, steps[event.author], objections.get(event.seq))
+        for peer in blocked:  # its open tasks may end, but its words stay out of the inbox
+            steps[peer].unshown += steps[peer].shown
+            steps[peer].shown.clear()
         for request in requests:
             with refusing(request):
                 task, leg = self._decide(request, known)
@@ -101,14 +105,17 @@ class Tasks(Resident[Member, Begin | Act | Held]):
 
     def _load(
         self, db: Db, requests: list[Begin | Act]
-    ) -> tuple[list[Event], dict[str, Task], dict[int, str | None]]:
+    ) -> tuple[list[Event], dict[str, Task], dict[int, str | None], set[bytes]]:
         row = self.scope.row
         arrived = events.held(db, row, KIND, _LEGS_AT_ONCE)
         known = records.load(db, row, {e.entry.task_id for e in arrived} | {r.id for r in requests})
         openings = [event for event in arrived if event.entry.task_id not in known]
         authors = {event.author for event in openings}
         crowded = {peer for peer in authors if records.count_open(db, row, peer) >= MAX_OPEN}
-        return arrived, known, {e.seq: self._objection(db, e, crowded) for e in openings}
+        objections = {event.seq: self._objection(db, event, crowded) for event in openings}
+        senders = {event.author for event in arrived}
+        blocked = {peer for peer in senders if trust.is_blocked(db, self.scope.key, peer)}
+        return arrived, known, objections, blocked
 
     def _hear(
         self, event: Event, known: dict[str, Task], step: _Step, objection: str | None
@@ -129,15 +136,17 @@ class Tasks(Resident[Member, Begin | Act | Held]):
         step.legs += [report] if report else []
         # A move of our own, reported back or made for us, is no news.
         is_ours = task.is_worker == (task.verb is not Verb.SEND and MOVES[task.verb].by_worker)
-        (step.unshown if is_ours else step.shown).append(event.seq)
+        is_followed = not task.is_worker and task.brief.context_id.startswith(RUN_CONTEXT)
+        (step.unshown if is_ours or is_followed else step.shown).append(event.seq)
 
     def _objection(self, db: Db, event: Event, crowded: set[bytes]) -> str | None:
         """Why a new task is turned away unseen, if it is."""
         if event.author in crowded:
             return f"you already have {MAX_OPEN} tasks open with this worker"
         member, task = self.scope, event.entry.task_id
-        now, is_open = member.home.clock(), member.node.hash.terms.is_open
-        denial = trust.check_opening(db, member.key, event.author, task, now, is_open)
+        is_stranger = member.node.hash.terms.is_open and event.author not in member.node.members
+        now = member.home.clock()
+        denial = trust.check_opening(db, member.key, event.author, task, now, is_stranger)
         return str(denial) if denial else None
 
     def _decide(self, request: Begin | Act, known: dict[str, Task]) -> tuple[Task, Entry | None]:

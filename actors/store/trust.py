@@ -27,6 +27,10 @@ def trusted(db: Db, identity_key: bytes, peer_key: bytes) -> bool:
     return found is Standing.TRUSTED or peer_key == identity_key
 
 
+def is_blocked(db: Db, identity: bytes, peer_key: bytes) -> bool:
+    return standing(db, identity, fingerprint(peer_key)) is Standing.BLOCKED
+
+
 def is_guarded(db: Db, identity: bytes) -> bool:
     return bool(db.execute("SELECT 1 FROM guarded WHERE identity = ?", (identity,)).fetchone())
 
@@ -79,12 +83,12 @@ def check(
 
 
 def check_opening(
-    db: Db, identity: bytes, author: bytes, task: str, now: float, among_strangers: bool
+    db: Db, identity: bytes, author: bytes, task: str, now: float, is_stranger: bool
 ) -> Denial | None:
     """Whether a new task may be opened. In a private gossip, being a member is enough."""
     peer = fingerprint(author)
     query = "SELECT 1 FROM allowances WHERE identity = ? AND fingerprint = ?"
-    allowed = not (among_strangers or is_guarded(db, identity)) or bool(
+    allowed = not (is_stranger or is_guarded(db, identity)) or bool(
         db.execute(query, (identity, peer)).fetchone()
     )
     return check(db, identity, peer, Capability.TASK, task, now, allowed)
