@@ -6,7 +6,7 @@ from functools import cache
 
 from attrs import frozen
 
-from gossip.cli import text
+from gossip.cli import session, text
 from gossip.cli.command import Arg, Command, Usage, load
 from gossip.cli.mcp.tools import MAX_WAIT, Json, Tool
 
@@ -50,8 +50,8 @@ def invocation(tool: Tool, arguments: Json) -> Invocation:
     if given.pop("help", False):
         raise Help(_usage(command, allowed))
     args = Namespace(**{arg.dest: _default(arg) for arg in command.args})
-    args.identity, args.gossip, session = (
-        _word(key, given.pop(key, "")) for key in ("as", "in", "_session")
+    args.identity, args.gossip, session_id = (
+        _word(key, given.pop(key, "")) for key in ("as", "in", session.ARGUMENT)
     )
     args.json = given.pop("json", False) is True
     inline: dict[str, bytes] = {}
@@ -72,7 +72,7 @@ def invocation(tool: Tool, arguments: Json) -> Invocation:
             raise Usage(f"{arg.dest} is missing\n{_usage(command, allowed)}")
     if hasattr(args, "wait"):
         args.wait = MAX_WAIT if args.wait is None else min(args.wait, MAX_WAIT)
-    return Invocation(command, args, inline, session)
+    return Invocation(command, args, inline, session_id)
 
 
 def _flattened(arguments: Json) -> Json:

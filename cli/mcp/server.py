@@ -51,7 +51,14 @@ async def _serve(runner: Runner, identity: str | None, gossip: str | None) -> No
             if not (tool := _BY_NAME.get(params.name)):
                 raise Usage(f"there is no such tool; choose one of: {', '.join(_BY_NAME)}")
             asked = invocation(tool, params.arguments or {})
-            caller = session.caller(asked.args.identity or identity, asked.args.gossip or gossip)
+            hello = request.session.client_params
+            caller = session.mcp_caller(
+                hello.client_info.name if hello else "",
+                request.meta or {},
+                asked.session,
+                asked.args.identity or identity,
+                asked.args.gossip or gossip,
+            )
             return _result(await runner.run(request.request_id, tool, asked, caller))
         except Help as usage:
             return _result(str(usage))

@@ -151,6 +151,16 @@ def test_several_gossips_and_a_supervisor_that_dies(agents):
     assert tools.running.rest() == []
 
 
+def test_two_sessions_of_one_server_are_two_identities(agents):
+    tools = Tools(agents(""), client="codex-mcp-client")
+    one, two = ({"_meta": {"threadId": id}} for id in "12")
+    names = [tools.json("join", **session)["me"]["name"] for session in (one, two)]
+    assert len(set(names)) == 2
+    tools("msg", peer=names[1], text="for two", **one)
+    assert texts(tools.json("inbox", **one)) == []
+    assert texts(tools.json("inbox", wait=45, **two)) == ["for two"]
+
+
 async def test_the_official_python_client(pair):
     _, bob, _ = pair
     program, *args = bob.command("mcp")

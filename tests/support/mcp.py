@@ -7,10 +7,10 @@ import json
 class Tools:
     """One agent's `gossip mcp`."""
 
-    def __init__(self, agent, *args):
+    def __init__(self, agent, *args, client="test"):
         self.running, self._ids = agent.start("mcp", *args), itertools.count()
         hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
-        self.hello = self.ask("initialize", clientInfo={"name": "test", "version": "1"}, **hello)
+        self.hello = self.ask("initialize", clientInfo={"name": client, "version": "1"}, **hello)
         self.write(method="notifications/initialized")
 
     def write(self, **message):
@@ -19,7 +19,8 @@ class Tools:
 
     def begin(self, tool, /, **arguments):
         id = next(self._ids)
-        self.write(id=id, method="tools/call", params={"name": tool, "arguments": arguments})
+        params = {"name": tool, "_meta": arguments.pop("_meta", {}), "arguments": arguments}
+        self.write(id=id, method="tools/call", params=params)
         return id
 
     def ask(self, method, /, **params):
