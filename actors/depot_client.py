@@ -1,0 +1,130 @@
+"""Using one depot, be it a relay or a member's node: leaving our logs, and collecting our mail."""
+
+import os
+from collections.abc import Callable
+from itertools import count, islice
+
+import trio
+from attrs import evolve
+
+from gossip.actors.runtime.mailbox import Reply
+from gossip.actors.scopes import Member, Node
+from gossip.actors.store import deposits
+from gossip.actors.store.actor import Sync
+from gossip.actors.store.deposits import Owed
+from gossip.actors.topic import Ingest, Topic
+from gossip.protocol.depot import (
+    MAX_LIFE,
+    DepotAnswer,
+    DepotDelete,
+    DepotFetch,
+    DepotPut,
+    DepotRequest,
+    Kept,
+)
+from gossip.protocol.depot_parcels import Parcels, arrived
+from gossip.protocol.errors import Malformed, Refusal
+from gossip.protocol.exchange import Carried
+
+_PATIENCE = 60.0  # for a whole envelope on a slow line
+
+
+def retention(node: Node) -> float:
+    return MAX_LIFE
+
+
+async def unreceipted(node: Node) -> list[Owed]:
+    since = node.home.clock() - retention(node)
+    return await node.transact(deposits.unreceipted, node.row, node.gossip_id, node.id, since)
+
+
+class DepotClient:
+    """It lasts as long as one connection. Its owner passes the answers to `handle_answer`."""
+
+    def __init__(
+        self, node: Node, depot: bytes, send: Callable[[DepotRequest], None], relay: str = ""
+    ) -> None:
+        self._node, self._depot, self._send, self._relay = node, depot, send, relay
+        self.parcels = Parcels(node.secret.content, os.urandom)
+        self._numbers, self._turn = count(1), trio.Lock()
+        self._awaited: dict[int, Reply[list[Kept]]] = {}
+        self._seen: dict[bytes, int] = {}  # how far we have looked in each box
+        self._stuck: set[bytes] = set()  # boxes in which something came out of turn
+
+    def handle_answer(self, answer: DepotAnswer) -> None:
+        if reply := self._awaited.get(answer.number):
+            if answer.refusal:
+                reply.fail(Refusal(answer.refusal[:200]))
+            reply.give(answer.kept)
+
+    def handle_closed(self) -> None:
+        for reply in self._awaited.values():
+            reply.fail(Refusal("the link to the depot is down"))
+
+    def own_boxes(self) -> dict[bytes, Member]:
+        return {self.parcels.box_of(key): member for key, member in self._node.members.items()}
+
+    def look_again(self) -> set[bytes]:
+        """The boxes that hold something which came out of turn. They are read afresh next time."""
+        stuck, self._stuck = self._stuck, set()
+        self._seen = {box: serial for box, serial in self._seen.items() if box not in stuck}
+        return stuck
+
+    async def deposit(self, owed: Owed) -> bool:
+        """Leave the next envelope of a log. Returns whether there was one."""
+        node, log, now = self._node, owed.log, self._node.home.clock()
+        if not (run := await node.transact(deposits.next_run, owed, self._depot, now)):
+            return False
+        lasting = log.subject and not log.recipient
+        left = MAX_LIFE if lasting else retention(node) - run.items[-1].age / 1000
+        life = int(min(MAX_LIFE, max(left, 3600)))  # what has expired still marks the gap
+        envelope = self.parcels.wrap(log, run.items, run.prior, life, owed.sealing_key)
+        await self._ask(DepotPut(self.parcels.box_for(log), envelope))
+        renew = life / 2 if lasting else life
+        await node.transact(deposits.record, owed, run, self._depot, self._relay, now, renew)
+        return True
+
+    async def collect(self, box: bytes) -> None:
+        """Take in what is new in a box. From a member's own, delete what is then safely ours."""
+        node, member = self._node, self.own_boxes().get(box)
+        if box not in self._seen:
+            self._seen[box] = await node.transact(deposits.collected, node.row, self._depot, box)
+        while page := await self._ask(DepotFetch(box, self._seen[box])):
+            if page[-1].serial <= self._seen[box]:
+                raise Malformed("the depot repeats itself")
+            tokens = await self._take_in(box, page, member)
+            if member and tokens:
+                await node.home.store.ask(Sync())
+                await self._ask(DepotDelete(box, tokens))
+            elif not member and box not in self._stuck:
+                await node.transact(
+                    deposits.set_collected, node.row, self._depot, box, page[-1].serial
+                )
+            self._seen[box] = page[-1].serial
+
+    async def _take_in(self, box: bytes, page: list[Kept], member: Member | None) -> list[bytes]:
+        """Returns the tokens of the envelopes that we have finished with."""
+        node = self._node
+        opened: list[tuple[bytes, list[Carried]]] = []
+        for kept in page:
+            try:
+                parcel = self.parcels.unwrap(box, kept, member.sealing_keys if member else [])
+                items = arrived(parcel, kept.held, node.home.clock(), retention(node))
+            except Malformed:
+                continue  # it counts against its sender's quota until it expires
+            opened.append((parcel.token, items))
+        everything = [item for _, items in opened for item in items]
+        finished = iter(await node.address(Topic).ask(Ingest(everything)))
+        tokens = [token for token, items in opened if all([*islice(finished, len(items))])]
+        if len(tokens) < len(opened):
+            self._stuck.add(box)
+        return tokens
+
+    async def _ask(self, request: DepotRequest) -> list[Kept]:
+        async with self._turn:
+            number = next(self._numbers)
+            self._awaited = {number: Reply()}
+            self._send(evolve(request, number=number))
+            with trio.move_on_after(_PATIENCE):
+                return await self._awaited[number].wait()
+            raise Refusal("the depot does not answer")

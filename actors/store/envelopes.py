@@ -1,0 +1,119 @@
+"""A depot's shelves. A relay and a member's node both serve requests with this."""
+
+import math
+
+from attrs import frozen
+
+from gossip.actors.store.database import Db
+from gossip.protocol.depot import (
+    MAX_LIFE,
+    PAGE_BYTES,
+    PAGE_ENVELOPES,
+    DepotDelete,
+    DepotFetch,
+    DepotPut,
+    DepotRequest,
+    Kept,
+    Quota,
+    lock_of,
+)
+from gossip.protocol.errors import Refusal
+
+_OVERHEAD = 400  # a row and its index entries, so that empty envelopes are not free
+_FULL = (
+    "this sender's share of the box",
+    "this address's share",
+    "this gossip's share",
+    "its disk",
+)
+
+
+class Full(Refusal):
+    """The envelope would pass a quota."""
+
+
+@frozen
+class Customer:
+    """Who is asking, as far as the depot has proof."""
+
+    shelf: bytes
+    sender: bytes
+    origin: bytes
+
+
+def serve(db: Db, who: Customer, request: DepotRequest, quota: Quota, now: float) -> list[Kept]:
+    match request:
+        case DepotFetch():
+            return _fetch(db, who, request, now)
+        case DepotPut():
+            sweep(db, now)
+            _put(db, who, request, quota, now)
+        case DepotDelete(box, tokens):
+            for token in tokens:
+                _remove(db, "lock = ? AND +shelf = ? AND +box = ?", lock_of(token), who.shelf, box)
+    return []
+
+
+def sweep(db: Db, now: float) -> float:
+    """Drop what has expired, and say when something next will."""
+    _remove(db, "expires <= ?", now)
+    [(soonest,)] = db.execute("SELECT min(expires) FROM envelopes")
+    return math.inf if soonest is None else float(soonest)
+
+
+def boxes(db: Db, shelf: bytes) -> set[bytes]:
+    """Those that hold something."""
+    query = "SELECT DISTINCT box FROM envelopes WHERE shelf = ?"
+    return {box for (box,) in db.execute(query, (shelf,))}
+
+
+def _put(db: Db, who: Customer, put: DepotPut, quota: Quota, now: float) -> None:
+    envelope, size = put.envelope, len(put.envelope.body) + _OVERHEAD
+    _remove(db, "shelf = ? AND sender = ? AND slot = ?", who.shelf, who.sender, envelope.slot)
+    limits = quota.box, quota.origin, quota.shelf, quota.total
+    for used, limit, what in zip(_charge(db, who, put.box, size), limits, _FULL, strict=True):
+        if used > limit:  # the transaction is undone, so nothing is ever evicted for a newcomer
+            raise Full(f"the depot is full: {what} is {limit / (1 << 20):.3g} MiB")
+    db.execute(
+        "INSERT INTO envelopes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (who.shelf, put.box, who.sender, who.origin, envelope.slot, envelope.lock,
+         now, now + min(envelope.life, MAX_LIFE), size, envelope.body),
+    )  # fmt: skip
+
+
+def _fetch(db: Db, who: Customer, fetch: DepotFetch, now: float) -> list[Kept]:
+    rows = db.execute(
+        "SELECT serial, received, body FROM envelopes INDEXED BY envelopes_by_box"
+        " WHERE shelf = ? AND box = ? AND serial > ? AND sender != ? AND expires > ?"
+        " ORDER BY serial LIMIT ?",
+        (who.shelf, fetch.box, fetch.after, who.sender, now, PAGE_ENVELOPES),
+    )
+    page, size = [], 0
+    for serial, received, body in rows:
+        page.append(Kept(serial, max(0, int((now - received) * 1000)), body))
+        size += len(body)
+        if size >= PAGE_BYTES:
+            break
+    rows.close()
+    return page
+
+
+def _remove(db: Db, condition: str, *values: object) -> None:
+    query = f"DELETE FROM envelopes WHERE {condition} RETURNING shelf, sender, origin, box, size"
+    for *who, box, size in db.execute(query, values).fetchall():
+        _charge(db, Customer(*who), box, -size)
+
+
+def _charge(db: Db, who: Customer, box: bytes, size: int) -> list[int]:
+    """Add to each account that an envelope counts against. Returns them, in a `Quota`'s order."""
+    balances = []
+    for account in (who.shelf + who.sender + box, b"from " + who.origin, who.shelf, b""):
+        [(balance,)] = db.execute(
+            "INSERT INTO depot_accounts VALUES (?, ?)"
+            " ON CONFLICT DO UPDATE SET size = size + excluded.size RETURNING size",
+            (account, size),
+        )
+        if not balance:
+            db.execute("DELETE FROM depot_accounts WHERE account = ?", (account,))
+        balances.append(balance)
+    return balances

@@ -1,0 +1,101 @@
+from __future__ import annotations
+
+import os
+import sys
+
+from gossip.cli import text
+from gossip.cli.command import MEET, SETUP, Arg, Command, Usage, count, flag
+from gossip.cli.context import listed
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from gossip.cli.command import Json
+    from gossip.cli.context import Context
+
+_LISTEN = "127.0.0.1:7447"
+_EVERYWHERE = ("0.0.0.0", "::")
+
+
+def _serve(context: Context, args: Namespace) -> None:
+    from pathlib import Path
+
+    from gossip.cli import relay_host
+    from gossip.lookups.relay.server import Limits
+    from gossip.protocol.addresses import parse_address, show_address
+
+    if args.key and not args.cert:
+        raise Usage("--key goes with --cert")
+    name, port = parse_address(args.listen)
+    tls = None
+    if args.cert:
+        tls = relay_host.load_certificate(
+            context.path(args.cert), args.key and context.path(args.key)
+        )
+
+    def ready(bound: tuple[str, int]) -> None:
+        context.emit({"url": f"{'wss' if tls else 'ws'}://{show_address((name, bound[1]))}"})
+        if name in _EVERYWHERE:
+            print(f"gossip: in --relay=URL, put this machine's name for {name}", file=sys.stderr)
+
+    os.umask(0o077)
+    folder = Path(context.path(args.data) if args.data else f"{context.client.home}/relay")
+    limits = Limits(args.disk_mib << 20, args.rate_mib << 20, args.connections, args.behind_proxy)
+    relay_host.host((name, port), folder, limits, tls, ready)
+
+
+def _render(found: Json) -> str:
+    if not found["relays"]:
+        return f"{found['gossip']} has no relay; see `gossip relay serve --help`"
+    return text.table(["RELAY", "STATE"], [(r["url"], r["detail"]) for r in found["relays"]])
+
+
+def _move(context: Context, args: Namespace) -> Json:
+    return context.call("relay.move", urls=listed(args.urls))
+
+
+COMMANDS = [
+    Command(
+        "relay serve",
+        "Run a relay, which passes packets and keeps mail that it cannot read",
+        SETUP,
+        _serve,
+        lambda up: up["url"],
+        [
+            Arg("--listen", f"where (default {_LISTEN})", default=_LISTEN, metavar="HOST:PORT"),
+            Arg("--data", "its folder (default: relay in GOSSIP_HOME)", metavar="DIR"),
+            Arg("--cert", "serve wss:// with this PEM certificate chain", metavar="PATH"),
+            Arg("--key", "the certificate's PEM key", metavar="PATH"),
+            flag("--behind-proxy", "take clients' addresses from X-Forwarded-For"),
+            Arg("--disk-mib", "mail to keep (default 1024)", type=count, default=1024, metavar="N"),
+            Arg(
+                "--rate-mib",
+                "a second, for each address (default 16)",
+                type=count,
+                default=16,
+                metavar="N",
+            ),
+            Arg("--connections", "at once (default 2048)", type=count, default=2048, metavar="N"),
+        ],
+        "It prints its URL, for `gossip create --relay=URL`. GET /health answers `ok`.",
+        as_member=False,
+    ),
+    Command(
+        "relay list",
+        "Show the gossip's relays, and how each is doing",
+        MEET,
+        lambda context, _: context.call("relay.list"),
+        _render,
+    ),
+    Command(
+        "relay move",
+        "Move the gossip to other relays, keeping its hash",
+        MEET,
+        _move,
+        _render,
+        [Arg("urls", "the relays, in order of preference", nargs="+", metavar="URL")],
+        "Members follow once they hear of it. One that cannot, as the old relay is gone, "
+        "runs the same command.",
+    ),
+]

@@ -1,0 +1,202 @@
+"""A node's line to one relay, which it keeps open for as long as it runs."""
+
+import logging
+import math
+import os
+import random
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import trio
+
+from gossip.actors.depot_client import DepotClient
+from gossip.actors.news import Found
+from gossip.actors.quic.tunnel import Tunnel
+from gossip.actors.scopes import Node
+from gossip.lookups.relay.dialling import explain, open_wire
+from gossip.lookups.relay.errands import Errands
+from gossip.lookups.relay.lookup import CONNECTING
+from gossip.lookups.relay.wire import BROKEN, Wire
+from gossip.protocol import codec
+from gossip.protocol.addresses import is_dialable, kind_of
+from gossip.protocol.cipher import Cipher, derive
+from gossip.protocol.depot import DepotAnswer, DepotNotice
+from gossip.protocol.errors import Malformed, Refusal
+from gossip.protocol.quic.path import Address
+from gossip.protocol.relay import (
+    MAX_DIRECT,
+    MAX_ROOM,
+    Beacon,
+    Join,
+    Packets,
+    Ping,
+    Present,
+    Refused,
+    Welcome,
+    relayed_address,
+)
+from gossip.protocol.relay_urls import is_local
+
+logger = logging.getLogger(__name__)
+
+_GREETING_TIME = 10.0
+_IDLE = 25.0  # between pings; proxies commonly close a connection that is silent for 60 s
+_DOUBT = 2.0  # with no word from a relay that we have sent to
+_DEAD = 15.0  # with none after a ping
+_SOONEST, _LATEST = 0.2, 60.0  # before dialling again
+_STEADY = 5.0  # a connection that lasts this long ends an outage
+_FRAME = 256 << 10  # of datagrams
+
+
+class Line:
+    def __init__(
+        self, node: Node, url: str, tunnel: Tunnel, expose: Callable[[], Awaitable[list[Address]]]
+    ) -> None:
+        self._node, self.url, self._tunnel, self._expose = node, url, tunnel, expose
+        self._beacons = Cipher(node.secret.derive("relay beacon"), os.urandom)
+        self._wire: Wire | None = None
+        self._sent = trio.Event()
+        self._session, self.life = trio.CancelScope(), trio.CancelScope()
+        self.peers: dict[Address, bytes] = {}
+        self.errands: Errands | None = None
+        self.doubted = False
+        self.trouble = CONNECTING  # empty while it is open
+
+    def send(self, datagrams: list[bytes], to: Address) -> None:
+        step = min(1024, max(1, _FRAME // max(map(len, datagrams), default=1)))
+        for at in range(0, len(datagrams), step):
+            if self._wire and not self._wire.congested:
+                self._say(Packets(self.peers[to], datagrams[at : at + step]))
+
+    def reopen(self) -> None:
+        self._session.cancel()
+
+    async def run(self) -> None:
+        """The wait before each try is a share of the outage so far, so a short one heals fast."""
+        down_since = trio.current_time()
+        with self.life:
+            while True:
+                with trio.CancelScope() as self._session:
+                    opened = await self._attempt()
+                    now = trio.current_time()
+                    down_since = now if now - opened > _STEADY else down_since
+                    pause = min(_LATEST, _SOONEST + (now - down_since) / 6)
+                    await trio.sleep(pause * random.uniform(0.5, 1))
+
+    async def _attempt(self) -> float:
+        """One connection, to its end. Returns when it opened."""
+        opened, trouble = math.inf, CONNECTING
+        try:
+            with trio.fail_after(_GREETING_TIME) as greeting:
+                async with open_wire(self.url) as wire:
+                    welcome = await _join(wire, await self._seeds())
+                    greeting.deadline, opened = math.inf, trio.current_time()
+                    await self._converse(wire, welcome)
+        except* (*BROKEN, Refusal) as errors:
+            trouble = explain(errors)
+            if trouble != self.trouble:
+                logger.info("relay %s: %s", self.url, trouble)
+                self._node.bell.ring()
+        finally:
+            self._wire, self.errands, self.peers, self.trouble = None, None, {}, trouble
+        return opened
+
+    async def _seeds(self) -> list[bytes]:
+        """Of the keys for the room, the shelf and this node."""
+        node = self._node
+        own = await node.transact(lambda db: derive(db.key, "relay node", node.id))
+        return [node.secret.derive("relay room"), derive(node.secret.content, "relay shelf"), own]
+
+    async def _converse(self, wire: Wire, welcome: Welcome) -> None:
+        node = self._node
+        self._wire, self.trouble, self.doubted = wire, "", False
+        beacon = Beacon(node.id, await self._direct_addresses(welcome.host))
+        wire.send(Present(b"", self._beacons.seal(codec.encode(beacon))))
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._watch, wire)
+            if node.row >= 0:
+                self.errands = Errands(node, DepotClient(node, welcome.depot, self._say, self.url))
+                nursery.start_soon(self.errands.deposit)
+                nursery.start_soon(self.errands.collect)
+            node.bell.ring()
+            while True:
+                self._hear(await wire.receive())
+
+    async def _direct_addresses(self, seen_as: str) -> list[Address]:
+        """Where others might reach us without the relay. A NAT often keeps the port."""
+        if is_local(self.url):
+            return []  # nothing has asked us to leave loopback
+        mine = await self._expose()
+        outside = [(seen_as, port) for host, port in mine if (":" in host) == (":" in seen_as)]
+        return list(filter(_is_direct, dict.fromkeys(outside[:1] + mine)))[:MAX_DIRECT]
+
+    def _say(self, message: object) -> None:
+        if self._wire:
+            self._wire.send(message)
+            self._sent.set()
+
+    def _hear(self, message: object) -> None:
+        self.doubted = False
+        match message:
+            case Packets(peer, datagrams):
+                source = relayed_address(peer)
+                for datagram in datagrams:
+                    self._tunnel.deliver(datagram, source)
+            case Present(peer, b""):
+                self.peers.pop(relayed_address(peer), None)
+            case Present(peer, sealed) if len(self.peers) <= MAX_ROOM:
+                with suppress(Malformed):
+                    self._meet(peer, codec.decode(Beacon, self._beacons.open(sealed)))
+            case DepotAnswer() if self.errands:
+                self.errands.client.handle_answer(message)
+            case DepotNotice(box) if self.errands:
+                self.errands.handle_notice(box)
+            case Refused(reason):
+                raise Refusal(reason)
+
+    def _meet(self, peer: bytes, beacon: Beacon) -> None:
+        """Each of the two hears of the other at about the same time, which is what opens NATs."""
+        self.peers[relayed_address(peer)] = peer
+        direct = [] if is_local(self.url) else filter(_is_direct, beacon.direct)
+        for address in (relayed_address(peer), *direct):
+            self._node.announce(Found(address, beacon.node))
+
+    async def _watch(self, wire: Wire) -> None:
+        """Notice a relay that has gone silent, and notice it soon if we are using it."""
+        while True:
+            self._sent = trio.Event()
+            with trio.move_on_after(_IDLE):
+                await self._sent.wait()
+            before = wire.received
+            await trio.sleep(_DOUBT)
+            if wire.received == before:
+                wire.send(Ping())
+                with trio.move_on_after(_DOUBT):
+                    await wire.heard_since(before)
+                self.doubted = wire.received == before
+                with trio.fail_after(_DEAD):
+                    await wire.heard_since(before)
+
+
+async def probe(url: str, seconds: float) -> str:
+    """What is wrong with a relay, if anything."""
+    trouble = ""
+    try:
+        with trio.fail_after(seconds):
+            async with open_wire(url) as wire:
+                await _join(wire, [os.urandom(32)] * 3)
+    except* (*BROKEN, Refusal) as errors:
+        trouble = explain(errors)
+    return trouble
+
+
+async def _join(wire: Wire, seeds: list[bytes]) -> Welcome:
+    wire.send(Join(*map(wire.channel.prove, seeds)))
+    answer = await wire.receive()
+    if not isinstance(answer, Welcome):
+        raise Refusal(answer.reason if isinstance(answer, Refused) else "it gave no welcome")
+    return answer
+
+
+def _is_direct(address: Address) -> bool:
+    return is_dialable(address) and kind_of(address) == "direct"

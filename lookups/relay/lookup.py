@@ -1,0 +1,146 @@
+"""The relay lookup: a line to each of a gossip's relays, and a tunnel for QUIC through them.
+
+A node stays connected to all of them. Two nodes that can reach any one relay in common then meet,
+and when a relay dies the next is already open. Packets take the first that the peer is also on.
+"""
+
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from attrs import field, frozen
+
+from gossip.actors.news import CoreStarted, Registered, Written
+from gossip.actors.quic.core import Attach, Conceal, Core
+from gossip.actors.quic.tunnel import Tunnel
+from gossip.actors.runtime.mailbox import Request
+from gossip.actors.scopes import Node
+from gossip.actors.store.database import Db
+from gossip.lookups.interfaces import Moved, expose
+from gossip.lookups.lookup import Explain, Lookup, Report
+from gossip.protocol import codec
+from gossip.protocol.errors import Malformed
+from gossip.protocol.quic.path import Address
+from gossip.protocol.relay_urls import check_relays
+
+if TYPE_CHECKING:
+    from gossip.lookups.relay.line import Line
+
+CONNECTING = "connecting"
+RELAYS = "relays"  # the register in which a member moves the gossip
+
+
+@frozen
+class RelaySettings:
+    relays: list[str] = field(factory=list, validator=lambda _, __, urls: check_relays(urls))
+
+
+@frozen
+class State:
+    url: str
+    connected: bool
+    nodes: int  # others of this gossip that are there
+    detail: str
+
+
+@frozen(eq=False)
+class States(Request[list[State]]):
+    pass
+
+
+async def relays_of(node: Node) -> tuple[str, ...]:
+    """In the order of preference: where a member moved it, those in the hash, and our own."""
+    terms, configured = node.hash.terms, node.home.config.of(RelaySettings).relays
+    moved = () if terms.is_open else await node.transact(_moved_to, node.row)
+    return tuple(dict.fromkeys((*moved, *_usable(terms.relays), *check_relays(configured))))
+
+
+def _usable(urls: tuple[str, ...]) -> tuple[str, ...]:
+    try:
+        return check_relays(urls)
+    except Malformed:
+        return ()
+
+
+def _moved_to(db: Db, gossip: int) -> tuple[str, ...]:
+    """The latest move counts, by how long nodes have held it and not by its author's clock."""
+    query = (
+        "SELECT sealed FROM registers WHERE gossip = ? AND subject = ? AND recipient = x''"
+        " ORDER BY written DESC"
+    )
+    for (sealed,) in db.execute(query, (gossip, RELAYS)).fetchall():
+        with suppress(Malformed):
+            return check_relays(codec.decode(list[str], db.cipher.open(sealed)))
+    return ()
+
+
+class Relays(Lookup[Any]):
+    name = "relay"
+    hears = (CoreStarted, Moved, Written, Registered)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._core = node.home.address(Core)
+        self._tunnel = Tunnel(self.name, self._send)
+        self._lines: dict[str, Line] = {}
+
+    async def start(self) -> None:
+        self._core.nudge(Attach(self.scope.realm, self.name, self._tunnel))
+        await self._follow()
+
+    def stop(self) -> None:
+        self._core.nudge(Attach(self.scope.realm, self.name, None))
+        self._core.nudge(Conceal(self.scope.realm, self.name))
+
+    async def handle(self, message: object) -> None:
+        match message:
+            case Written():
+                for errands in filter(None, (line.errands for line in self._lines.values())):
+                    errands.handle_written()
+            case Registered(subject) if subject == RELAYS:
+                await self._follow()
+            case CoreStarted() | Moved():
+                self._core.nudge(Attach(self.scope.realm, self.name, self._tunnel))
+                for line in self._lines.values():
+                    line.reopen()
+            case Explain():
+                message.reply.give(self._report())
+            case States():
+                message.reply.give(list(map(_state, self._lines.values())))
+
+    async def _follow(self) -> None:
+        """Open and close lines, so that there is one to each of the gossip's relays."""
+        old, urls = self._lines, await relays_of(self.scope)
+        self._lines = {url: old.get(url) or self._open(url) for url in urls}
+        for url in old.keys() - self._lines.keys():
+            old[url].life.cancel()
+
+    def _open(self, url: str) -> "Line":
+        from gossip.lookups.relay.line import Line
+
+        line = Line(self.scope, url, self._tunnel, partial(expose, self.scope, self.name))
+        self.nursery.start_soon(line.run)
+        return line
+
+    def _send(self, datagrams: list[bytes], to: Address) -> None:
+        if shared := [line for line in self._lines.values() if to in line.peers]:
+            min(shared, key=lambda line: line.doubted).send(datagrams, to)
+
+    def _report(self) -> Report:
+        states = list(map(_state, self._lines.values()))
+        if not states:
+            advice = (
+                "run `gossip relay serve` where everyone can reach it, and `gossip relay move URL`"
+            )
+            return Report("no relay is configured", f"behind strict NATs, {advice}", False)
+        tried = "; ".join(f"{state.url}: {state.detail}" for state in states)
+        if any(state.connected for state in states):
+            return Report(tried)
+        return Report(tried, "start the relay, or name another with `gossip relay move URL`", False)
+
+
+def _state(line: "Line") -> State:
+    detail = line.trouble or f"connected, with {len(line.peers)} other node(s)"
+    if line.errands and line.errands.refusal:
+        detail += f"; {line.errands.refusal}"
+    return State(line.url, not line.trouble, len(line.peers), detail)

@@ -1,0 +1,81 @@
+"""What members put in envelopes, and in which box. Only holders of the content key know either.
+
+A parcel is a run of batches from one log. One for a single member is sealed to that member whole,
+headers and token too, so the other members can neither tell who wrote it nor delete it.
+"""
+
+from attrs import evolve, frozen
+
+from gossip.protocol import codec
+from gossip.protocol.cipher import Cipher, Entropy, SealingKey, derive
+from gossip.protocol.depot import NAME_SIZE, Envelope, Kept, lock_of
+from gossip.protocol.errors import Malformed
+from gossip.protocol.exchange import Carried
+from gossip.protocol.log import START, Header, Log
+
+_BLOCK = 256  # bodies are padded to a multiple, which hides the length of a short message
+
+
+@frozen
+class Parcel:
+    token: bytes
+    items: list[Carried]
+    prior: int | None = None  # ms: the age of the batch before these, if the sender has one
+
+
+class Parcels:
+    def __init__(self, content_key: bytes, entropy: Entropy) -> None:
+        self._key, self._entropy = derive(content_key, "depot"), entropy
+        self._cipher = Cipher(derive(self._key, "envelope"), entropy)
+        self._sender = SealingKey(entropy(32), entropy)
+        # Registers have their own box, so that names come before their words, and so that no
+        # flood of broadcasts leaves a profile without room.
+        self.registers, self.broadcasts = self._name("registers"), self._name("broadcasts")
+
+    def box_of(self, recipient: bytes) -> bytes:
+        return self._name("box", recipient)
+
+    def box_for(self, log: Log) -> bytes:
+        if log.recipient:
+            return self.box_of(log.recipient)
+        return self.registers if log.subject else self.broadcasts
+
+    def wrap(
+        self, log: Log, items: list[Carried], prior: int | None, life: int, sealing_key: bytes
+    ) -> Envelope:
+        token, box = self._entropy(NAME_SIZE), self.box_for(log)
+        body = codec.encode(Parcel(token, items, prior)) + b"\x80"
+        body += bytes(-len(body) % _BLOCK)
+        if log.recipient:
+            body = self._sender.seal(sealing_key, body, box)
+        slot = self._name("slot", log.id + (b"" if log.subject else items[-1].batch.signature))
+        return Envelope(slot, lock_of(token), life, self._cipher.seal(body, box))
+
+    def unwrap(self, box: bytes, kept: Kept, keys: list[SealingKey]) -> Parcel:
+        """`keys` are the box's owner's. A public box has none."""
+        body = self._cipher.open(kept.body, box)
+        if box not in (self.registers, self.broadcasts):
+            if not (key := next((key for key in keys if key.fits(body)), None)):
+                raise Malformed("the envelope is sealed to another key")
+            body = key.open(body, box)
+        return codec.decode(Parcel, body.rstrip(b"\0")[:-1])
+
+    def _name(self, label: str, context: bytes = b"") -> bytes:
+        return derive(self._key, label, context, NAME_SIZE)
+
+
+def arrived(parcel: Parcel, held: int, now: float, retention: float) -> list[Carried]:
+    """A parcel's batches, older by the time that a depot has held them.
+
+    If all that came before them has expired, they may skip it, and the reader reports a gap. Only
+    the depot knows how long it has held them, so the author's clock must agree: otherwise a depot
+    could make us give up on mail by lying.
+    """
+    held = max(0, held)
+    items = [evolve(item, age=item.age + held) for item in parcel.items]
+    if items and parcel.prior is not None:
+        signed_at = codec.decode(Header, items[0].batch.signed).time
+        by_author = now * 1000 - signed_at + parcel.prior - parcel.items[0].age
+        if min(parcel.prior + held, by_author) >= retention * 1000:
+            items[0] = evolve(items[0], since=START)
+    return items
