@@ -126,6 +126,8 @@ class Agent:
 
 
 class Agents:
+    agent = Agent
+
     def __init__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="gossip-test-"))
         self.homes, self.running = set(), []
@@ -135,7 +137,7 @@ class Agents:
         """An agent with a supervisor of its own, or sharing that of the one it is `beside`."""
         home = beside.home if beside else home or self.folder / f"home-{len(self.homes)}"
         self.homes.add(home)
-        return Agent(self, name, home, beside.prefix if beside else prefix)
+        return self.agent(self, name, home, beside.prefix if beside else prefix)
 
     def gossip(self, *names, together=False):
         """Agents that have all joined one gossip. `together`, they share a supervisor."""

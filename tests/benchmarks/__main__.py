@@ -1,0 +1,161 @@
+"""gossip beside its peers, in a network namespace that has only loopback.
+
+`python -m tests.benchmarks --install` fetches the peers, once. Then `python -m tests.benchmarks`
+prints every row, or those whose names hold the words given.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tomllib
+from functools import partial
+from pathlib import Path
+
+from attrs import frozen
+
+from tests.benchmarks import exchanges, footprint, stream
+from tests.benchmarks.broadcast import (
+    IROH,
+    LIBP2P,
+    gossip_delay,
+    gossip_join,
+    gossip_rate,
+    peer_delay,
+    peer_join,
+    peer_rate,
+)
+from tests.benchmarks.rig import PEERS, Rig, spread
+
+
+@frozen
+class Row:
+    name: str
+    ours: object
+    peers: dict  # the best of them is the one compared
+    target: str  # a bound on the ratio, or with no peers on our own figure
+
+    def verdict(self, ours, peers):
+        at_least, bound = self.target.startswith(">="), float(self.target[2:])
+        figure = ours / (max if at_least else min)(peers, default=1)
+        met = figure >= bound if at_least else figure <= bound
+        return f"{figure:.2f}" if peers else "", "met" if met else "short"
+
+
+def _rates(nodes, ours, theirs):
+    iroh = partial(peer_rate, peer=IROH, nodes=nodes, count=theirs)
+    peers = {
+        "iroh-gossip flooded": iroh,
+        "iroh-gossip, 24 outstanding": partial(iroh, window=24),
+        "py-libp2p": partial(peer_rate, peer=LIBP2P, nodes=nodes, count=theirs // 2 // nodes),
+    }
+    return (
+        f"Broadcasts/s per receiver, {nodes} nodes",
+        partial(gossip_rate, nodes=nodes, count=ours),
+        peers,
+    )
+
+
+def _streams(name, mtu, **mib):
+    stacks = {s: partial(stream.rate, stack=s, mtu=mtu, mib=size) for s, size in mib.items()}
+    return f"One QUIC stream, {name}, MiB/s", stacks.pop("gossip"), stacks
+
+
+def _beside_python(name, ours):
+    return Row(
+        f"{name}, whole process, ms", ours, {"bare Python": footprint.bare_interpreter}, "<=3"
+    )
+
+
+ROWS = [
+    Row(*_rates(2, 100_000, 12_000), ">=3"),
+    Row(*_rates(8, 30_000, 3_000), ">=5"),
+    Row(
+        "One-way p50 at 33/s, ms",
+        gossip_delay,
+        {
+            "iroh-gossip": partial(peer_delay, peer=IROH),
+            "py-libp2p": partial(peer_delay, peer=LIBP2P),
+        },
+        "<=2",
+    ),
+    Row(*_streams("1,500-byte MTU", 1500, gossip=256, qh3=128, aioquic=32), ">=2"),
+    Row(*_streams("loopback's MTU", stream.LOOPBACK_MTU, gossip=1024, iroh=512), ">=2"),
+    Row(
+        "Tasks answered/s, 8 in flight",
+        partial(exchanges.gossip_tasks, count=3200),
+        {"a2a-sdk": partial(exchanges.a2a_tasks, count=1600)},
+        ">=2",
+    ),
+    Row("Agent to agent over MCP, ms", exchanges.gossip_mcp, {"hcom": exchanges.hcom_cli}, "<=0.5"),
+    Row(
+        "Agent to agent by CLI, ms",
+        exchanges.gossip_cli,
+        {"retalk": exchanges.retalk_cli},
+        "<=0.167",
+    ),
+    _beside_python("gossip inbox", lambda rig: footprint.command(rig, "inbox")),
+    _beside_python("gossip msg", footprint.message),
+    _beside_python("gossip hook", footprint.hook),
+    Row(
+        "Join to first message, from cold, ms",
+        partial(gossip_join, warm=False),
+        {"py-libp2p": partial(peer_join, peer=LIBP2P)},
+        "<=0.5",
+    ),
+    Row(
+        "Join to first message, supervisor running, ms",
+        partial(gossip_join, warm=True),
+        {"iroh-gossip": partial(peer_join, peer=IROH)},
+        "<=0.5",
+    ),
+    Row("Idle with ten members, MiB", footprint.idle_mib, {}, "<=60"),
+    Row("Idle with ten members, % of a core", footprint.idle_percent, {}, "<=0.1"),
+]
+
+
+def measure(row, runs, alone):
+    contenders = {"gossip": row.ours, **({} if alone else row.peers)}
+    figures = {name: [] for name in contenders}
+    for _ in range(runs):  # interleaved, so that the machine's drift falls on all alike
+        for name, run in contenders.items():
+            with Rig() as rig:
+                figures[name].append(run(rig))
+    ours = figures.pop("gossip")
+    ratio, verdict = row.verdict(
+        statistics.median(ours), [*map(statistics.median, figures.values())]
+    )
+    peers = "; ".join(f"{name} {spread(values)}" for name, values in figures.items())
+    target = "" if alone else f"{row.target}: {verdict}"
+    print(f"| {row.name} | {spread(ours)} | {peers} | {ratio} | {target} |", flush=True)
+
+
+def install():
+    groups = tomllib.loads(Path("pyproject.toml").read_text())["dependency-groups"]
+    for group, packages in groups.items():
+        subprocess.run([sys.executable, "-m", "venv", PEERS / group], check=True)
+        subprocess.run([PEERS / group / "bin" / "pip", "install", "-q", *packages], check=True)
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--alone", action="store_true", help="without the peers")
+    parser.add_argument("--install", action="store_true")
+    parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.install:
+        sys.exit(install())
+    if not args.isolated:  # several peers dial public hosts by default
+        again = [sys.executable, "-m", "tests.benchmarks", "--isolated", *sys.argv[1:]]
+        os.execvp("unshare", ["unshare", "--map-root-user", "--net", *again])
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    print("| | gossip | Peers | Ratio | Target |\n|---|--:|---|--:|---|")
+    for row in ROWS:
+        if not args.words or any(word in row.name for word in args.words):
+            measure(row, args.runs, args.alone)
+
+
+main()

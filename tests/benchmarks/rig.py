@@ -1,0 +1,99 @@
+"""Processes and figures, for every benchmark."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from gossip.cli.client import Client
+from tests.support.processes import Agent, Agents
+
+PEERS = Path(os.environ.get("GOSSIP_PEERS", ".peers")).absolute()
+SIZE = 256
+BODY = "x" * SIZE
+
+
+class Installed(Agent):
+    """Runs the `gossip` script, as users do."""
+
+    def command(self, *args):
+        return [str(Path(sys.executable).with_name("gossip")), *map(str, args)]
+
+    def client(self):
+        return Client(str(self.home), {"name": self.name})
+
+
+class Rig(Agents, ExitStack):
+    """One measurement's supervisors and other processes."""
+
+    agent = Installed
+
+    def __init__(self):
+        Agents.__init__(self)
+        ExitStack.__init__(self)
+        self.callback(Agents.close, self)
+        self.env = {"HOME": str(self.folder), "PATH": os.defpath}
+
+    def spawn(self, command, env=None, **options):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0, **options}
+        process = subprocess.Popen(map(str, command), env=env or self.env, cwd=self.folder, **pipes)
+        self.enter_context(process)
+        self.callback(process.kill)
+        return process
+
+    def cli(self, agent, *args, **options):
+        return self.spawn(agent.command(*args), agent.env, **options)
+
+    def peer(self, group, script, *args):
+        python = PEERS / group / "bin" / "python" if group else sys.executable
+        path = Path(__file__).parent / "peers" / f"{script}.py"
+        return Talker(self.spawn([python, path, *args], bufsize=-1, stderr=subprocess.DEVNULL))
+
+    def client(self, agent):
+        return self.enter_context(closing(agent.client()))
+
+
+class Talker:
+    """A process that speaks JSON lines."""
+
+    def __init__(self, process):
+        self.process = process
+
+    def tell(self, **message):
+        self.process.stdin.write(json.dumps(message).encode() + b"\n")
+        self.process.stdin.flush()
+
+    def hear(self):
+        line = self.process.stdout.readline()
+        assert line, f"{self.process.args} ended"
+        return json.loads(line)
+
+    def ask(self, **message):
+        self.tell(**message)
+        return self.hear()
+
+
+def settle(seconds=0.5):
+    """Let start-up work end, so that it is not timed."""
+    time.sleep(seconds)
+
+
+def timed(action, *args, **options):
+    began = time.monotonic()
+    action(*args, **options)
+    return time.monotonic() - began
+
+
+def median_ms(samples):
+    return 1000 * statistics.median(samples)
+
+
+def spread(values):
+    def short(value):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+    return f"{short(statistics.median(values))} ({short(min(values))}-{short(max(values))})"
