@@ -99,7 +99,7 @@ class Membership(Resident[Home, Enter | Leave]):
         await node.supervisor.remove(member.child)
         member.bell.ring()
         neighbours = await node.address(Mesh).ask(Neighbours())
-        if neighbours and not node.members:
+        if neighbours and not node.members and not node.hash.terms.lobby:
             for log in (member.log(subject=PROFILE), member.log()):
                 await node.bell.until(lambda log=log: topic.ask(Holders(log.id)), _FAREWELL)  # type: ignore[misc]
 

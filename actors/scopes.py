@@ -123,6 +123,7 @@ class Home(Scope):
         features: list[Feature],
         network: Network = Udp.bind,
         clock: Callable[[], float] = time.time,
+        key: bytes = b"",  # the local key, if a passphrase locks it on disk
     ) -> None:
         features = sorted(features, key=lambda feature: feature.stage)
         self.home, self.path, self.features = self, path, features
@@ -139,7 +140,7 @@ class Home(Scope):
         self.gossips = Supervisor("gossips")
         self.clients = Supervisor("clients")
         super().__init__("gossip", None, ())
-        self.supervisor.add(Child.of(partial(Store, path), self.store))
+        self.supervisor.add(Child.of(partial(Store, path, key), self.store))
         for resident in (r for feature in features for r in feature.home if r.wanted(self)):
             self.need(resident)
         self.supervisor.add(self.gossips.as_child())

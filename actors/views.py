@@ -8,6 +8,7 @@ from gossip.actors.store.events import Event
 from gossip.actors.store.tasks import TaskRow
 from gossip.protocol.a2a import Part, text_of
 from gossip.protocol.blob import Blob, is_body
+from gossip.protocol.board import label_of
 from gossip.protocol.entries import MAX_ENTRY
 from gossip.protocol.errors import Malformed
 from gossip.protocol.identity import fingerprint
@@ -58,6 +59,8 @@ def event_view(node: Node, event: Event, cap: int = BODY_CAP) -> Json:
             view["verb"] = Leg.of(event.entry).verb.value
         if event.entry.task:
             view["state"] = event.entry.task.status.state.label
+    if label := label_of(event.entry):
+        view |= {"post": label.post.value, "resolves": label.resolves or None}
     return view
 
 

@@ -39,6 +39,9 @@ def header(event: Json) -> str:
     if event["kind"] == "presence":
         return f"{sender} {text.line(event['text'], 200)} {event['gossip']}"
     what = f"{event['kind']} {event['id']}"
+    if "post" in event:
+        resolving = f", resolving {event['resolves']}," if event["resolves"] else ""
+        what = f"{event['post']} {event['id']}{resolving}"
     if event["kind"] == "task":
         leg = _LEGS.get(event.get("verb", ""), event.get("verb", "leg"))
         what = f"task {text.line(event['task'] or '', 20)} {leg}"

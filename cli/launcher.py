@@ -63,14 +63,14 @@ def ending(home: str) -> Iterator[None]:
     _wait(home, lambda: not before or tenancy() != before)
 
 
-def start(home: str) -> socket.socket:
-    """A connection to the supervisor, which is started if there is none."""
+def start(home: str, key: bytes = b"") -> socket.socket:
+    """A connection to the supervisor, which is started if there is none. `key` unlocks the home."""
     found: list[socket.socket] = []
 
     def reached() -> bool:
         sock = connect(home)
         if not sock and not is_held(home):
-            _spawn(home)
+            _spawn(home, key)
             sock = connect(home)
         found.extend([sock] if sock else [])
         return bool(found)
@@ -80,11 +80,11 @@ def start(home: str) -> socket.socket:
     return found[0]
 
 
-def _spawn(home: str) -> None:
+def _spawn(home: str, key: bytes) -> None:
     # -P and the neutral folder keep a project's own modules out of the supervisor.
     complaint = subprocess.run(
         [sys.executable, "-P", "-m", "gossip.cli.root", home],
-        stdin=subprocess.DEVNULL,
+        input=key.hex(),
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         cwd="/",

@@ -36,7 +36,7 @@ def all_features() -> list[Feature]:
     return [module.FEATURE for module in modules if hasattr(module, "FEATURE")]
 
 
-def serve(path: Path, ready: Callable[[], None]) -> None:
+def serve(path: Path, ready: Callable[[], None], key: bytes = b"") -> None:
     """Be this home's supervisor until told to stop. Returns at once if another one is."""
     os.umask(0o077)
     with (path / LOCK).open("a") as lock:
@@ -53,13 +53,13 @@ def serve(path: Path, ready: Callable[[], None]) -> None:
             soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard)), hard))
         try:
-            trio.run(_supervise, path, ready)
+            trio.run(_supervise, path, ready, key)
         except* (GaveUp, Refusal, OSError) as group:
             raise Refusal(_explain(group, path)) from None
 
 
-async def _supervise(path: Path, ready: Callable[[], None]) -> None:
-    home = Home(path, all_features())
+async def _supervise(path: Path, ready: Callable[[], None], key: bytes) -> None:
+    home = Home(path, all_features(), key=key)
 
     def started() -> None:
         gc.freeze()  # modules live for ever, and collections need not walk them
@@ -99,7 +99,7 @@ def main() -> None:
     if os.fork():
         os._exit(0)  # so that the starter has no child to wait for
     try:
-        serve(Path(sys.argv[1]), ready)
+        serve(Path(sys.argv[1]), ready, bytes.fromhex(sys.stdin.read()))
     except (Refusal, OSError) as error:
         print(error)
     except Exception as error:

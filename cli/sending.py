@@ -22,6 +22,7 @@ ARGS = (
     ATTACH,
     flag("--lines", "send each line of stdin as it comes"),
 )
+HELD = "wake held: the peer reads this at its user's next prompt; do not resend"
 _LINES_AT_ONCE = 1000
 _MAX_LINE = 16 << 20
 
@@ -74,4 +75,5 @@ def _lines(source: io.BufferedIOBase) -> Iterator[list[bytes]]:
 
 
 def render(sent: Json) -> str:
-    return f"{sent['status']} {sent['id']} for {sent['to'] or 'everyone'} in {sent['gossip']}"
+    line = f"{sent['status']} {sent['id']} for {sent['to'] or 'everyone'} in {sent['gossip']}"
+    return f"{line}\n{HELD}" if sent.get("held") else line

@@ -11,7 +11,7 @@ from gossip.protocol.errors import Malformed
 from gossip.protocol.identity import check_name
 
 SEED_SIZE = 16
-_VERSION, INVITE = b"\1", b"\2"  # the byte after the seed
+_VERSION, INVITE, CONTACT = b"\1", b"\2", b"\3"  # the byte after the seed
 
 
 @frozen
@@ -24,6 +24,8 @@ class Terms:
     directory: str = ""  # where it is advertised
     topic: bool = False  # anyone who guesses a string can derive the hash
     pair: bool = False  # a conversation between two contacts
+    lobby: bool = False  # where two keys meet to become contacts; it carries no logs
+    channel: bool = False  # each member chooses its own lookups, and all still meet
     password: bytes = b""  # a check value, so that a wrong password fails before any packet
     creator: bytes = b""  # the key that mints invites, if they are needed
 
@@ -41,6 +43,8 @@ class GossipHash:
     @classmethod
     def parse(cls, text: str) -> "GossipHash":
         data = pasted.read(text, "hash")
+        if data[SEED_SIZE : SEED_SIZE + 1] == CONTACT:
+            raise Malformed("this invites you to be a contact: give it to `gossip contact accept`")
         if data[SEED_SIZE : SEED_SIZE + 1] != _VERSION:
             raise Malformed("this is not a hash that this version knows; upgrade gossip")
         return cls(data[:SEED_SIZE], codec.decode(Terms, data[SEED_SIZE + 1 :]))

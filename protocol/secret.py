@@ -3,7 +3,7 @@
 import unicodedata
 from datetime import UTC, datetime
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -27,6 +27,8 @@ class Secret:
 
     @classmethod
     def of(cls, hash: GossipHash, stretched_password: bytes = b"") -> "Secret":
+        if hash.terms.channel:
+            hash = evolve(hash, terms=evolve(hash.terms, lookups=(), relays=()))
         root = digest(bytes(hash) + stretched_password)
         return cls(derive(root, "rendezvous"), derive(root, "content"))
 

@@ -2,12 +2,15 @@
 
 from gossip.actors.calls import Call, Json
 from gossip.actors.content import Content, message_of
-from gossip.actors.scopes import Feature
+from gossip.actors.scopes import Feature, Member
+from gossip.actors.store import notices
+from gossip.actors.store.roster import Peer
 from gossip.actors.topic import Publish, Topic
 from gossip.protocol.a2a import Part
 from gossip.protocol.entries import Entry, Kind
 from gossip.protocol.errors import Refusal
 from gossip.protocol.log import EVERYONE
+from gossip.protocol.wakes import Lane
 
 BROADCAST, MSG = Kind("broadcast", direct=False), Kind("msg", direct=True)
 
@@ -22,11 +25,18 @@ async def send(call: Call, *, peer: str | None = None, messages: list[str | Cont
         Entry(kind, message_of([Part(m)] if isinstance(m, str) else m.parts(call.home)))
         for m in messages
     ]
+    # Asked first, or the message that spends the last wake would look held.
+    held = to is not None and await wake_is_held(member, to, Lane.CHAT)
     publish = Publish(member, to.key if to else EVERYONE, entries)
     ids = await member.node.address(Topic).ask(publish) if entries else []
     # Committing mail for a member of this same node is storing it.
     status = "stored" if to and to.key in member.node.members else "queued"
-    return {"ids": ids, "status": status, "to": to and to.name, "gossip": member.node.name}
+    sent = {"ids": ids, "status": status, "to": to and to.name, "gossip": member.node.name}
+    return sent | {"held": True} if held else sent
+
+
+async def wake_is_held(member: Member, to: Peer, lane: Lane) -> bool:
+    return (await member.transact(notices.holds, member.node.row, to.key)).cover(member.key, lane)
 
 
 FEATURE = Feature(operations={"send": send}, kinds=(BROADCAST, MSG))

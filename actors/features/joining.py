@@ -46,6 +46,8 @@ async def join(
     """`hash` may be an invite. A former member needs neither an invite nor the password."""
     home, given = call.home, parse(hash)
     parsed = given.hash if isinstance(given, Invite) else given
+    if parsed.terms.pair:
+        raise Refusal("nobody can join a conversation between contacts; see `gossip contact`")
     if not parsed.terms.password and not parsed.terms.creator and password is None:
         return await enter(call, parsed, peers=peers)
     name = await callers.identity_name(home, call.caller, joining=True)
@@ -125,6 +127,8 @@ async def _resolve(peers: tuple[str, ...]) -> list[Address]:
 
 async def leave(call: Call) -> Json:
     member = await call.member()
+    if member.node.hash.terms.pair:
+        raise Refusal("that is your conversation with a contact: use `gossip contact remove`")
     lingers = await call.home.address(Membership).ask(Leave(member))
     me = {"name": member.name, "fingerprint": member.identity.fingerprint}
     return {"hash": str(member.node.hash), "name": member.node.name, "me": me, "lingers": lingers}

@@ -24,7 +24,9 @@ async def status(call: Call) -> Json:
         "home": str(home.path),
         "listen": addresses[0],
         "addresses": addresses,
-        "gossips": [await _gossip(node) for node in list(home.nodes.values())],
+        "gossips": [
+            await _gossip(node) for node in list(home.nodes.values()) if not node.hash.terms.lobby
+        ],
         "actors": [asdict(health) for health in home.supervisor.health()],
     }
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from gossip.actors.calls import Call, Json
 from gossip.actors.content import Content
+from gossip.actors.features.chat import wake_is_held
 from gossip.actors.features.inbox import borrow
 from gossip.actors.scopes import Feature, Member
 from gossip.actors.store import tasks as records
@@ -14,6 +15,7 @@ from gossip.protocol import pasted
 from gossip.protocol.entries import Kind
 from gossip.protocol.errors import Refusal
 from gossip.protocol.tasks import KIND, Task, Verb
+from gossip.protocol.wakes import Lane
 
 _ECHO = 2.0  # how long a request waits for the worker's node to apply it
 _MAX_LIST = 2000
@@ -69,7 +71,9 @@ async def send(
 ) -> Json:
     member, worker = await call.addressee(peer)
     begin = Begin(worker.key, content.message(call.home), approval)
-    return await _outcome(call, member, (await member.address(Tasks).ask(begin)).id, wait)
+    held = await wake_is_held(member, worker, Lane.TASKS)
+    task = await _outcome(call, member, (await member.address(Tasks).ask(begin)).id, wait)
+    return task | {"held": True} if held and task["state"] == "submitted" else task
 
 
 async def act(

@@ -48,7 +48,7 @@ def enter(
     """Put an identity in a gossip. One that comes back after leaving keeps its keys and history."""
     [(gossip,)] = db.execute(
         "INSERT INTO gossips (gossip_id, running, sealed) VALUES (?, 1, ?)"
-        " ON CONFLICT DO UPDATE SET running = 1 RETURNING id",
+        " ON CONFLICT DO UPDATE SET running = 1, sealed = excluded.sealed RETURNING id",
         (secret.gossip_id, db.seal((str(hash), secret))),
     )
     [(member,)] = db.execute(

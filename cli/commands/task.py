@@ -4,6 +4,7 @@ import time
 
 from gossip.cli import command, events, text, transfer
 from gossip.cli.command import ATTACH, WORK, Arg, Command, count, flag, wait
+from gossip.cli.sending import HELD
 from gossip.protocol.errors import Refusal
 
 TYPE_CHECKING = False
@@ -104,7 +105,7 @@ def _render_change(task: Json) -> str:
         _headline(task),
         theirs and _field(task, "result" if task["verb"] == "result" else "note"),
         theirs and task.get("truncated") and f"truncated: see `gossip task show {task['task']}`",
-        _advice(task),
+        HELD if task.get("held") else _advice(task),
     )
 
 
