@@ -110,7 +110,9 @@ TOOLS = (
     Tool(
         "look",
         "Look something up. show gives one whole message.",
-        _same("peers", "history", "show", "board", "digest", "status", "ping", "topology"),
+        _same(
+            "peers", "history", "show", "board", "digest", "status", "ping", "topology", "doctor"
+        ),
         {"id": _TEXT, "search": _TEXT},
         ("limit", "before", "peek", "peer", "wait"),
         routine=True,

@@ -41,7 +41,7 @@ def test_every_command_flag_tool_and_skill_that_it_names_exists(name):
     assert {span.split()[0].split("=")[0] for span in spans if span.startswith("--")} <= flags
     assert set(re.findall(r"(?<!\S)/(gossip-[a-z]+)", skill)) <= SHIPPED.keys()
     calls = [call.groups() for span in spans if (call := TOOL_CALL.fullmatch(span))]
-    assert calls or name in ("gossip-doctor",), "there is no route for a sandboxed agent"
+    assert calls, "there is no route for a sandboxed agent"
     for tool_name, inside in calls:
         [tool] = [tool for tool in TOOLS if tool.name == tool_name]
         given = re.findall(r"(\w+)(?::([\w ]+))?", inside.replace("options:", ""))
@@ -93,8 +93,8 @@ def test_each_recipe_delivers_the_same_bytes(pair, shell, recipe):
         hash = alice.call("status")["gossips"][0]["hash"]
         assert "joined test" in run(shell, alice, f"{head}\n{body.replace('HASH', f'`{hash}`')}")
     elif " merge " in head:
-        patch = json.dumps({"note": text}, ensure_ascii=False)
-        body = body.replace("JSON", patch).replace('"TEXT"', patch)
+        quoted = json.dumps(text, ensure_ascii=False)
+        body = body.replace("JSON", '{"note": "TEXT"}').replace('"TEXT"', quoted)
         run(shell, alice, f"{head}\n{body}")
         assert json.dumps(text) in json.dumps(bob.json("state", "get")["document"])
     else:

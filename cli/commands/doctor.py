@@ -1,0 +1,57 @@
+from __future__ import annotations
+
+from gossip.cli import text
+from gossip.cli.command import SETUP, Command
+from gossip.cli.context import FAILED
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from gossip.cli.command import Json
+    from gossip.cli.context import Context
+
+
+def _doctor(context: Context, args: Namespace) -> Json:
+    from gossip.cli import doctor
+
+    checks = [
+        *doctor.install(),
+        *doctor.home(context.client.home),
+        *doctor.supervisor(context.client),
+        doctor.loopback(),
+    ]
+    if not (ok := all(check.ok for check in checks)):
+        context.status = FAILED
+    return {
+        "ok": ok,
+        "checks": [
+            {"name": c.name, "ok": c.ok, "detail": c.detail, "fix": None if c.ok else c.fix}
+            for c in checks
+        ],
+    }
+
+
+def _render(report: Json) -> str:
+    width = max(len(check["name"]) for check in report["checks"])
+    return text.lines(
+        *(
+            text.lines(
+                f"{'ok  ' if c['ok'] else 'FAIL'} {c['name']:{width}}  {text.line(c['detail'])}",
+                c["fix"] and f"     {'':{width}}  fix: {text.line(c['fix'])}",
+            )
+            for c in report["checks"]
+        )
+    )
+
+
+COMMANDS = [
+    Command(
+        "doctor",
+        "Check the install, each harness, the supervisor and the network",
+        SETUP,
+        _doctor,
+        _render,
+        details="Each failure comes with its fix, and makes the exit status 1.",
+    )
+]

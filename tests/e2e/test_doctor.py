@@ -1,0 +1,48 @@
+import json
+import subprocess
+
+from gossip.protocol.control import VERSION
+from tests.support.processes import PATIENCE
+
+
+def failures(agent):
+    """The fix for each check that fails, by its name."""
+    done = subprocess.run(
+        agent.command("doctor", "--json"), env=agent.env, capture_output=True, timeout=PATIENCE
+    )
+    report = json.loads(done.stdout)
+    assert (done.returncode, done.stderr) == (0 if report["ok"] else 1, b"")
+    return {c["name"]: f"{c['detail']}: {c['fix']}" for c in report["checks"] if not c["ok"]}
+
+
+def on_path(agent, version):
+    """A PATH with no harness, and a `gossip` that claims this version."""
+    folder = agent.cwd / "bin"
+    folder.mkdir()
+    (folder / "gossip").write_text(f"#!/bin/sh\necho gossip {version}\n")
+    (folder / "gossip").chmod(0o755)
+    agent.env["PATH"] = str(folder)
+
+
+def test_a_sound_install_passes_and_a_bad_edit_is_found_while_the_supervisor_runs(agents):
+    alice = agents("alice")
+    on_path(alice, VERSION)
+    report = alice.run("doctor")
+    assert "ok   supervisor" in report
+    assert "fix:" not in report
+    alice.configure("lisen = 1")
+    found = failures(alice)
+    assert found.keys() == {"config"}
+    assert "did you mean listen?" in found["config"]
+
+
+def test_each_fault_is_named_with_its_fix(agents):
+    alice = agents("alice")
+    on_path(alice, "0.0.1")
+    alice.configure("not toml")
+    alice.home.chmod(0o755)
+    found = failures(alice)
+    assert found.keys() == {"command", "home", "config", "supervisor"}
+    assert "first on PATH" in found["command"]
+    assert f"chmod 700 {alice.home}" in found["home"]
+    assert "not valid TOML" in found["supervisor"]
