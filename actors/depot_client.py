@@ -82,6 +82,7 @@ class DepotClient:
         await self._ask(DepotPut(self.parcels.box_for(log), envelope))
         renew = life / 2 if lasting else life
         await node.transact(deposits.record, owed, run, self._depot, self._relay, now, renew)
+        node.bell.ring()
         return True
 
     async def collect(self, box: bytes) -> None:

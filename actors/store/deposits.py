@@ -106,6 +106,16 @@ def carriers(db: Db, gossip: int, event: Event, now: float) -> list[str]:
     return [carrier for (carrier,) in rows if carrier]
 
 
+def all_at_a_relay(db: Db, gossip: int, me: bytes) -> bool:
+    """Whether a relay has been given the whole of each of this node's public logs."""
+    missing = db.execute(
+        "SELECT 1 FROM logs l WHERE gossip = ? AND node = ? AND recipient = x'' AND NOT EXISTS"
+        " (SELECT 1 FROM deposits d WHERE (d.log, d.epoch, d.number) = (l.id, l.epoch, l.number))",
+        (gossip, me),
+    )
+    return missing.fetchone() is None
+
+
 def collected(db: Db, gossip: int, depot: bytes, box: bytes) -> int:
     query = "SELECT serial FROM collected WHERE gossip = ? AND depot = ? AND box = ?"
     row = db.execute(query, (gossip, depot, box)).fetchone()

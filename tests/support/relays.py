@@ -94,4 +94,6 @@ async def carried(agent, id, copies=1):
         found = await member.transact(deposits.carriers, member.node.row, event, agent.home.clock())
         return len(found) >= copies and found
 
-    return await eventually(look)
+    found = await member.node.bell.until(look, PATIENCE)
+    assert found, "nobody carries it"
+    return found
