@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import trio
@@ -38,7 +38,7 @@ class Part:
         """Name the file by its hash and return that. If that is not the one expected, delete it."""
         found = self._hash.hexdigest()
         if expected not in (None, found):
-            self.path.unlink()
+            self.path.unlink(missing_ok=True)
             return None
         await trio.to_thread.run_sync(self._keep, found)
         return found
@@ -69,6 +69,14 @@ class BlobFolder:
 
     def has(self, hash: str) -> bool:
         return (self.path / hash).exists()
+
+    def sweep(self, named: set[str], once_named: set[str], abandoned: float) -> None:
+        """Delete what no message names: at once if one did, else once it looks abandoned."""
+        for file in self.path.iterdir():
+            if file.stem not in named and file.suffix != ".upload":
+                with suppress(FileNotFoundError):
+                    if file.stem in once_named or file.stat().st_mtime <= abandoned:
+                        file.unlink()
 
     def received(self, hash: str) -> int:
         """How many bytes of a blob are here."""

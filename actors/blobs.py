@@ -10,7 +10,8 @@ from attrs import frozen
 
 from gossip.actors.config import Settings
 from gossip.actors.link import Heard, Link, LinkDown, LinkUp
-from gossip.actors.news import BlobsNamed, Relink
+from gossip.actors.mesh import Mesh, Reach
+from gossip.actors.news import BlobsNamed, Needed, PresenceChanged, Relink
 from gossip.actors.quic.handles import Disconnected, Stream
 from gossip.actors.scopes import Node, Resident
 from gossip.actors.store.database import Db
@@ -23,7 +24,8 @@ logger = logging.getLogger(__name__)
 
 _AT_ONCE = 4  # their stream windows leave half of a connection's to chat
 _STALL = 30.0
-_RETRY = 5.0
+_RETRY, _LONGEST_RETRY = 0.25, 60.0
+_ROUNDS_BEFORE_DIALLING = 3  # for a broadcast's blob, which is on its way to the neighbours too
 
 
 @frozen
@@ -31,6 +33,7 @@ class _Missing:
     hash: str
     size: int
     node: NodeId
+    recipient: bytes
 
 
 @frozen
@@ -40,7 +43,7 @@ class _Ended:
 
 class Blobs(Resident[Node, Any]):
     name = "blobs"
-    hears = (BlobsNamed, LinkUp, LinkDown)
+    hears = (BlobsNamed, LinkUp, LinkDown, PresenceChanged)
     speaks = (BlobWanted,)
 
     def __init__(self, node: Node) -> None:
@@ -48,8 +51,8 @@ class Blobs(Resident[Node, Any]):
         self._folder = node.home.blobs
         self._links: dict[NodeId, Link] = {}
         self._fetching: set[str] = set()
-        self._resting: set[str] = set()  # nobody had them
-        self._retry_at = math.inf
+        self._resting: dict[str, float] = {}  # nobody had them; when to ask again
+        self._rounds: dict[str, int] = {}
 
     async def start(self) -> None:
         self.scope.announce(Relink())
@@ -62,45 +65,53 @@ class Blobs(Resident[Node, Any]):
                 case LinkUp(link):
                     self._links[link.node] = link
                     self._resting.clear()
+                case PresenceChanged():
+                    self._resting.clear()
                 case LinkDown(link) if self._links.get(link.node) is link:
                     del self._links[link.node]
                 case _Ended(hash):
                     self._fetching.discard(hash)
-                    if not self._folder.has(hash):
-                        self._resting.add(hash)
-                        self._retry_at = min(self._retry_at, trio.current_time() + _RETRY)
+                    rounds = self._rounds[hash] = min(self._rounds.get(hash, 0) + 1, 16)
+                    rest = min(_RETRY * 2**rounds, _LONGEST_RETRY)
+                    self._resting[hash] = trio.current_time() + rest
         await self._fetch_missing()
 
     def deadline(self) -> float:
-        return self._retry_at
+        return min(self._resting.values(), default=math.inf)
 
     async def on_deadline(self) -> None:
-        self._retry_at = math.inf
-        self._resting.clear()
+        self._resting = {hash: at for hash, at in self._resting.items() if at > trio.current_time()}
         await self._fetch_missing()
 
     async def _fetch_missing(self) -> None:
         with suppress(Refusal):  # a full disk: the next message tries again
-            for blob in await self.scope.transact(self._missing):
+            missing = await self.scope.transact(self._missing)
+            self._rounds = {blob.hash: self._rounds.get(blob.hash, 0) for blob in missing}
+            for blob in missing:
                 idle = blob.hash not in self._fetching and blob.hash not in self._resting
                 if idle and self._links and len(self._fetching) < _AT_ONCE:
                     self._fetching.add(blob.hash)
-                    self.nursery.start_soon(self._fetch, blob)
+                    dial = blob.recipient or self._rounds[blob.hash] >= _ROUNDS_BEFORE_DIALLING
+                    self.nursery.start_soon(self._fetch, blob, bool(dial))
 
     def _missing(self, db: Db) -> list[_Missing]:
         """Small ones first. Those found to be here are marked so."""
         row, settings = self.scope.row, self.scope.home.config.of(Settings)
-        query = "SELECT hash, size, node FROM blobs WHERE gossip = ? AND NOT here ORDER BY size"
-        named = [_Missing(*columns) for columns in db.execute(query, (row,))]
+        query = "SELECT hash, size, node, recipient FROM blobs WHERE gossip = ? AND NOT here"
+        named = [_Missing(*columns) for columns in db.execute(f"{query} ORDER BY size", (row,))]
         here = {blob.hash for blob in named if self._folder.has(blob.hash)}
         mark = "UPDATE blobs SET here = 1 WHERE gossip = ? AND hash = ?"
         db.executemany(mark, [(row, hash) for hash in here])
         limit = max(settings.max_file_mib, settings.max_body_mib) << 20
         return [blob for blob in named if blob.hash not in here and blob.size <= limit]
 
-    async def _fetch(self, blob: _Missing) -> None:
+    async def _fetch(self, blob: _Missing, dial: bool) -> None:
         """Ask the node that named the blob first, then any other."""
-        for link in sorted(self._links.values(), key=lambda link: link.node != blob.node):
+        links = dict(self._links)
+        if dial and blob.node != self.scope.id:
+            with suppress(Refusal):
+                links[blob.node] = await self.scope.address(Mesh).ask(Reach(blob.node))
+        for link in sorted(links.values(), key=lambda link: link.node != blob.node):
             try:
                 if self._folder.has(blob.hash) or await self._download(blob, link):
                     break
@@ -119,6 +130,7 @@ class Blobs(Resident[Node, Any]):
             while (left := blob.size - part.size) > 0:
                 if not (chunk := await _receive(stream, min(left, CHUNK))):
                     return False
+                self.scope.announce(Needed(link.node))
                 await part.append(chunk)
         return await part.finish(blob.hash) is not None
 

@@ -80,3 +80,8 @@ class Needed:
 @frozen
 class PresenceChanged:
     """Nodes have come online or gone offline. The mesh actor knows which."""
+
+
+@frozen
+class Grown:
+    """Enough has been stored that a quota may have been passed."""

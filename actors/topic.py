@@ -1,8 +1,9 @@
 """The topic actor: writes local members' logs, and runs the log exchange with the neighbours."""
 
 import logging
-import os
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from itertools import groupby
 from typing import Any, get_args
 
@@ -10,35 +11,27 @@ import trio
 from attrs import frozen
 
 from gossip.actors import news
+from gossip.actors.limits import Limits
 from gossip.actors.link import Heard, Link, LinkDown, LinkUp
+from gossip.actors.mesh import Befriended
 from gossip.actors.runtime.actor import refusing
 from gossip.actors.runtime.mailbox import Request
 from gossip.actors.scopes import Member, Node, Resident
-from gossip.actors.store import logs, roster
+from gossip.actors.scribe import Scribe
+from gossip.actors.store import contacts, expiry, logs, roster
 from gossip.actors.store.actor import StoreFailed
 from gossip.actors.store.database import Db
-from gossip.actors.store.filing import Filed, file
-from gossip.actors.store.logs import Arrival, Reader
+from gossip.actors.store.filing import Filed, file, report_fork
+from gossip.actors.store.logs import Arrival
 from gossip.protocol import codec, exchange
-from gossip.protocol.cipher import Cipher, SealingKey, digest
-from gossip.protocol.entries import MAX_ENTRY, PROFILE, Entry
+from gossip.protocol.entries import PROFILE, Entry
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.exchange import Accepted, Carried, Exchange, NodeId
-from gossip.protocol.log import (
-    EVERYONE,
-    MAX_ENTRIES,
-    MAX_PAYLOAD,
-    Batch,
-    Header,
-    Log,
-    LogId,
-    Position,
-    next_epoch,
-)
+from gossip.protocol.log import EVERYONE, Header, Log, LogId, Position
 
 logger = logging.getLogger(__name__)
 
-_BATCH_SIZE = MAX_PAYLOAD - MAX_ENTRY - (32 << 10)  # leaves room for one more entry, and framing
+_CHECKS = 16  # of a quota, as it fills: the most that it is overshot by is one such step
 
 
 class Left(Refusal):
@@ -90,21 +83,28 @@ class InStep(Request[bool]):
 
 class Topic(Resident[Node, Any]):
     name = "topic"
-    hears = (LinkUp, LinkDown)
+    hears = (LinkUp, LinkDown, Befriended)
     speaks = get_args(exchange.Message)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._content = Cipher(node.secret.content, os.urandom)
-        self._sender_key = SealingKey(os.urandom(32), os.urandom)  # never stored
-        self._epochs: dict[LogId, int] = {}  # opened by this run of the actor
         self._links: dict[NodeId, Link] = {}
+        self._neighbours: set[NodeId] = set()
         self._roster: dict[bytes, roster.Peer] = {}
+        self._parties: Collection[bytes] | None = None  # the only keys that may write, if any
+        self._per_key = node.home.config.of(Limits).per_key
+        self._grown = 0
+        self._unchecked: Counter[LogId] = Counter()  # bytes of mail since its queue was measured
 
     async def start(self) -> None:
         node = self.scope
-        heads = await node.transact(logs.heads, node.row, node.gossip_id)
-        self._exchange = Exchange(node.gossip_id, heads, self._is_for, self._is_welcome)
+        if node.hash.terms.pair:
+            self._parties = await node.transact(contacts.parties, node.gossip_id)
+        heads, self._quota = await node.transact(logs.load, node.row, node.gossip_id)
+        self._scribe = Scribe(node, heads)
+        self._exchange = Exchange(
+            node.gossip_id, heads, self._quota, self._is_for, self._is_welcome
+        )
         self._roster = {peer.key: peer for peer in await node.transact(roster.peers, node.row)}
         node.announce(news.Relink())
 
@@ -129,13 +129,14 @@ class Topic(Resident[Node, Any]):
                 await self._commit(arrivals, [alongside])
                 message.reply.give(None)
             case LinkUp(link):
-                self._exchange.handle_down(link.node, trio.current_time())
+                self._forget(link.node)
                 self._links[link.node] = link
                 self._exchange.handle_up(link.node)
             case LinkDown(link) if self._links.get(link.node) is link:
-                self._exchange.handle_down(link.node, trio.current_time())
-                self._send()
-                del self._links[link.node]
+                self._forget(link.node)
+            case Befriended(link, is_neighbour) if self._links.get(link.node) is link:
+                (self._neighbours.add if is_neighbour else self._neighbours.discard)(link.node)
+                self._exchange.handle_neighbour(link.node, is_neighbour, trio.current_time())
             case Ingest(items):
                 message.reply.give(await self._ingest(items))
             case Holders(log, position):
@@ -153,54 +154,65 @@ class Topic(Resident[Node, Any]):
         self._exchange.handle_timer(trio.current_time())
         await self._flush()
 
+    def _forget(self, node: NodeId) -> None:
+        self._exchange.handle_down(node, trio.current_time())
+        self._links.pop(node, None)
+        self._neighbours.discard(node)
+
     def _is_for(self, log: Log, node: NodeId) -> bool:
-        """The one addressing decision: a direct log goes only to its recipient's node."""
+        """The one addressing decision: a log goes to everyone, or only to its recipient's node."""
+        if self._parties is not None and log.author not in self._parties:
+            return False
         if not log.recipient:
             return True
         return log.recipient in self._roster and self._roster[log.recipient].node == node
 
     def _is_welcome(self, log: Log) -> bool:
+        if self._parties is not None and log.author not in self._parties:
+            return False
         return not log.recipient or log.recipient in self.scope.members
 
     async def _publish(self, requests: list[Publish]) -> None:
         member, entries = requests[0].member, [e for request in requests for e in request.entries]
         log = member.log(requests[0].recipient)
-        encoded = [codec.encode(entry) for entry in entries]
-        arrivals = self._write(member, log, encoded)
+        arrivals = self._write(member, log, [codec.encode(entry) for entry in entries])
+        if log.recipient and log.recipient not in self.scope.members:
+            await self._check_queue(log, sum(arrival.cost for arrival in arrivals))
         await self._commit(arrivals, [request.alongside for request in requests], iter(entries))
         headers = [arrival.header for arrival in arrivals]
         ids = (id for h in headers for id in log.entry_ids(h.epoch, h.after, h.count))
         for request in requests:
             request.reply.give([next(ids) for _ in request.entries])
 
+    async def _check_queue(self, log: Log, size: int) -> None:
+        """Undelivered mail is never dropped to make room, so past the quota it is refused."""
+        self._unchecked[log.id] += size
+        if self._unchecked[log.id] >= self._per_key // _CHECKS:
+            if await self.scope.transact(expiry.undelivered_size, log.id) + size > self._per_key:
+                raise Refusal(
+                    f"{self._per_key >> 20} MiB of mail is already waiting for that peer; wait "
+                    "until it is back, or raise retention_per_key_mib in config.toml"
+                )
+            del self._unchecked[log.id]
+
     def _write(self, member: Member, log: Log, encoded: list[bytes]) -> list[Arrival]:
-        """Sign entries into batches. Nothing changes until they are committed."""
-        if log.recipient and log.recipient not in self._roster:
+        peer = self._roster.get(log.recipient)
+        if log.recipient and not peer:
             raise Left("that peer has left this gossip")
-        now, after = self.scope.home.clock(), self._exchange.head(log.id)
-        if self._epochs.get(log.id, -1) < after.epoch:
-            self._epochs[log.id] = next_epoch(after, now)
-        arrivals = []
-        for entries in _split(encoded):
-            payload = codec.encode(entries)
-            if log.recipient:
-                sealing_key = self._roster[log.recipient].sealing_key
-                payload = self._sender_key.seal(sealing_key, payload, log.id)
-            payload = self._content.seal(payload, log.id)
-            epoch = self._epochs[log.id]
-            header = Header(log, after, epoch, len(entries), int(now * 1000), digest(payload))
-            batch = Batch.sign(member.identity, header, payload)
-            arrivals.append(
-                Arrival(self.scope.row, header, batch, now, entries, self._readers(log))
-            )
-            after = header.last
+        arrivals = self._scribe.write(member, log, encoded, peer.sealing_key if peer else None)
+        for arrival in arrivals:
+            if objection := self._quota.objection(log, arrival.batch.size):
+                raise Refusal(f"there is no room for that: {objection}")
+            self._quota.count(log, arrival.batch.size)
+        if peer and peer.node not in self._neighbours and peer.node != self.scope.id:
+            self.scope.announce(news.Needed(peer.node))
         return arrivals
 
     async def _hear(self, link: Link, message: exchange.Message) -> None:
         try:
             accepted = self._exchange.handle_message(link.node, message, trio.current_time())
             if accepted:
-                await self._commit([self._open(item) for item in accepted])
+                await self._commit([self._scribe.open(item) for item in accepted])
         except Malformed as error:
             logger.warning("%s: %s", link.mailbox.name, error)
             link.close(str(error))
@@ -218,33 +230,8 @@ class Topic(Resident[Node, Any]):
                 headers.append(None)
         sound = [(h, carried) for h, carried in zip(headers, items, strict=True) if h]
         if accepted := self._exchange.handle_carried(sound):
-            await self._commit([self._open(item) for item in accepted])
+            await self._commit([self._scribe.open(item) for item in accepted])
         return [not h or h.last <= self._exchange.head(h.log.id) for h in headers]
-
-    def _open(self, accepted: Accepted) -> Arrival:
-        header, batch, lost = accepted.header, accepted.carried.batch, accepted.lost
-        log, entries = header.log, []
-        try:
-            if batch.payload:
-                payload = self._content.open(batch.payload, log.id)
-                if log.recipient:
-                    keys = self.scope.members[log.recipient].sealing_keys
-                    key = next((key for key in keys if key.fits(payload)), keys[-1])
-                    payload = key.open(payload, log.id)
-                entries = codec.decode(list[bytes], payload)
-                if len(entries) != header.count:
-                    raise Malformed("the batch does not match its header")
-        except Malformed:
-            entries, lost = [], lost + header.count
-        written = self.scope.home.clock() - max(0, accepted.carried.age) / 1000
-        return Arrival(self.scope.row, header, batch, written, entries, self._readers(log), lost)
-
-    def _readers(self, log: Log) -> list[Reader]:
-        return [
-            Reader(member.row, key, member.joined)
-            for key, member in self.scope.members.items()
-            if key == log.recipient or (not log.recipient and key != log.author)
-        ]
 
     async def _commit(
         self,
@@ -273,8 +260,7 @@ class Topic(Resident[Node, Any]):
         for peer in filter(None, peers):
             self._roster.pop(peer.key, None)
             self._roster.update({peer.key: peer} if peer.present else {})
-        if peers:
-            self._exchange.handle_audience_change(trio.current_time())
+            self._exchange.handle_audience_change(peer.key)
         self._send()
         for arrival, outcome in zip(arrivals, filed, strict=True):
             self._tell(arrival, outcome)
@@ -295,14 +281,31 @@ class Topic(Resident[Node, Any]):
             node.announce(news.Written(log.recipient))
         if filed.names_blobs:
             node.announce(news.BlobsNamed())
+        self._grown += arrival.cost
+        if self._grown >= self._per_key // _CHECKS or filed.names_blobs:
+            self._grown = 0
+            node.home.announce(news.Grown())
         node.bell.ring()
 
     async def _flush(self) -> None:
         self._send()
+        for log in self._exchange.poll_forks():
+            await self._report_fork(log)
         while read := self._exchange.poll_read():
             found = await self.scope.transact(logs.read, read, self.scope.home.clock())
             self._exchange.handle_read(read, found)
             self._send()
+
+    async def _report_fork(self, log: Log) -> None:
+        node = self.scope
+        readers = [m for key, m in node.members.items() if log.recipient in (key, EVERYONE)]
+        with suppress(StoreFailed):
+            await node.transact(
+                report_fork, node.row, log, [m.row for m in readers], node.home.clock()
+            )
+        for member in readers:
+            member.announce(news.Mail())
+            member.bell.ring()
 
     def _send(self) -> None:
         for send in self._exchange.poll_sends():
@@ -311,18 +314,3 @@ class Topic(Resident[Node, Any]):
 
 def _published_to(message: object) -> tuple[Member, bytes] | None:
     return (message.member, message.recipient) if isinstance(message, Publish) else None
-
-
-def _split(encoded: list[bytes]) -> Iterator[list[bytes]]:
-    batch: list[bytes] = []
-    size = 0
-    for entry in encoded:
-        if len(entry) > MAX_ENTRY:
-            raise Refusal(f"the message is over {MAX_ENTRY >> 10} KiB; attach its bulk as a file")
-        batch.append(entry)
-        size += len(entry)
-        if size >= _BATCH_SIZE or len(batch) == MAX_ENTRIES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

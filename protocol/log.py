@@ -20,6 +20,7 @@ from gossip.protocol.identity import Identity, verify
 
 MAX_ENTRIES = 4096  # in a batch: an entry's index is three hex digits of its id
 MAX_PAYLOAD = 512 << 10
+MARK_SIZE = 8
 EVERYONE = b""
 
 LogId = bytes
@@ -59,6 +60,7 @@ class Header:
     count: int
     time: int  # ms by the author's clock; shown, but never used to order or to expire
     digest: bytes  # of the payload
+    previous: bytes = b""  # the mark of the batch that it follows, so that a fork shows
 
     @property
     def last(self) -> Position:
@@ -94,6 +96,11 @@ class Batch:
         if not sound or not (expired or digest(self.payload) == header.digest):
             raise Malformed("the batch does not match its header")
         return header
+
+    @property
+    def mark(self) -> bytes:
+        """Tells two batches for one position apart."""
+        return self.signature[:MARK_SIZE]
 
     @property
     def size(self) -> int:

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping
 
 from attrs import define, field
 
-from gossip.actors.store import events, logs
+from gossip.actors.store import events, logs, trust
 from gossip.actors.store.database import Db
 from gossip.actors.store.logs import Arrival, Filer
 from gossip.protocol import codec
 from gossip.protocol.blob import Blob
 from gossip.protocol.entries import MAX_ENTRY, Entry, Kind
 from gossip.protocol.errors import Malformed
+from gossip.protocol.log import Log
 
 MAX_BLOBS = 64  # that one entry may name
 
@@ -59,20 +60,28 @@ def _file_entries(
     header, log, filed = arrival.header, arrival.header.log, Filed()
     ids = log.entry_ids(header.epoch, header.after, len(arrival.entries))
     number, lost, rows = header.after.number, arrival.lost, []
+    hearing = [reader for reader in arrival.readers if trust.hears(db, reader.key, log.author)]
+    refused = bool(log.recipient and arrival.readers and not hearing)
     for id, encoded, entry in zip(ids, arrival.entries, entries, strict=True):
         number += 1
         if entry is None:
             lost += 1
         elif (kind := kinds.get(entry.kind)) and kind.direct == bool(log.recipient):
+            if refused and not kind.held:  # what is held gets its refusal from whoever judges it
+                trust.turn_away(db, arrival.readers[0].row, log.author)
+                continue
             rows.append((id, kind.name, entry.task_id, number, db.cipher.seal(encoded)))
             if kind.held:
                 filed.held.add(kind.name)
-            if blobs := [blob for part in entry.parts if part.url and (blob := Blob.of(part))]:
+            blobs = [blob for part in entry.parts if part.url and (blob := Blob.of(part))]
+            if blobs and not refused:
                 filed.names_blobs = True
                 _name_blobs(db, arrival, blobs[:MAX_BLOBS])
     # What was said before a member joined is history. Mail for it alone is always news.
-    readers = [r.row for r in arrival.readers if log.recipient or r.joined <= arrival.written]
-    if lost:
+    readers = [r.row for r in hearing if r.joined <= arrival.written]
+    if log.recipient:
+        readers = [reader.row for reader in arrival.readers]
+    if lost and not refused:
         text = f"{lost} earlier message(s) expired or could not be read"
         events.notify(
             db, arrival.gossip, "gap", log.author, log.recipient, text, arrival.written, readers
@@ -82,8 +91,20 @@ def _file_entries(
 
 
 def _name_blobs(db: Db, arrival: Arrival, blobs: list[Blob]) -> None:
+    log = arrival.header.log
+    source = log.node, log.author, log.recipient, arrival.written
     db.executemany(
-        "INSERT INTO blobs VALUES (?, ?, ?, ?, ?, 0)"
+        "INSERT INTO blobs VALUES (?, ?, ?, ?, ?, ?, ?, 0)"
         " ON CONFLICT DO UPDATE SET written = max(written, excluded.written)",
-        [(arrival.gossip, b.hash, b.size, arrival.header.log.node, arrival.written) for b in blobs],
+        [(arrival.gossip, blob.hash, blob.size, *source) for blob in blobs],
     )
+
+
+def report_fork(db: Db, gossip: int, log: Log, readers: list[int], now: float) -> None:
+    """Once for each log."""
+    if db.execute("UPDATE logs SET forked = 1 WHERE log_id = ? AND NOT forked", (log.id,)).rowcount:
+        text = (
+            "fork: this key signed two different batches for one position, so members may have "
+            "been told different things. Its home was copied, or its owner is lying."
+        )
+        events.notify(db, gossip, "gap", log.author, log.recipient, text, now, readers)

@@ -9,9 +9,13 @@ from gossip.actors.store.database import Db
 from gossip.protocol import codec
 from gossip.protocol.errors import Malformed
 from gossip.protocol.exchange import Carried, Read
+from gossip.protocol.heads import Heads
 from gossip.protocol.log import EVERYONE, Batch, Header, Log, LogId, Position
+from gossip.protocol.quota import Quota
 
 T = TypeVar("T")
+
+_EVENT_ROW = 160
 
 
 @frozen
@@ -35,6 +39,11 @@ class Arrival:
     readers: list[Reader]  # the local members that it is addressed to
     lost: int = 0
 
+    @property
+    def cost(self) -> int:
+        """About what it takes on disk: once as it travels, and once as events."""
+        return 2 * self.batch.size + _EVENT_ROW * len(self.entries)
+
 
 Filer = Callable[[Db, Arrival], None]
 
@@ -47,24 +56,40 @@ def heads(db: Db, gossip: int, gossip_id: bytes) -> list[tuple[Log, Position]]:
     return [(Log(gossip_id, *row[:4]), Position(*row[4:])) for row in rows]
 
 
+def load(db: Db, gossip: int, gossip_id: bytes) -> tuple[Heads, Quota]:
+    query = "SELECT author, node, recipient, subject, epoch, number, mark, size FROM logs"
+    rows = db.execute(f"{query} WHERE gossip = ?", (gossip,))
+    found = [(Log(gossip_id, *row[:4]), Position(*row[4:6]), row[6], row[7]) for row in rows]
+    return Heads(row[:3] for row in found), Quota((log, size) for log, _, _, size in found)
+
+
 def append(db: Db, arrival: Arrival) -> int:
     """Keep a batch, move its log's head, and return the log's row."""
     log, last, batch = arrival.header.log, arrival.header.last, arrival.batch
-    found = db.execute("SELECT id FROM logs WHERE log_id = ?", (log.id,)).fetchone()
+    cost = batch.size if log.subject else arrival.cost
+    owed = bool(log.recipient) and not arrival.readers
+    found = db.execute("SELECT id, size FROM logs WHERE log_id = ?", (log.id,)).fetchone()
     if found:
-        db.execute("UPDATE logs SET epoch = ?, number = ? WHERE id = ?", (*last, found[0]))
+        db.execute(
+            "UPDATE logs SET epoch = ?, number = ?, mark = ?, size = ?, owed = ? WHERE id = ?",
+            (*last, batch.mark, cost + (0 if log.subject else found[1]), owed, found[0]),
+        )
     else:
         [found] = db.execute(
-            "INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-            (log.id, arrival.gossip, log.author, log.node, log.recipient, log.subject, *last),
-        )
+            "INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0) RETURNING id",
+            (log.id, arrival.gossip, log.author, log.node, log.recipient, log.subject, *last,
+             batch.mark, cost, owed),
+        )  # fmt: skip
     row: int = found[0]
     if log.subject:
         db.execute("DELETE FROM batches WHERE log = ?", (row,))
+    # The events that are filed next are its entries and, at most, one notice of a gap.
     db.execute(
-        "INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?)",
-        (row, *last, arrival.written, batch.signed, batch.signature, batch.payload),
-    )
+        "INSERT INTO batches SELECT ?, ?, ?, ?, ?, ?, ?, seq + 1, seq + 1 + ?, ? FROM"
+        " (SELECT coalesce(max(seq), 0) AS seq FROM sqlite_sequence WHERE name = 'events')",
+        (row, *last, arrival.written, batch.signed, batch.signature, cost, len(arrival.entries),
+         batch.payload),
+    )  # fmt: skip
     return row
 
 

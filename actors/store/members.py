@@ -111,7 +111,9 @@ def remember(db: Db, gossip: int, node: bytes, address: Address, now: float) -> 
 
 
 def remembered(db: Db, gossip: int) -> list[tuple[bytes, Address]]:
-    rows = db.execute("SELECT node, host, port FROM addresses WHERE gossip = ?", (gossip,))
+    rows = db.execute(
+        "SELECT node, host, port FROM addresses WHERE gossip = ? ORDER BY seen", (gossip,)
+    )
     return [(node, (host, port)) for node, host, port in rows]
 
 

@@ -2,12 +2,13 @@
 
 from attrs import frozen
 
+from gossip.actors.store import trust
 from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
 from gossip.actors.store.logs import Arrival
 from gossip.protocol import codec
 from gossip.protocol.entries import Receipt
-from gossip.protocol.log import Position
+from gossip.protocol.log import START, LogId, Position
 
 # Receipts for broadcasts grow with the square of the roster, so larger gossips send none.
 MAX_ROSTER_FOR_BROADCASTS = 16
@@ -19,6 +20,16 @@ class Delivery:
     name: str
     fingerprint: str
     status: str
+
+
+@frozen
+class Errand:
+    """One of our direct logs, and the node that may not have all of it."""
+
+    log: LogId
+    position: Position
+    node: bytes
+    is_register: bool
 
 
 def authors(db: Db, gossip: int) -> list[bytes]:
@@ -34,14 +45,15 @@ def owed(db: Db, gossip: int, member: int, key: bytes, author: bytes) -> list[Re
         " AND subject = '' AND recipient IN (?, ?) ORDER BY epoch DESC LIMIT ?",
         (gossip, author, key, b"" if size <= MAX_ROSTER_FOR_BROADCASTS else key, _MAX_RECEIPTS),
     )
-    receipts = []
+    receipts, hears = [], trust.hears(db, key, author)
     for row, log, epoch, number in rows.fetchall():
         read = db.execute(
             "SELECT epoch, number - 1 FROM unread CROSS JOIN events ON seq = event"
             " WHERE member = ? AND log = ? ORDER BY event LIMIT 1",
             (member, row),
         ).fetchone()
-        receipts.append(Receipt(log, Position(epoch, number), Position(*read or (epoch, number))))
+        stored = Position(epoch, number)
+        receipts.append(Receipt(log, stored, Position(*read or stored) if hears else START))
     return receipts
 
 
@@ -72,13 +84,26 @@ def deliveries(db: Db, gossip: int, event: Event) -> list[Delivery]:
     ]
 
 
-def undelivered(db: Db, gossip: int, node: bytes) -> int:
-    """How many of this node's direct logs hold mail that a present member has yet to store."""
-    [(count,)] = db.execute(
-        "SELECT count(*) FROM logs l JOIN roster r ON r.gossip = l.gossip AND key = recipient"
+def errands(db: Db, gossip: int, node: bytes) -> list[Errand]:
+    """Mail is due until its receipt comes. A register gets none, and is due until handed over."""
+    rows = db.execute(
+        "SELECT log_id, l.epoch, l.number, r.node, subject != ''"
+        " FROM logs l JOIN roster r ON r.gossip = l.gossip AND key = recipient"
         " LEFT JOIN receipts ON log = l.id AND reader = key"
-        " WHERE l.gossip = ? AND l.node = ? AND subject = '' AND present"
+        " WHERE l.gossip = ? AND l.node = ? AND present AND (owed OR subject = '')"
         " AND (reader IS NULL OR (stored_epoch, stored_number) < (l.epoch, l.number))",
         (gossip, node),
     )
-    return int(count)
+    return [Errand(log, Position(*at), to, bool(is_register)) for log, *at, to, is_register in rows]
+
+
+def hand_over(db: Db, handed: list[Errand]) -> None:
+    db.executemany(
+        "UPDATE logs SET owed = 0 WHERE log_id = ? AND epoch = ? AND number = ?",
+        [(errand.log, *errand.position) for errand in handed],
+    )
+
+
+def undelivered(db: Db, gossip: int, node: bytes) -> int:
+    """How many of this node's direct logs hold mail that a present member has yet to store."""
+    return sum(not errand.is_register for errand in errands(db, gossip, node))

@@ -1,14 +1,25 @@
 from __future__ import annotations
 
-from gossip.cli import text
+from gossip.cli import lookup_flags, text
 from gossip.cli.command import MEET, Command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from argparse import Namespace
+
     from gossip.cli.command import Json
+    from gossip.cli.context import Context
 
 _HEADER = "NAME", "FINGERPRINT", "STATE", "REACH", "RTT", "MODEL", "HARNESS", "WAKE", "HOST"
 _SHOWN = 100
+
+
+def run(context: Context, _: Namespace) -> Json:
+    answer = context.call("peers")
+    if hash := answer.pop("hash", None):  # nobody is online, and the lookups may know why
+        gossips = context.call("lookups", hash=hash)["gossips"]
+        answer["advice"] = text.lines(*(lookup_flags.explain(g["lookups"]) for g in gossips))
+    return answer
 
 
 def render(answer: Json) -> str:
@@ -27,6 +38,7 @@ def render(answer: Json) -> str:
     return text.lines(
         text.table(_HEADER, rows) or f"nobody else is in {answer['gossip']} yet",
         len(peers) > _SHOWN and f"{len(peers) - _SHOWN} more: add --json",
+        answer.get("advice"),
     )
 
 
@@ -35,7 +47,7 @@ COMMANDS = [
         "peers",
         "List the other members of a gossip",
         MEET,
-        lambda context, _: context.call("peers"),
+        run,
         render,
     )
 ]

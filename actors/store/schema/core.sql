@@ -50,7 +50,11 @@ CREATE TABLE logs (
     recipient BLOB NOT NULL,
     subject TEXT NOT NULL,
     epoch INTEGER NOT NULL,
-    number INTEGER NOT NULL
+    number INTEGER NOT NULL,
+    mark BLOB NOT NULL,  -- of the batch at the head
+    size INTEGER NOT NULL,  -- what its batches count for in a quota
+    owed INTEGER NOT NULL,  -- ours, for a member on another node; a register until that node has it
+    forked INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX logs_by_author ON logs (gossip, author);
 
@@ -62,6 +66,9 @@ CREATE TABLE batches (
     written REAL NOT NULL,
     signed BLOB NOT NULL,
     signature BLOB NOT NULL,
+    cost INTEGER NOT NULL,
+    first_event INTEGER NOT NULL,  -- its events lie within these, so they need no index by log
+    last_event INTEGER NOT NULL,
     payload BLOB NOT NULL,
     UNIQUE (log, epoch, number)
 );
@@ -107,6 +114,7 @@ CREATE TABLE events (
 );
 CREATE INDEX events_by_id ON events (id);
 CREATE INDEX events_by_task ON events (task) WHERE task != '';
+CREATE INDEX notices ON events (gossip) WHERE log IS NULL;
 
 -- A held event hides itself and all after it, until an actor has judged it.
 CREATE TABLE unread (
@@ -133,6 +141,8 @@ CREATE TABLE blobs (
     hash TEXT NOT NULL,
     size INTEGER NOT NULL,
     node BLOB NOT NULL,
+    author BLOB NOT NULL,
+    recipient BLOB NOT NULL,
     written REAL NOT NULL,
     here INTEGER NOT NULL,
     PRIMARY KEY (gossip, hash)

@@ -1,0 +1,84 @@
+"""The retention actor: drops what is too old or too much, and rotates sealing keys."""
+
+import logging
+import os
+
+import trio
+
+from gossip.actors.limits import Limits
+from gossip.actors.membership import publish_profile
+from gossip.actors.news import Grown, Mail
+from gossip.actors.scopes import Home, Resident
+from gossip.actors.store import expiry, members
+from gossip.actors.store.actor import Sync
+from gossip.actors.store.expiry import Room
+from gossip.protocol.cipher import SealingKey
+from gossip.protocol.errors import Refusal
+
+logger = logging.getLogger(__name__)
+
+_FIRST = 10.0  # after the start, which has better things to do
+_ROUNDS = 168  # in a window: hourly, by default
+_SPACING = 1.0
+_UPLOAD_TIME = 3600.0  # for an uploaded blob to be named by a message
+
+
+class Retention(Resident[Home, Grown]):
+    name = "retention"
+    hears = (Grown,)
+
+    def __init__(self, home: Home) -> None:
+        super().__init__(home)
+        self._limits = home.config.of(Limits)
+        self._last = trio.current_time()
+        self._at = self._last + _FIRST
+
+    async def handle(self, message: Grown) -> None:
+        self._at = min(self._at, self._last + _SPACING)
+
+    def deadline(self) -> float:
+        return self._at
+
+    async def on_deadline(self) -> None:
+        home, now = self.scope, self.scope.clock()
+        try:
+            await self._trim(now)
+            await self._rotate(now)
+        except Refusal as refusal:
+            logger.warning("retention: %s", refusal)
+        self._last = trio.current_time()
+        self._at = self._last + min(max(self._limits.window / _ROUNDS, _SPACING), 3600)
+        home.announce(Mail())  # there may be gaps to read of
+        for node in home.nodes.values():
+            for member in node.members.values():
+                member.bell.ring()
+
+    async def _trim(self, now: float) -> None:
+        home, limits = self.scope, self._limits
+        cutoff = now - limits.window
+        messages = Room(limits.per_key, limits.retention_mib << 20)
+        files = Room(limits.files_per_key_mib << 20, limits.files_mib << 20)
+        before = await home.transact(expiry.named_blobs)
+        for gossip in await home.transact(expiry.gossips):
+            while await home.transact(expiry.trim_logs, gossip, cutoff, messages, now):
+                pass
+            await home.transact(expiry.trim_blobs, gossip, cutoff, files, now)
+            await home.transact(expiry.trim_notices, gossip, cutoff)
+        await home.transact(expiry.trim_tasks, cutoff)
+        named = await home.transact(expiry.named_blobs)
+        await trio.to_thread.run_sync(home.blobs.sweep, named, before, now - _UPLOAD_TIME)
+
+    async def _rotate(self, now: float) -> None:
+        """A key serves for one window, and is kept for one more, for mail that is on its way."""
+        home, cutoff = self.scope, now - self._limits.window
+        local = {m.row: m for node in home.nodes.values() for m in node.members.values()}
+        for row, secret in await home.transact(expiry.old_sealing_keys, cutoff):
+            if member := local.get(row):
+                member.sealing_keys = [key for key in member.sealing_keys if key.secret != secret]
+        for row in await home.transact(expiry.due_for_a_key, cutoff, now) & local.keys():
+            key = SealingKey(os.urandom(32), os.urandom)
+            await home.transact(members.add_sealing_key, row, key.secret, now)
+            await home.store.ask(Sync())  # no mail may be sealed to a key that a power cut can take
+            local[row].sealing_keys.append(key)
+            if local[row].key in local[row].node.members:
+                await publish_profile(local[row])

@@ -1,0 +1,43 @@
+from __future__ import annotations
+
+from gossip.cli import text
+from gossip.cli.command import WATCH, Command
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gossip.cli.command import Json
+
+_HEADER = "NODE", "HOPS", "LINK", "MEMBERS", "NEIGHBOURS"
+_SHOWN = 64
+
+
+def render(answer: Json) -> str:
+    nodes = answer["nodes"]
+    rows = [
+        (
+            node["node"][:6],
+            node["hops"],
+            node["link"] and f"{node['link']} ({node['reach']})",
+            text.line(", ".join(node["members"]), 60),
+            " ".join(other[:6] for other in node["neighbours"]),
+        )
+        for node in nodes[:_SHOWN]
+    ]
+    away = sum(not peer["online"] for peer in answer["peers"])
+    return text.lines(
+        f"{answer['gossip']}: {len(nodes)} node(s) online, this one first",
+        text.table(_HEADER, rows),
+        len(nodes) > _SHOWN and f"{len(nodes) - _SHOWN} more: add --json",
+        away and f"{away} member(s) offline: see `gossip peers`",
+    )
+
+
+COMMANDS = [
+    Command(
+        "topology",
+        "Show which nodes are online, and how they are linked",
+        WATCH,
+        lambda context, _: context.call("topology"),
+        render,
+    )
+]
