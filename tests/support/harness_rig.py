@@ -1,0 +1,192 @@
+"""The real harnesses, from `.ci/install-harnesses`, talking to a scripted model.
+
+Everything runs in network and pid namespaces that hold only loopback, with an empty environment
+and a scratch home. Ending the first process of the pid namespace ends all the rest.
+"""
+
+import json
+import os
+import shlex
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.harness_model import Model
+from tests.support.processes import PATIENCE
+
+INSTALLED = Path(os.environ.get("GOSSIP_TEST_HARNESSES", "/var/tmp/gossip-harnesses"))
+HEADLESS = {  # the prompt is on stdin
+    "claude": ["claude", "-p"],
+    "codex": ["codex", "exec", "--dangerously-bypass-hook-trust", "-"],
+    "gemini": ["gemini", "-p", ""],
+    "pi": ["pi", "-p"],
+    "opencode": ["opencode", "run"],
+}
+_INIT = """
+import signal, socket, subprocess
+subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+parent, listener = socket.socket(fileno=0), socket.create_server(("127.0.0.1", 0))
+socket.send_fds(parent, [b"up"], [listener.fileno()])
+parent.recv(1)
+"""
+_KEY = "dummy-key"
+
+
+class Terminal:
+    """An interactive harness, in tmux."""
+
+    def __init__(self, rig, name, command):
+        self._rig, self._name = rig, name
+        size = "-x", "160", "-y", "50"
+        self._tmux("new-session", "-d", "-s", name, *size, f"exec {shlex.join(command)}")
+
+    def _tmux(self, *args):
+        return self._rig.run("tmux", "-S", self._rig.home / "tmux", "-u", *args)
+
+    def screen(self):
+        return self._tmux("capture-pane", "-p", "-t", self._name)
+
+    def shows(self, *texts):
+        """Wait until one of these is on the screen, which announces nothing, and say which."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            screen = self.screen()
+            if found := next((text for text in texts if text in screen), None):
+                return found
+            assert time.monotonic() < deadline, f"none of {texts} on the screen:\n{screen}"
+            time.sleep(0.2)
+
+    def press(self, *keys):
+        self._tmux("send-keys", "-t", self._name, *keys)
+
+    def type(self, line):
+        self._tmux("set-buffer", line, ";", "paste-buffer", "-p", "-t", self._name)
+        self.shows(line)
+        self.press("Enter")
+
+    def close(self):
+        self._tmux("kill-session", "-t", self._name)
+
+
+class Rig:
+    """`env` and `prefix` run anything inside. `agent(name)` shares the harnesses' supervisor."""
+
+    def __init__(self, agents):
+        self._agents, self.home, self.project = agents, agents.folder, agents.folder / "shop"
+        (self.home / "tmp").mkdir()
+        subprocess.run(["git", "init", "-q", self.project], check=True)
+        self._link, theirs = socket.socketpair()
+        with theirs:
+            flags = "--net", "--pid", "--fork", "--mount-proc", "--kill-child"
+            command = ["unshare", *flags, sys.executable, "-c", _INIT]
+            self._init = subprocess.Popen(command, stdin=theirs)
+        self.model = Model(socket.socket(fileno=socket.recv_fds(self._link, 2, 1)[1][0]))
+        spaces = f"/proc/{self._init.pid}/ns"
+        self.prefix = [
+            *("nsenter", f"--net={spaces}/net", f"--pid={spaces}/pid_for_children"),
+            *(f"--mount={spaces}/mnt", "env", "-C", str(self.project)),
+        ]
+        self.env = self._environment()
+        self._point_at_the_model()
+
+    def agent(self, name):
+        agent = self._agents(name, home=Path(self.env["GOSSIP_HOME"]), prefix=self.prefix)
+        agent.env = self.env | {"GOSSIP_AS": name}
+        return agent
+
+    def run(self, *command, stdin=""):
+        done = subprocess.run(
+            [*self.prefix, *map(str, command)],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            env=self.env,
+            timeout=PATIENCE,
+        )
+        assert done.returncode == 0, (command, done.stdout, done.stderr)
+        return done.stdout
+
+    def headless(self, harness, prompt):
+        return self.run(*HEADLESS[harness], stdin=prompt)
+
+    def terminal(self, harness, *args, name=None):
+        return Terminal(self, name or harness, [harness, *args])
+
+    def write(self, path, content):
+        (self.home / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.home / path).write_text(content if isinstance(content, str) else json.dumps(content))
+
+    def close(self):
+        self._link.close()
+        self._init.wait()
+        self.model.close()
+
+    def _environment(self):
+        folders = (
+            Path(sys.executable).parent,
+            INSTALLED / "node/bin",
+            INSTALLED / "node_modules/.bin",
+        )
+        assert all(folder.exists() for folder in folders), "run .ci/install-harnesses"
+        return {
+            "PATH": ":".join([*map(str, folders), os.defpath]),
+            "HOME": str(self.home),
+            "GOSSIP_HOME": str(self.home / "gossip"),
+            "LANG": "C.UTF-8",
+            "SHELL": "/bin/bash",
+            "TERM": "xterm-256color",
+            **dict.fromkeys(("TMPDIR", "CLAUDE_CODE_TMPDIR"), str(self.home / "tmp")),
+            **dict.fromkeys(("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"), self.model.url),
+            **dict.fromkeys(("ANTHROPIC_AUTH_TOKEN", "GEMINI_API_KEY", "MOCK_KEY"), _KEY),
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "PI_OFFLINE": "1",
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        }
+
+    def _point_at_the_model(self):
+        """And answer the questions of a first start. No permission is changed."""
+        url, project = f"{self.model.url}/v1", str(self.project)
+        trusted = {project: {"hasTrustDialogAccepted": True}}
+        self.write(".claude.json", {"hasCompletedOnboarding": True, "projects": trusted})
+        self.write(
+            ".codex/config.toml",
+            'model = "mock"\nmodel_provider = "mock"\ncheck_for_update_on_startup = false\n\n'
+            f'[model_providers.mock]\nname = "mock"\nbase_url = "{url}"\nenv_key = "MOCK_KEY"\n'
+            f'wire_api = "responses"\n\n[projects."{project}"]\ntrust_level = "trusted"\n',
+        )
+        self.write(
+            ".gemini/settings.json",
+            {
+                "security": {"auth": {"selectedType": "gemini-api-key"}},
+                "model": {"name": "gemini-2.5-flash"},
+                "privacy": {"usageStatisticsEnabled": False},
+                "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            },
+        )
+        self.write(".gemini/trustedFolders.json", {project: "TRUST_FOLDER"})
+        pi = {"baseUrl": url, "api": "openai-completions", "apiKey": _KEY}
+        self.write(
+            ".pi/agent/models.json", {"providers": {"mock": pi | {"models": [{"id": "pi"}]}}}
+        )
+        self.write(".pi/agent/settings.json", {"defaultProvider": "mock", "defaultModel": "pi"})
+        provider = {"npm": "@ai-sdk/openai-compatible", "models": {"opencode": {}}}
+        provider["options"] = {"baseURL": url, "apiKey": _KEY}
+        settings = {"provider": {"mock": provider}, "model": "mock/opencode"}
+        self.write(".config/opencode/opencode.json", settings)
+        # It would fetch its plugin library, and wait for ever.
+        for name in ("package.json", "package-lock.json"):
+            self.write(f".config/opencode/{name}", (INSTALLED / name).read_text())
+        (self.home / ".config/opencode/node_modules").symlink_to(INSTALLED / "node_modules")
+
+
+@pytest.fixture
+def rig(agents):
+    rig = Rig(agents)
+    yield rig
+    rig.close()
