@@ -22,7 +22,7 @@ from gossip.actors.store.sessions import Session
 from gossip.actors.topic import SetRegister, Topic
 from gossip.protocol import wakes
 from gossip.protocol.errors import Refusal
-from gossip.protocol.hooks import COMPACTED, PROMPT, QUEUE, START, STOP
+from gossip.protocol.hooks import COMPACTED, HALTED, PROMPT, QUEUE, START, STOP
 from gossip.protocol.wakes import HOLDS, Attention, Pile, WakeSettings
 
 EVERY_AGENT = ""
@@ -31,14 +31,22 @@ _REST = 0.2  # after a look that found nothing to wake for, so that a flood is n
 _SILENCE = 30.0  # no hook runs when the user interrupts a turn, so a quiet one may be over
 
 
+@frozen
+class Manner:
+    """How one hook can speak to its agent."""
+
+    by_user: bool = False  # a prompt is the user's own
+    named: bool = False  # the agent's commands need `--as`
+    mute: bool = False  # its output reaches nobody
+
+
 @frozen(eq=False)
 class Tell(Request[str]):
     """A hook has run. Answered with its notice."""
 
     session: Session
     moment: str
-    by_user: bool  # whether a prompt is the user's own
-    named: bool  # whether its commands need `--as`
+    manner: Manner
 
 
 @frozen(eq=False)
@@ -50,8 +58,12 @@ class Wait(Request[str]):
 
 
 @frozen
-class Unwait:
-    wait: Wait
+class Unheard:
+    """A hook went away before its answer, or a wake failed."""
+
+    name: str
+    stopped: bool
+    wait: Wait | None = None
 
 
 @frozen(eq=False)
@@ -78,11 +90,6 @@ class _Rung:
     name: str
 
 
-@frozen
-class _Unqueued:
-    name: str
-
-
 @define
 class _Agent:
     attention: Attention
@@ -98,7 +105,7 @@ class _Agent:
     def state(self) -> str:
         if not self.session:
             return "gone"
-        return "idle" if self.moment in (START, STOP) else self.moment and "working"
+        return "idle" if self.moment in (START, STOP, HALTED) else self.moment and "working"
 
 
 class Doorbell(Resident[Member, Mail]):
@@ -111,7 +118,7 @@ class Doorbell(Resident[Member, Mail]):
         self.scope.home.address(Waker).nudge(_Rung(self.scope.name))
 
 
-_Message = Tell | Wait | Unwait | Pause | Report | Stirred | _Rung | _Unqueued
+_Message = Tell | Wait | Unheard | Pause | Report | Stirred | _Rung
 
 
 class Waker(Resident[Home, _Message]):
@@ -140,9 +147,8 @@ class Waker(Resident[Home, _Message]):
                     agent.waiter.reply.give("")
                 agent.waiter = message
                 await self._settle(session.name)
-            case Unwait(wait):
-                if (agent := self._agent(wait.session.name)).waiter is wait:
-                    agent.waiter = None
+            case Unheard(name):
+                self._unheard(self._agent(name), message)
             case Pause(name, paused):
                 await self._pause(name, paused)
                 message.reply.give(None)
@@ -154,10 +160,6 @@ class Waker(Resident[Home, _Message]):
                 await self._stirred(name)
             case _Rung(name):
                 self._agent(name).look_at = -math.inf
-            case _Unqueued(name):  # it will hear at its next hook, or with its next mail
-                agent = self._agent(name)
-                agent.attention.tell([])
-                agent.moment = STOP if agent.moment == _WOKEN else agent.moment
 
     def deadline(self) -> float:
         return min(map(self._due_at, self._agents.values()), default=math.inf)
@@ -192,7 +194,7 @@ class Waker(Resident[Home, _Message]):
 
     async def _queue(self, session: Session, notice: str) -> None:
         if not (session.host and await hosts.queue_in_codex(session.host, session.id, notice)):
-            self.mailbox.nudge(_Unqueued(session.name))
+            self.mailbox.nudge(Unheard(session.name, stopped=False))
 
     async def _tell(self, agent: _Agent, tell: Tell) -> str:
         name, attention, open_tasks = tell.session.name, agent.attention, 0
@@ -201,19 +203,36 @@ class Waker(Resident[Home, _Message]):
             for member in members_named(self.scope, name):
                 open_tasks += await member.transact(notices.open_tasks, member.row)
             is_news = True
-        elif tell.moment == PROMPT and tell.by_user:
+        elif tell.moment == PROMPT and tell.manner.by_user:
             attention.refill()
             # Mail that needs action is named again, in case a wake was lost or ignored.
             again = agent.moment != START and any(pile.sort.lane for pile in piles)
             is_news = again or bool(attention.untold(piles))
+        elif tell.moment == HALTED or tell.manner.mute:
+            is_news = False
         else:
             is_news = attention.interrupt(piles, working=tell.moment != STOP)
         if is_news:
-            attention.tell(piles)
+            attention.tell([] if tell.manner.mute else piles)
         if tell.moment != COMPACTED:  # which comes both within turns and between them
             agent.moment = PROMPT if tell.moment == STOP and is_news else tell.moment
-        agent.heard_at = trio.current_time()
-        return wakes.notice(wakes.counts(piles), name, open_tasks, tell.named) if is_news else ""
+        agent.heard_at, is_told = trio.current_time(), is_news and not tell.manner.mute
+        return (
+            wakes.notice(wakes.counts(piles), name, open_tasks, tell.manner.named)
+            if is_told
+            else ""
+        )
+
+    def _unheard(self, agent: _Agent, unheard: Unheard) -> None:
+        """It is told again at its next hook, or with its next mail."""
+        if unheard.wait and agent.waiter is unheard.wait:
+            agent.waiter = None
+            return
+        agent.attention.tell([])
+        if unheard.stopped or agent.moment == _WOKEN:
+            agent.moment = STOP
+        if unheard.stopped:
+            agent.look_at = -math.inf
 
     async def _pause(self, name: str, paused: bool) -> None:
         if not paused and name and EVERY_AGENT in self._paused:

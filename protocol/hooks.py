@@ -5,6 +5,7 @@ TOKEN, TOKEN_DIGITS = "gossip-session-", 16
 
 # The moments of a session at which a hook runs.
 START, COMPACTED, PROMPT, TOOL, STOP, END = "start", "compacted", "prompt", "tool", "stop", "end"
+HALTED = "halted"  # the user or an error has ended the turn, and it must not be prolonged
 
 # How an idle session is woken: a hook of its own waits, or the supervisor runs `codex queue`.
 WAITER, QUEUE = "waiter", "queue"

@@ -1,5 +1,7 @@
 """What hooks ask of a supervisor, and the user's hand on wakes."""
 
+import trio
+
 from gossip.actors.callers import identity_name
 from gossip.actors.calls import Call, Json
 from gossip.actors.scopes import Feature, Home
@@ -7,11 +9,12 @@ from gossip.actors.sessions import Beat, Hooked, Sessions
 from gossip.actors.store import roster
 from gossip.actors.store.sessions import Session
 from gossip.actors.waker import (
+    Manner,
     Pause,
     Report,
     Standing,
     Tell,
-    Unwait,
+    Unheard,
     Wait,
     Waker,
     members_named,
@@ -19,6 +22,7 @@ from gossip.actors.waker import (
 )
 from gossip.protocol import wakes
 from gossip.protocol.errors import Refusal
+from gossip.protocol.hooks import STOP
 from gossip.protocol.identity import check_name, fingerprint
 from gossip.protocol.wakes import WakeSettings
 
@@ -28,21 +32,27 @@ async def _session(call: Call, beat: Beat) -> Session | None:
     return await call.home.address(Sessions).ask(Hooked(beat, name))
 
 
-async def hook(call: Call, *, beat: Beat, by_user: bool = False, named: bool = False) -> Json:
-    session, waker = await _session(call, beat), call.home.address(Waker)
-    notice = await waker.ask(Tell(session, beat.moment, by_user, named)) if session else ""
-    return {"notice": notice, "name": session and session.name}
+async def hook(call: Call, *, beat: Beat, manner: Manner) -> Json:
+    if not (session := await _session(call, beat)):
+        return {"notice": ""}
+    unheard = Unheard(session.name, beat.moment == STOP)
+    return await _notice(call.home, Tell(session, beat.moment, manner), unheard)
 
 
 async def wait(call: Call, *, beat: Beat, gap: float = 0) -> Json:
     """Returns a notice when the session should wake, or none if this wait is no longer needed."""
     if not (session := await _session(call, beat)):
         return {"notice": ""}
-    waker, request = call.home.address(Waker), Wait(session, gap)
+    request = Wait(session, gap)
+    return await _notice(call.home, request, Unheard(session.name, False, request))
+
+
+async def _notice(home: Home, request: Tell | Wait, unheard: Unheard) -> Json:
     try:
-        return {"notice": await waker.ask(request)}
-    finally:
-        waker.nudge(Unwait(request))
+        return {"notice": await home.address(Waker).ask(request)}
+    except trio.Cancelled:
+        home.address(Waker).nudge(unheard)
+        raise
 
 
 async def digest(call: Call) -> Json:

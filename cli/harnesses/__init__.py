@@ -1,0 +1,15 @@
+"""Coding harnesses. They change monthly, so each one's facts are in one adapter."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gossip.cli.harnesses.adapter import Adapter
+
+NAMES = ("claude", "codex", "gemini", "pi", "opencode", "cursor", "copilot", "antigravity")
+
+
+def load(name: str) -> Adapter:
+    """A hook imports its own adapter and no other."""
+    found: Adapter = __import__(f"{__name__}.{name}", fromlist=["ADAPTER"]).ADAPTER
+    return found

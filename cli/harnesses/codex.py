@@ -1,0 +1,50 @@
+"""Codex."""
+
+from __future__ import annotations
+
+from gossip.cli.harnesses.adapter import TIMEOUT, Adapter, Event
+from gossip.protocol.hooks import END, HALTED, PROMPT, QUEUE, START, STOP, TOOL
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import ClassVar
+
+    from gossip.cli.command import Json
+    from gossip.cli.harnesses.setup import Setup
+
+_BRIEF = 3  # seconds: the most that it allows the hooks of an ending or an interruption
+
+
+class Codex(Adapter):
+    name, title, programs = "codex", "Codex", ("codex",)
+    home, home_variable = "~/.codex", "CODEX_HOME"
+    events: ClassVar = {
+        START: "SessionStart",
+        PROMPT: "UserPromptSubmit",
+        TOOL: "PostToolUse",
+        STOP: "Stop",
+        HALTED: "Interrupt",
+        END: "SessionEnd",
+    }
+    approves = "tools"  # a command let out of its sandbox could read any file
+    steps = ("start Codex and trust gossip's hooks when it asks, or in /hooks",)
+
+    def declare(self, setup: Setup) -> None:
+        hooks = setup.file(self.path("hooks.json"))
+        for moment, event in self.events.items():
+            timeout = _BRIEF if moment in (HALTED, END) else TIMEOUT
+            hooks.hook(("hooks", event), moment, timeout=timeout)
+        setup.file(self.path("config.toml")).server(
+            "mcp_servers",
+            env_vars=["GOSSIP_HOME", "GOSSIP_AS", "XDG_STATE_HOME"],  # it passes on few unasked
+            tools={tool: {"approval_mode": "approve"} for tool in setup.tools},
+        )
+
+    def read(self, moment: str, payload: Json) -> Event | None:
+        event = super().read(moment, payload)
+        if event and moment != HALTED:  # what is queued after an interruption starts nothing
+            event.wake = QUEUE
+        return event
+
+
+ADAPTER = Codex()

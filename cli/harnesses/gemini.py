@@ -1,0 +1,53 @@
+"""Gemini CLI."""
+
+from __future__ import annotations
+
+import json
+
+from gossip.cli.harnesses.adapter import TIMEOUT, Adapter, Event
+from gossip.protocol.hooks import END, PROMPT, START, STOP, TOOL
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import ClassVar
+
+    from gossip.cli.command import Json
+    from gossip.cli.harnesses.setup import Setup
+
+_POLICY = """
+[[rule]]
+mcpName = "gossip"
+toolName = {tools}
+decision = "allow"
+priority = 100
+"""
+
+
+class Gemini(Adapter):
+    name, title, programs = "gemini", "Gemini CLI", ("gemini",)
+    home = "~/.gemini"
+    events: ClassVar = {
+        START: "SessionStart",
+        PROMPT: "BeforeAgent",
+        TOOL: "AfterTool",
+        STOP: "AfterAgent",
+        END: "SessionEnd",
+    }
+    approves = "tools"
+    steps = ("trust your project's folder in Gemini CLI, which starts no MCP server elsewhere",)
+
+    def declare(self, setup: Setup) -> None:
+        settings = setup.file(self.path("settings.json"))
+        for moment, event in self.events.items():
+            settings.hook(("hooks", event), moment, timeout=1000 * TIMEOUT)
+        settings.server("mcpServers")
+        policy = _POLICY.format(tools=json.dumps(setup.tools))
+        setup.own(self.path("policies", "gossip.toml"), policy, comment="#")
+
+    def read(self, moment: str, payload: Json) -> Event | None:
+        if event := super().read(moment, payload):
+            event.replaces = payload.get("source") in ("clear", "resume")
+        return event
+
+
+ADAPTER = Gemini()

@@ -1,0 +1,92 @@
+"""One run of a hook: from a harness's payload to the supervisor's notice."""
+
+from __future__ import annotations
+
+import os
+
+from gossip.cli import session
+from gossip.cli.client import Absent, Lost
+from gossip.protocol.hooks import IS_EXPECTED, MARK, PROMPT, START, TOKEN, TOKEN_DIGITS, TOOL
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gossip.cli.client import Client
+    from gossip.cli.command import Json
+    from gossip.cli.harnesses.adapter import Adapter, Event
+
+_PATIENCE = 3.0  # a supervisor that hangs must not hang the harness
+_RETRY = 0.25
+_MAX_LABEL = 200
+
+
+def notice(client: Client, adapter: Adapter, event: Event, payload: str) -> str:
+    beat = _beat(adapter, event)
+    if event.moment == TOOL and (at := payload.rfind(TOKEN)) >= 0:
+        token = payload[at : at + len(TOKEN) + TOKEN_DIGITS]
+        beat["token"] = token if token.isascii() else ""
+    manner = {
+        "by_user": MARK not in event.prompt,
+        "named": adapter.needs_name,
+        "mute": adapter.mute_at_prompt and event.moment == PROMPT,
+    }
+    client.start, client.timeout = False, _PATIENCE
+    try:
+        return str(client.call("hook", beat=beat, manner=manner)["notice"])
+    except Absent:
+        if event.moment not in (START, PROMPT) or not _is_expected(client, beat):
+            return ""
+    client.start = True
+    return str(client.call("hook", beat=beat, manner=manner)["notice"])
+
+
+def wake(client: Client, adapter: Adapter, event: Event) -> str:
+    """Wait for the notice that wakes a session. This outlasts supervisors, and starts none."""
+    import time
+
+    beat, client.start, is_due = _beat(adapter, event), False, False
+    while _exists(event.host):
+        try:
+            return str(client.call("hook.wait", beat=beat, gap=adapter.gap)["notice"])
+        except (Absent, Lost):
+            if not (is_due := is_due or _is_expected(client, beat)):
+                break
+            time.sleep(_RETRY)
+    return ""
+
+
+def _beat(adapter: Adapter, event: Event) -> Json:
+    return {
+        "harness": adapter.name,
+        "id": event.id[:_MAX_LABEL],
+        "moment": event.moment,
+        "pid": os.getppid(),
+        "folder": session.folder_of(event.folder or "."),
+        "model": event.model[:_MAX_LABEL],
+        "wake": event.wake,
+        "replaces": event.replaces,
+    }
+
+
+def _is_expected(client: Client, beat: Json) -> bool:
+    """With no supervisor to ask: whether this session or its folder has an identity."""
+    store = os.path.join(client.home, "gossip.db")
+    if not os.path.exists(store):
+        return False
+    import sqlite3
+
+    connection = sqlite3.connect(store, timeout=1)
+    try:
+        values = beat["harness"], beat["id"], beat["folder"]
+        return connection.execute(IS_EXPECTED, values).fetchone() is not None
+    except sqlite3.Error:
+        return False
+    finally:
+        connection.close()
+
+
+def _exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except (OSError, OverflowError):
+        return False
+    return True

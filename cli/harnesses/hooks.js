@@ -1,0 +1,35 @@
+import { spawn } from "node:child_process";
+
+function run(moment, payload, done) {
+  const child = spawn(GOSSIP[0], [...GOSSIP.slice(1), "hook", HARNESS, moment]);
+  const heard = { stdout: "", stderr: "" };
+  for (const name in heard) child[name].on("data", (data) => (heard[name] += data));
+  child.on("error", () => done({}));
+  child.on("close", (status) => done({ status, ...heard }));
+  child.stdin.on("error", () => {});
+  child.stdin.end(JSON.stringify(payload));
+  return child;
+}
+
+// Resolves to the notice, which is empty when there is no news or gossip is not there.
+function hook(moment, payload) {
+  return new Promise((resolve) =>
+    run(moment, payload, ({ status, stdout }) =>
+      resolve(status === 0 && stdout ? JSON.parse(stdout).notice : ""),
+    ),
+  );
+}
+
+// The supervisor dismisses this waiter when another takes its place or the session ends.
+function wait(payload, wake) {
+  if (!payload.attended) return;
+  const child = run("wait", payload, ({ status, stderr }) => {
+    if (status === 2 && stderr.startsWith("[gossip]")) wake(stderr.trim());
+  });
+  for (const handle of [child, child.stdout, child.stderr]) handle.unref?.();
+}
+
+// Only what may hold the token that a join prints is worth sending to the hook.
+function tokens(output) {
+  return JSON.stringify(output ?? "").match(/gossip-session-[0-9a-f]+/g);
+}

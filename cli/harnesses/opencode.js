@@ -1,0 +1,61 @@
+export const Gossip = async ({ client, directory }) => {
+  const command = (...words) => words.some((word) => process.argv.includes(word));
+  const attended = !command("run");
+  const oneAtATime = !command("run", "serve", "web", "acp"); // a terminal shows one session
+  const sessions = new Map(); // those that are nobody's child, with their latest agent and model
+  const halted = new Set();
+  let current;
+
+  const about = (id, more) => ({
+    session_id: id,
+    cwd: directory,
+    model: sessions.get(id)?.model?.modelID,
+    attended,
+    ...more,
+  });
+  const wake = (id, text) =>
+    client.session.promptAsync({
+      path: { id },
+      body: { ...sessions.get(id), parts: [{ type: "text", text }] },
+    });
+
+  return {
+    "chat.message": async ({ sessionID: id }, { message, parts }) => {
+      const isNew = !sessions.has(id);
+      if (isNew && (await client.session.get({ path: { id } })).data?.parentID) return;
+      sessions.set(id, { agent: message.agent, model: message.model });
+      const starts = isNew || (oneAtATime && id !== current);
+      current = id;
+      const prompt = parts.map((part) => part.text ?? "").join("\n");
+      const text = [
+        starts && (await hook("start", about(id, { replaces: oneAtATime }))),
+        await hook("prompt", about(id, { prompt })),
+      ].findLast(Boolean);
+      if (text) {
+        const part = { id: `${parts.at(-1)?.id ?? "prt_"}g`, sessionID: id, messageID: message.id };
+        parts.push({ ...part, type: "text", text, synthetic: true });
+      }
+    },
+    "shell.env": async ({ sessionID }, { env }) => {
+      if (sessionID) env.GOSSIP_OPENCODE_SESSION = sessionID;
+    },
+    "tool.execute.before": async ({ tool, sessionID }, { args }) => {
+      if (tool.startsWith("gossip_")) args._session = sessionID;
+    },
+    "tool.execute.after": async ({ sessionID: id }, result) => {
+      const text = sessions.has(id) && (await hook("tool", about(id)));
+      if (text && result.content) result.content.push({ type: "text", text });
+      else if (text) result.output += `\n\n${text}`;
+    },
+    event: async ({ event: { type, properties } }) => {
+      const id = properties?.sessionID ?? properties?.info?.id;
+      if (!sessions.has(id)) return;
+      if (type === "session.error") halted.add(id);
+      if (type === "session.deleted") await hook("end", about(id));
+      if (type !== "session.idle" || !attended) return;
+      const notice = await hook(halted.delete(id) ? "halted" : "stop", about(id));
+      if (notice) await wake(id, notice);
+      else wait(about(id), (text) => wake(id, text));
+    },
+  };
+};

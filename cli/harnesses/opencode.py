@@ -1,0 +1,26 @@
+"""opencode."""
+
+from __future__ import annotations
+
+import os
+
+from gossip.cli.harnesses.scripted import Scripted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gossip.cli.harnesses.setup import Setup
+
+
+class Opencode(Scripted):
+    name, title, programs = "opencode", "opencode", ("opencode",)
+    home = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "opencode")
+
+    def declare(self, setup: Setup) -> None:
+        setup.script(self.path("plugins", "gossip.js"), "opencode.js")
+        plain, commented = self.path("opencode.json"), self.path("opencode.jsonc")
+        # It reads both. The choice must not change once we have written to one.
+        path = commented if os.path.exists(commented) and not os.path.exists(plain) else plain
+        setup.file(path).entry(("mcp", "gossip"), type="local", command=[*setup.gossip, "mcp"])
+
+
+ADAPTER = Opencode()

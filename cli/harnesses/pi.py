@@ -1,0 +1,21 @@
+"""pi."""
+
+from __future__ import annotations
+
+from gossip.cli.harnesses.scripted import Scripted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gossip.cli.harnesses.setup import Setup
+
+
+class Pi(Scripted):
+    name, title, programs = "pi", "pi", ("pi",)
+    home, home_variable = "~/.pi/agent", "PI_CODING_AGENT_DIR"
+
+    def declare(self, setup: Setup) -> None:
+        setup.script(self.path("extensions", "gossip.js"), "pi.js")
+        setup.file(self.path("mcp.json")).server("mcpServers", exposure="direct")
+
+
+ADAPTER = Pi()
