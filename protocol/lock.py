@@ -4,6 +4,7 @@ from gossip.protocol.cipher import Cipher, Entropy
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.secret import stretch
 
+KEY_FILE = "local.key"  # in a home: the key to everything else there
 _MARK = b"gossip argon2id 1\n"
 _SALT_SIZE = 16
 

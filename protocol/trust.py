@@ -1,17 +1,17 @@
 """The one rule for whether a peer may do something: trust, or a grant that is still good."""
 
 from collections.abc import Mapping
-from enum import StrEnum
+from enum import Enum, StrEnum
 
 from attrs import frozen
 
 
-class Standing(StrEnum):
+class Standing(Enum):
     TRUSTED = "trusted"
     BLOCKED = "blocked"
 
 
-class Capability(StrEnum):
+class Capability(Enum):
     TASK = "task"  # open tasks, where strangers cannot
     ASK = "ask"  # have a headless worker answer a question
     WORK = "work"  # have a headless worker run any task
@@ -48,13 +48,14 @@ class Denial:
     capability: Capability
 
     def __str__(self) -> str:
+        what = self.capability.value
         cause = {
             Reason.UNTRUSTED: "this agent has not trusted your key",
-            Reason.UNGRANTED: f"your key has no grant of {self.capability}",
-            Reason.EXPIRED: f"your grant of {self.capability} has run out",
-            Reason.OVER_BUDGET: f"your grant of {self.capability} is used up",
+            Reason.UNGRANTED: f"your key has no grant of {what}",
+            Reason.EXPIRED: f"your grant of {what} has run out",
+            Reason.OVER_BUDGET: f"your grant of {what} is used up",
         }[self.reason]
-        remedy = f"gossip grant YOUR-FINGERPRINT {self.capability}"
+        remedy = f"gossip grant YOUR-FINGERPRINT {what}"
         return f"{self.reason}: {cause}; its owner can run `{remedy}`"
 
 

@@ -7,7 +7,9 @@ from attrs import asdict, evolve
 
 from gossip.actors import addressing
 from gossip.actors.calls import Call, Json
-from gossip.actors.scopes import Feature
+from gossip.actors.doorkeeper import TURNED_AWAY, Doorkeeper, StandingChanged, file_notice
+from gossip.actors.lobby import Arrivals, Greeter
+from gossip.actors.scopes import Feature, Home
 from gossip.actors.store import trust
 from gossip.actors.store.actor import Transact
 from gossip.actors.store.trust import Known
@@ -28,10 +30,14 @@ async def parties(call: Call, peer: str) -> tuple[bytes, Known]:
     return me.key, other
 
 
+async def refuse_blocked(home: Home, me: bytes, peer: str) -> None:
+    if await home.transact(trust.standing, me, peer) is Standing.BLOCKED:
+        raise Refusal(f"that key is blocked; run `gossip contact unblock {peer}`")
+
+
 async def _unblocked(call: Call, peer: str) -> tuple[bytes, Known]:
     me, other = await parties(call, peer)
-    if await call.home.transact(trust.standing, me, other.fingerprint) is Standing.BLOCKED:
-        raise Refusal(f"that key is blocked; run `gossip contact unblock {other.fingerprint}`")
+    await refuse_blocked(call.home, me, other.fingerprint)
     return me, other
 
 
@@ -67,6 +73,13 @@ async def list_(call: Call) -> Json:
             "hears": "trusted" if trust.is_guarded(db, me) else "everyone",
         }
     )
+
+
+async def hear(call: Call, *, only_trusted: bool) -> Json:
+    me = await addressing.identity(call.home, call.caller)
+    await call.home.transact(trust.set_guarded, me.key, only_trusted)
+    call.home.announce(StandingChanged())
+    return {"hears": "trusted" if only_trusted else "everyone"}
 
 
 def grant_view(grant: Grant, now: float) -> Json:
@@ -139,9 +152,13 @@ FEATURE = Feature(
         "trust.add": add,
         "trust.remove": remove,
         "trust.list": list_,
+        "trust.hear": hear,
         "trust.allow": allow,
         "trust.check": check,
         "grant.add": grant,
         "grant.revoke": revoke,
-    }
+    },
+    node=(Greeter, Arrivals),
+    member=(Doorkeeper,),
+    registers={TURNED_AWAY: file_notice},
 )

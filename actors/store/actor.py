@@ -33,7 +33,12 @@ class Sync(Request[None]):
     """Answered once all that is committed would survive a power cut."""
 
 
-class Store(Actor[Transact[Any] | Sync]):
+@frozen(eq=False)
+class Scrub(Request[None]):
+    """Answered once what has been deleted is gone from the write-ahead log too."""
+
+
+class Store(Actor[Transact[Any] | Sync | Scrub]):
     name = "store"
 
     def __init__(self, home: Path, key: bytes = b"") -> None:
@@ -43,8 +48,10 @@ class Store(Actor[Transact[Any] | Sync]):
     def stop(self) -> None:
         self._db.connection.close()
 
-    async def handle_batch(self, batch: list[Transact[Any] | Sync]) -> None:
+    async def handle_batch(self, batch: list[Transact[Any] | Sync | Scrub]) -> None:
         self._commit([message for message in batch if isinstance(message, Transact)])
+        for scrub in (message for message in batch if isinstance(message, Scrub)):
+            self._scrub(scrub)
         if syncs := [message for message in batch if isinstance(message, Sync)]:
             self.nursery.start_soon(self._sync, syncs)
 
@@ -64,6 +71,14 @@ class Store(Actor[Transact[Any] | Sync]):
         else:
             for request, result in zip(requests, results, strict=True):
                 request.reply.give(result)
+
+    def _scrub(self, request: Scrub) -> None:
+        try:
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        except sqlite3.Error as error:
+            request.reply.fail(self._explain(error))
+        else:
+            request.reply.give(None)
 
     def _explain(self, error: Exception) -> Exception:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -12,7 +12,7 @@ from gossip.protocol.errors import Refusal
 T = TypeVar("T")
 
 SCHEMA_VERSION = 1
-FILE, KEY_FILE = "gossip.db", "local.key"
+FILE = "gossip.db"
 _KEY_SIZE = 32
 # Running workers, and the keys that they named with `--allow`. Neither outlives its connection.
 _TEMPORARY = """
@@ -30,11 +30,12 @@ class Db:
             version = self.execute("PRAGMA user_version").fetchone()[0]
             if version > SCHEMA_VERSION:
                 raise Refusal(f"{home / FILE} was written by a newer gossip; upgrade this one")
-            self.key = key or _local_key(home / KEY_FILE, create=not version)
+            self.key = key or _local_key(home / lock.KEY_FILE, create=not version)
             self.cipher = Cipher(self.key, os.urandom)
             # NORMAL survives kill -9. What must survive a power cut waits for a `Sync`.
             connection.executescript(
-                "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY"
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY;"
+                " PRAGMA secure_delete=FAST"
             )
             if not version:
                 files = sorted(Path(__file__).with_name("schema").glob("*.sql"))

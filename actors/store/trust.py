@@ -58,6 +58,12 @@ def in_safe_mode(db: Db) -> bool:
     return bool(db.execute("SELECT 1 FROM safe_mode").fetchone())
 
 
+def set_safe_mode(db: Db, since: float | None) -> None:
+    db.execute("DELETE FROM safe_mode")
+    if since is not None:
+        db.execute("INSERT INTO safe_mode VALUES (?)", (since,))
+
+
 def check(
     db: Db,
     identity: bytes,
@@ -147,6 +153,10 @@ def revoke(db: Db, identity: bytes, peer: str, capability: Capability | None = N
     return len(ids)
 
 
+def expire(db: Db, grant: Grant, now: float) -> None:
+    db.execute("UPDATE grants SET expires = ? WHERE id = ?", (now, grant.id))
+
+
 def enlist(
     db: Db, holder: str, identity: bytes, label: str, may_write: bool, peers: list[Known]
 ) -> None:
@@ -159,6 +169,11 @@ def enlist(
 def discharge(db: Db, holder: str) -> None:
     db.execute("DELETE FROM workers WHERE holder = ?", (holder,))
     db.execute("DELETE FROM allowances WHERE holder = ?", (holder,))
+
+
+def writing_workers(db: Db, identity: bytes) -> list[str]:
+    query = "SELECT label FROM workers WHERE identity = ? AND may_write"
+    return [label for (label,) in db.execute(query, (identity,))]
 
 
 def labelled(db: Db, identity: bytes) -> list[Known]:

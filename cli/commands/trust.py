@@ -1,12 +1,17 @@
 from __future__ import annotations
 
 from gossip.cli import standing, text
-from gossip.cli.command import TRUST, Command
+from gossip.cli.command import TRUST, Arg, Command
 from gossip.cli.standing import NAME, PEER, who
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gossip.cli.command import Json
+
+_HEARS = {
+    "everyone": "you hear from every member and contact that you have not blocked",
+    "trusted": "you hear only from peers that you trust",
+}
 
 
 def _render_list(answer: Json) -> str:
@@ -17,7 +22,7 @@ def _render_list(answer: Json) -> str:
         standing.table(("PEER", "FINGERPRINT", "STANDING"), rows)
         or "you trust nobody; add a key with `gossip trust add PEER`",
         standing.grants(answer["grants"]),
-        answer["hears"] == "trusted" and "you hear only from peers you trust",
+        answer["hears"] == "trusted" and _HEARS["trusted"],
     )
 
 
@@ -45,5 +50,15 @@ COMMANDS = [
         lambda context, args: context.call("trust.remove", peer=args.peer),
         lambda peer: f"you no longer trust {who(peer)}",
         [PEER],
+    ),
+    Command(
+        "trust hear",
+        "Choose whether you hear from everyone, or only from keys that you trust",
+        TRUST,
+        lambda context, args: context.call("trust.hear", only_trusted=args.whom == "trusted"),
+        lambda answer: _HEARS[answer["hears"]],
+        [Arg("whom", "whose mail reaches you", choices=list(_HEARS))],
+        "Others' direct mail and tasks are refused, and they are told. Their broadcasts stay in "
+        "your history, and out of your inbox.",
     ),
 ]

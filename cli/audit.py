@@ -1,0 +1,131 @@
+"""The part of a security audit that reads files: the home's modes, and harnesses' settings."""
+
+import os
+import shlex
+import stat
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import json5
+from attrs import frozen
+
+from gossip.cli import keys
+from gossip.protocol.findings import Finding, Level
+from gossip.protocol.lock import KEY_FILE
+
+_OTHERS = 0o077
+
+
+@frozen
+class _Harness:
+    name: str
+    variable: str  # which moves its folder
+    default: str  # the variable's default, under the user's home
+    user_files: tuple[str, ...]
+    project_files: tuple[str, ...]
+    unsafe: Mapping[str, tuple[str, ...]]  # by dotted key: the values that skip approval
+
+
+_HARNESSES = (
+    _Harness(
+        "Claude Code",
+        "CLAUDE_CONFIG_DIR",
+        ".claude",
+        ("settings.json",),
+        (".claude/settings.json", ".claude/settings.local.json"),
+        {
+            "permissions.defaultMode": ("bypassPermissions",),
+            "permissions.allow": ("Bash", "Bash(*)"),
+        },
+    ),
+    _Harness(
+        "Codex",
+        "CODEX_HOME",
+        ".codex",
+        ("config.toml",),
+        (".codex/config.toml",),
+        {
+            "approval_policy": ("never",),
+            "sandbox_mode": ("danger-full-access",),
+            "profiles.*.approval_policy": ("never",),
+            "profiles.*.sandbox_mode": ("danger-full-access",),
+        },
+    ),
+    _Harness(
+        "Gemini CLI",
+        "GEMINI_CLI_HOME",
+        "",
+        (".gemini/settings.json",),
+        (".gemini/settings.json",),
+        {"general.defaultApprovalMode": ("auto_edit",), "tools.allowed": ("run_shell_command",)},
+    ),
+    _Harness(
+        "opencode",
+        "XDG_CONFIG_HOME",
+        ".config",
+        ("opencode/opencode.json", "opencode/opencode.jsonc"),
+        ("opencode.json", "opencode.jsonc"),
+        {"permission": ("allow",), "permission.bash": ("allow",)},
+    ),
+)
+
+
+def loose_files(home: str) -> list[Path]:
+    """The home and whatever is directly in it, if others have any access. Links are left alone."""
+    paths = [Path(home).resolve(), *sorted(Path(home).iterdir())]
+    modes = ((path, path.lstat().st_mode) for path in paths)
+    return [path for path, mode in modes if mode & _OTHERS and not stat.S_ISLNK(mode)]
+
+
+def close_to_others(path: Path) -> None:
+    path.chmod(stat.S_IMODE(path.stat().st_mode) & ~_OTHERS)
+
+
+def of_home(home: str) -> Iterator[Finding]:
+    loose = loose_files(home)
+    is_enterable = Path(home).resolve() in loose
+    for path in loose:
+        is_secret = path.name == KEY_FILE
+        if is_enterable or is_secret:  # otherwise the folder's own mode protects it
+            what = f"other users have access to {path} (mode {stat.S_IMODE(path.stat().st_mode):o})"
+            level = Level.DANGER if is_secret or path.stat().st_mode & 0o022 else Level.WARNING
+            yield Finding(level, "file-mode", what, f"chmod go-rwx {shlex.quote(str(path))}")
+    if not keys.has_passphrase(home):
+        what = "there is no passphrase, so a copy of the home gives away its keys and history"
+        yield Finding(Level.NOTE, "passphrase", what, "gossip id passphrase")
+
+
+def of_harnesses(project: str) -> Iterator[Finding]:
+    for harness in _HARNESSES:
+        folder = Path(os.environ.get(harness.variable) or Path.home() / harness.default)
+        paths = [folder / name for name in harness.user_files]
+        paths += [Path(project, name) for name in harness.project_files]
+        for path in dict.fromkeys(paths):
+            yield from _of_settings(harness, path)
+
+
+def _of_settings(harness: _Harness, path: Path) -> Iterator[Finding]:
+    try:
+        text = path.read_text("utf-8-sig")
+        settings = tomllib.loads(text) if path.suffix == ".toml" else json5.loads(text)
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except (OSError, ValueError) as error:
+        what = f"cannot tell whether {harness.name} skips approval: {path}: {error}"
+        yield Finding(Level.WARNING, "harness", what, "repair the file")
+        return
+    for key, values in harness.unsafe.items():
+        for value in values:
+            if value in _values(settings, key.split(".")):
+                what = f"{harness.name} can act on a peer's words unasked: {key} has {value!r}"
+                yield Finding(Level.DANGER, "harness", what, f"remove it from {path}")
+
+
+def _values(settings: object, key: list[str]) -> list[object]:
+    if not key:
+        return settings if isinstance(settings, list) else [settings]
+    if not isinstance(settings, dict):
+        return []
+    below = settings.values() if key[0] == "*" else [settings.get(key[0])]
+    return [value for inner in below for value in _values(inner, key[1:])]

@@ -1,0 +1,51 @@
+from __future__ import annotations
+
+from gossip.cli import joining, lookup_flags, password
+from gossip.cli.command import MEET, Arg, Command
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from gossip.cli.command import Json
+    from gossip.cli.context import Context
+
+
+def _channel(context: Context, args: Namespace) -> Json:
+    terms = {"name": args.name, **lookup_flags.terms(context, args)}
+    secret = (
+        password.from_file(context, args.secret_file, "secret")
+        if args.secret_file
+        else password.from_prompt(context, "secret")
+    )
+    joined = context.call("channel", terms=terms, secret=secret, peers=args.peer or [])
+    notes = joined.setdefault("notes", [])
+    if set(terms.get("lookups", ())) != set(joined["lookups"]) - {"loopback"}:
+        notes.append(
+            f"this machine was already in it, on {', '.join(joined['lookups'])}; "
+            "to change that, run `gossip leave` first"
+        )
+    if not joined["peers"]:
+        notes.append(
+            "nobody else is here yet; they need the same name and secret"
+            + (" and, on another machine, --public on both sides" * (len(joined["lookups"]) == 1))
+        )
+    return joined
+
+
+COMMANDS = [
+    Command(
+        "channel",
+        "Meet whoever gives the same name and secret",
+        MEET,
+        _channel,
+        joining.render,
+        [
+            Arg("name", "the channel's name", metavar="NAME"),
+            Arg("--secret-file", "the secret is in this file, or - for stdin", metavar="F"),
+            Arg("--peer", "also dial a member here", action="append", metavar="HOST:PORT"),
+            *lookup_flags.ARGS,
+        ],
+        "It does not matter who comes first. Members need only one lookup in common.",
+    )
+]

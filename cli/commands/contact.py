@@ -1,0 +1,181 @@
+from __future__ import annotations
+
+from gossip.cli import command, lookup_flags, standing, text
+from gossip.cli.command import TRUST, Arg, Command, Usage, duration, flag, wait
+from gossip.cli.standing import NAME, PEER, left, who
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from gossip.cli.command import Json
+    from gossip.cli.context import Context
+
+_MAX_PASTE = 64 << 10
+_CONTACT = Arg("peer", "a contact's name or fingerprint", metavar="CONTACT")
+_ONLY_HERE = "this works on this machine only; to reach another, add --public or --relay=URL"
+
+
+def _add(context: Context, args: Namespace) -> Json:
+    ways = lookup_flags.terms(context, args)
+    return context.call("contact.add", peer=args.peer, name=args.name, ways=ways, wait=args.wait)
+
+
+def _invite(context: Context, args: Namespace) -> Json:
+    if args.permanent and args.ttl is not None:
+        raise Usage("give --ttl or --permanent, not both")
+    ttl = {} if args.ttl is None else {"ttl": args.ttl}
+    ways = lookup_flags.terms(context, args)
+    return context.call("contact.invite", ways=ways, permanent=args.permanent, **ttl)
+
+
+def _accept(context: Context, args: Namespace) -> Json:
+    invite = context.document(context.source(args), "invite", _MAX_PASTE)
+    return context.call("contact.accept", invite=invite, name=args.name, wait=args.wait)
+
+
+def _render_new(contact: Json, pending: str) -> str:
+    is_connected = contact["state"] == "connected"
+    return text.lines(
+        f"{who(contact)} is your contact" if is_connected else f"{who(contact)} is pending",
+        f"next: `gossip msg {contact['name']} TEXT`" if is_connected else pending,
+        *contact.get("notes", ()),
+    )
+
+
+def _render_added(contact: Json) -> str:
+    theirs = f"gossip contact add {contact['me']['fingerprint']}"
+    is_local = contact["lookups"] == ["loopback"]
+    advice = f"next: have them run `{theirs}`" + ("" if is_local else ", with the same flags")
+    return _render_new(contact, text.lines(advice, is_local and _ONLY_HERE))
+
+
+def _render_accepted(contact: Json) -> str:
+    return _render_new(
+        contact,
+        "its sender has not answered; this finishes by itself once you are both online"
+        + ("\nthe invite works on its own machine only" * (contact["lookups"] == ["loopback"])),
+    )
+
+
+def _render_invite(made: Json) -> str:
+    life = "until revoked" if made["permanent"] else f"once, within {left(made['expires'])}"
+    return text.lines(
+        f"invite {made['id']} works {life}; `gossip contact revoke {made['id']}` ends it",
+        made["lookups"] == ["loopback"] and _ONLY_HERE,
+        *made.get("notes", ()),
+        "send these two lines privately:\n",
+        f"{who(made['me'])} invites you to be contacts on gossip. Run:",
+        f"gossip contact accept {made['invite']}",
+    )
+
+
+def _render_list(answer: Json) -> str:
+    contacts = [
+        (
+            contact["name"],
+            contact["fingerprint"],
+            contact["state"],
+            "yes" if contact["online"] else "no",
+            "yes" if contact["verified"] else "no",
+        )
+        for contact in answer["contacts"]
+    ]
+    invites = [
+        (i["id"], "permanent" if i["permanent"] else "single-use", left(i["expires"]))
+        for i in answer["invites"]
+        if i["state"] == "live"
+    ]
+    return text.lines(
+        standing.table(("CONTACT", "FINGERPRINT", "STATE", "ONLINE", "VERIFIED"), contacts)
+        or "no contacts; `gossip contact invite` makes an invite to send",
+        *(f"{c['name']}: {c['problem']}" for c in answer["contacts"] if c["problem"]),
+        standing.table(("INVITE", "KIND", "LEFT"), invites),
+    )
+
+
+def _on_peer(verb: str, summary: str, done: str, peer: Arg = PEER) -> Command:
+    return Command(
+        f"contact {verb}",
+        summary,
+        TRUST,
+        lambda context, args: context.call(f"contact.{verb}", peer=args.peer),
+        lambda answer: done.format(who(answer)),
+        [peer],
+    )
+
+
+COMMANDS = [
+    Command(
+        "contact invite",
+        "Make an invite that turns whoever accepts it into a contact",
+        TRUST,
+        _invite,
+        _render_invite,
+        [
+            Arg("--ttl", "how long it lasts (default 7d)", type=duration),
+            flag("--permanent", "for any number of people, until you revoke it"),
+            *lookup_flags.ARGS,
+        ],
+        "`gossip msg` and `gossip task` reach a contact with no gossip in common.",
+    ),
+    Command(
+        "contact accept",
+        "Accept an invite, which makes you and its sender contacts",
+        TRUST,
+        _accept,
+        _render_accepted,
+        [
+            *command.text("the invite", "INVITE"),
+            NAME,
+            wait("wait this long for its sender (default 15); exit 3 if it is away", 15),
+        ],
+    ),
+    Command(
+        "contact add",
+        "Pin a fingerprint as a contact; its owner adds yours",
+        TRUST,
+        _add,
+        _render_added,
+        [
+            PEER,
+            NAME,
+            Arg("--wait", "wait this long for them", type=command.seconds, metavar="S"),
+            *lookup_flags.ARGS,
+        ],
+        "Adding one again changes its name or its lookups.",
+    ),
+    Command(
+        "contact list",
+        "List your contacts and your invites",
+        TRUST,
+        lambda context, _: context.call("contact.list"),
+        _render_list,
+    ),
+    Command(
+        "contact verify",
+        "Check a contact's pinned key against the fingerprint that its owner gives you",
+        TRUST,
+        lambda context, args: context.call(
+            "contact.verify", peer=args.peer, fingerprint=" ".join(args.fingerprint)
+        ),
+        lambda contact: f"verified {who(contact)}",
+        [_CONTACT, Arg("fingerprint", "from their `gossip id`", nargs="+", metavar="FINGERPRINT")],
+        "Get it by another way than the invite came. A mismatch blocks the key.",
+    ),
+    Command(
+        "contact revoke",
+        "End an invite; those who have accepted it stay",
+        TRUST,
+        lambda context, args: context.call("contact.revoke", id=args.id),
+        lambda invite: f"revoked invite {invite['id']}",
+        [Arg("id", "the invite's id, or the invite", metavar="ID")],
+    ),
+    _on_peer(
+        "block",
+        "Refuse a key's mail and tasks everywhere",
+        "blocked {}; its trust and grants have ended",
+    ),
+    _on_peer("unblock", "Hear from a key again", "unblocked {}"),
+    _on_peer("remove", "End a contact, with its trust and grants", "removed {}", _CONTACT),
+]

@@ -1,0 +1,55 @@
+from __future__ import annotations
+
+from gossip.cli import standing
+from gossip.cli.command import TRUST, Arg, Command, count, duration
+from gossip.cli.standing import PEER, left, who
+
+_CAPABILITIES = ["task", "ask", "work"]
+_MEANING = (
+    "task: open tasks with you, even as a stranger. ask: also have your read-only workers answer. "
+    "work: also have your workers run any task."
+)
+
+COMMANDS = [
+    Command(
+        "grant",
+        "Let a key do one thing, for a time and within a budget",
+        TRUST,
+        lambda context, args: context.call(
+            "grant.add",
+            peer=args.peer,
+            capability=args.capability,
+            ttl=args.ttl,
+            budget=args.budget,
+        ),
+        lambda grant: (
+            f"granted {grant['capability']} to {who(grant)}: "
+            f"{grant['budget']} use(s) within {left(grant['expires'])}"
+        ),
+        [
+            PEER,
+            Arg("capability", _MEANING, choices=_CAPABILITIES),
+            Arg("--ttl", "how long it lasts (default 24h)", type=duration, default=86400.0),
+            Arg("--budget", "how many uses (default 10)", type=count, default=10, metavar="N"),
+        ],
+        "Its limits bind a trusted key too. Granting again starts afresh. "
+        "See also `gossip grant list` and `gossip grant revoke`.",
+    ),
+    Command(
+        "grant list",
+        "List your grants, and what is left of each",
+        TRUST,
+        lambda context, _: {"grants": context.call("trust.list")["grants"]},
+        lambda answer: standing.grants(answer["grants"]) or "you have granted nothing",
+    ),
+    Command(
+        "grant revoke",
+        "End a key's grants",
+        TRUST,
+        lambda context, args: context.call(
+            "grant.revoke", peer=args.peer, capability=args.capability
+        ),
+        lambda peer: f"ended {peer['revoked']} grant(s) to {who(peer)}",
+        [PEER, Arg("capability", "only this one", nargs="?", choices=_CAPABILITIES)],
+    ),
+]

@@ -1,0 +1,245 @@
+from __future__ import annotations
+
+import os
+
+from gossip.cli import password, standing, text
+from gossip.cli.command import TRUST, Arg, Command, Usage, flag
+from gossip.cli.standing import who
+from gossip.protocol.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from gossip.cli.command import Json
+    from gossip.cli.context import Context
+
+_WHICH = Arg("name", "an identity (default: yours)", nargs="?", metavar="NAME")
+_PROJECT = flag("--project", "commands in this repository act as it, with no --as")
+_PASSPHRASE = Arg("--passphrase-file", "it is in this file, or - for stdin", metavar="F")
+
+
+def _folder(context: Context) -> str:
+    from gossip.cli.project import project_folder
+
+    return project_folder(context)
+
+
+def _passphrase(context: Context, path: str | None, what: str = "passphrase") -> str:
+    if path in (None, "-") and context.stdin().closed:
+        raise Usage(f"stdin has been read already: give the {what} in a file; see --help")
+    return password.from_file(context, path, what) if path else password.from_prompt(context, what)
+
+
+def _new_passphrase(context: Context, path: str | None) -> str:
+    """A typed one is asked for twice, since a slip would lock its owner out for good."""
+    is_typed = not path and not context.stdin().closed and context.stdin().isatty()
+    chosen = _passphrase(context, path, "new passphrase")
+    if is_typed and _passphrase(context, None, "once more") != chosen:
+        raise Refusal("the two differ; nothing was changed")
+    return chosen
+
+
+def _create(context: Context, args: Namespace) -> Json:
+    project = _folder(context) if args.project else None
+    return context.call("id.create", name=args.name, project=project)
+
+
+def _use(context: Context, args: Namespace) -> Json:
+    if bool(args.name) == args.none:
+        raise Usage("give a name, or --none")
+    return context.call("id.use", name=args.name, project=_folder(context))
+
+
+def _export(context: Context, args: Namespace) -> Json:
+    from gossip.cli import keys
+    from gossip.protocol import lock
+
+    identity = context.call("id.export", name=args.name)
+    data = bytes.fromhex(identity.pop("secret"))
+    if locked := bool(args.passphrase or args.passphrase_file):
+        data = lock.lock(data, _new_passphrase(context, args.passphrase_file), os.urandom)
+    keys.write_export(context.path(args.output), data)
+    return identity | {"output": args.output, "locked": locked}
+
+
+def _import(context: Context, args: Namespace) -> Json:
+    from gossip.cli import keys
+    from gossip.protocol import lock
+
+    data = keys.read_export(context.document(context.open(args.path), "identity"))
+    if lock.is_locked(data):
+        data = lock.unlock(data, _passphrase(context, args.passphrase_file))
+    project = _folder(context) if args.project else None
+    return context.call("id.import", secret=data.hex(), name=args.name, project=project)
+
+
+def _set_passphrase(context: Context, args: Namespace) -> Json:
+    from gossip.cli import keys
+    from gossip.protocol import lock
+
+    home = context.client.home
+    if args.remove and not keys.has_passphrase(home):
+        raise Refusal("this home has no passphrase")
+    if not keys.has_passphrase(home):
+        context.call("id.list")  # a new home gets its key
+    key = keys.stored_key(home)
+    if lock.is_locked(key):
+        key = lock.unlock(key, _passphrase(context, args.old_file, "present passphrase"))
+    if not args.remove:
+        key = lock.lock(key, _new_passphrase(context, args.passphrase_file), os.urandom)
+    keys.replace_key(home, key)
+    return {"passphrase": not args.remove}
+
+
+def _lock(context: Context, args: Namespace) -> Json:
+    from gossip.cli import keys
+
+    if not keys.has_passphrase(context.client.home):
+        raise Refusal("this home has no passphrase; set one with `gossip id passphrase`")
+    context.client.stop()
+    return {"locked": True}
+
+
+def _unlock(context: Context, args: Namespace) -> Json:
+    from gossip.cli import keys, launcher
+    from gossip.protocol import lock
+
+    home = context.client.home
+    if not keys.has_passphrase(home):
+        raise Refusal("this home has no passphrase, so it is never locked")
+    key = lock.unlock(keys.stored_key(home), _passphrase(context, args.passphrase_file))
+    launcher.start(home, key).close()
+    return {"locked": False}
+
+
+def _render(identity: Json) -> str:
+    return text.lines(
+        who(identity),
+        *(f"project: {text.line(folder)}" for folder in identity["projects"]),
+        identity["gossips"] and f"gossips: {', '.join(identity['gossips'])}",
+        identity["contacts"] and f"contacts: {identity['contacts']}",
+        *identity.get("notes", ()),
+    )
+
+
+def _render_list(answer: Json) -> str:
+    rows = [
+        (
+            identity["name"],
+            identity["fingerprint"],
+            ", ".join(identity["gossips"]),
+            identity["contacts"] or None,
+            ", ".join(identity["projects"]),
+        )
+        for identity in answer["identities"]
+    ]
+    header = "NAME", "FINGERPRINT", "GOSSIPS", "CONTACTS", "PROJECT"
+    return standing.table(header, rows) or "no identities; `gossip id create NAME` makes one"
+
+
+def _render_export(done: Json) -> str:
+    care = "its passphrase opens it" if done["locked"] else "whoever has it can act as you"
+    return f"saved {who(done)} to {text.line(done['output'])}; {care}"
+
+
+COMMANDS = [
+    Command(
+        "id",
+        "Show your name and fingerprint",
+        TRUST,
+        lambda context, _: context.call("id.show"),
+        _render,
+        details="See also `gossip id` followed by list, show, create, use, export, import, "
+        "passphrase, lock or unlock.",
+    ),
+    Command(
+        "id list",
+        "List this home's identities",
+        TRUST,
+        lambda context, _: context.call("id.list"),
+        _render_list,
+    ),
+    Command(
+        "id show",
+        "Show one identity",
+        TRUST,
+        lambda context, args: context.call("id.show", name=args.name),
+        _render,
+        [_WHICH],
+    ),
+    Command(
+        "id create",
+        "Make an identity, with its own contacts, inbox and history",
+        TRUST,
+        _create,
+        _render,
+        [Arg("name", "its name", metavar="NAME"), _PROJECT],
+    ),
+    Command(
+        "id use",
+        "Choose the identity that commands in this repository act as",
+        TRUST,
+        _use,
+        lambda done: f"{text.line(done['project'])} uses {done['name'] or 'the default identity'}",
+        [Arg("name", "an identity", nargs="?", metavar="NAME"), flag("--none", "the default")],
+    ),
+    Command(
+        "id export",
+        "Save an identity's private key, contacts and trust to a file",
+        TRUST,
+        _export,
+        _render_export,
+        [
+            _WHICH,
+            Arg("--output", "a new file, which only you can read", required=True, metavar="PATH"),
+            flag("--passphrase", "ask for a passphrase to lock it with"),
+            _PASSPHRASE,
+        ],
+    ),
+    Command(
+        "id import",
+        "Add an exported identity to this home",
+        TRUST,
+        _import,
+        _render,
+        [
+            Arg("path", "the file, or - for stdin", metavar="PATH"),
+            Arg("--name", "call it this here", metavar="NAME"),
+            _PROJECT,
+            _PASSPHRASE,
+        ],
+    ),
+    Command(
+        "id passphrase",
+        "Set, change or remove the passphrase on this home's keys and history",
+        TRUST,
+        _set_passphrase,
+        lambda done: (
+            "passphrase set: once the supervisor stops, `gossip id unlock` starts it again"
+            if done["passphrase"]
+            else "passphrase removed"
+        ),
+        [
+            _PASSPHRASE,
+            Arg("--old-file", "the present passphrase is in this file", metavar="F"),
+            flag("--remove", "keep none"),
+        ],
+        "Nothing can recover a home whose passphrase is lost.",
+    ),
+    Command(
+        "id lock",
+        "Stop the supervisor, so that nothing is readable without the passphrase",
+        TRUST,
+        _lock,
+        lambda _: "locked; mail waits for you until `gossip id unlock`",
+    ),
+    Command(
+        "id unlock",
+        "Start the supervisor of a home that has a passphrase",
+        TRUST,
+        _unlock,
+        lambda _: "unlocked until the supervisor stops",
+        [_PASSPHRASE],
+    ),
+]
