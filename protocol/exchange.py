@@ -2,8 +2,8 @@
 
 That one conversation does broadcast, repair and backfill. For each log a node subscribes to one
 neighbour, its source, which then sends it every batch. The other neighbours send only notes. When a
-note shows that the source has fallen behind, the node switches. The subscriptions form a tree per
-log (Leitão, Pereira and Rodrigues, "Epidemic Broadcast Trees", 2007).
+note shows that the source has fallen behind, or a much shorter path, the node switches. The
+subscriptions form a tree per log (Leitão and others, "Epidemic Broadcast Trees", 2007).
 
 Public logs pass only between neighbours, and direct logs over any link. Everything offered or sent
 passes through `audience`, so backfill cannot leak what broadcast would not.
@@ -12,7 +12,7 @@ passes through `audience`, so backfill cannot leak what broadcast would not.
 import math
 from collections.abc import Callable, Iterable
 
-from attrs import define, field, frozen
+from attrs import define, evolve, field, frozen
 
 from gossip.protocol.entries import PROFILE
 from gossip.protocol.errors import Malformed
@@ -22,10 +22,13 @@ from gossip.protocol.quota import MAX_LOGS, Quota
 from gossip.protocol.repair import Doubts, Watches
 
 NodeId = bytes
+Note = tuple[LogId, Position, bytes, int]  # a head, its mark, and how many hops it came
 
 WINDOW = 1 << 20  # bytes sent to a neighbour that it has not yet dealt with
 _NOTE_DELAY = 0.1  # notes only matter when something has failed, so they wait for company
 _HEADS_PER_MESSAGE = 4096
+_SHORTCUT = 2  # hops that a change of source must save, as fewer hops are not always faster
+_MAX_HOPS = 64
 
 
 @frozen
@@ -37,7 +40,7 @@ class Digest:
 
 @frozen
 class Notes:
-    heads: list[tuple[LogId, Position, bytes]]  # each with its batch's mark
+    heads: list[Note]
     direct: bool = False
     complete: bool = False  # ends the opening list
 
@@ -59,6 +62,7 @@ class Carried:
     batch: Batch
     age: int  # ms that nodes have held it, each by its own clock
     since: Position | None = None  # if the sender lacks all that lies between there and here
+    hops: int = 0  # from its author to the sender
 
 
 @frozen
@@ -129,6 +133,7 @@ class Exchange:
         self._heads, self._quota, self._logs, self.head = heads, quota, heads.logs, heads.at
         self._peers: dict[NodeId, _Peer] = {}
         self._sources: dict[LogId, NodeId] = {}
+        self._hops: dict[LogId, int] = {}
         self._watches, self._doubts = Watches(), Doubts()
         self._notes_at = math.inf
         self._forked: set[LogId] = set()
@@ -218,7 +223,8 @@ class Exchange:
                 elif peer.window > 0 and peer.feeds[log.id] == header.after:
                     peer.feeds[log.id] = header.last
                     peer.window -= accepted.carried.batch.size
-                    items.append(Carried(accepted.carried.batch, accepted.carried.age))
+                    carried, hops = accepted.carried, self._hops.get(log.id, 0)
+                    items.append(Carried(carried.batch, carried.age, None, hops))
                 else:
                     peer.backlog[log.id] = None
             if items:
@@ -236,7 +242,8 @@ class Exchange:
             if not found or peer.feeds[log] >= self.head(log):
                 del peer.backlog[log]
         if found:
-            self._out.append(Send(read.node, Batches([carried for _, _, carried in found])))
+            items = [evolve(carried, hops=self._hops.get(log, 0)) for log, _, carried in found]
+            self._out.append(Send(read.node, Batches(items)))
 
     def handle_audience_change(self, recipient: bytes) -> None:
         """Offer a member's direct logs again, as it may have come or moved."""
@@ -316,6 +323,7 @@ class Exchange:
             if not (judged := self._judge(header, carried, staged)):
                 continue
             if not judged.lost or not (ask := self._doubts.hear(log, node, self._ahead(log), now)):
+                self._hops[log] = min(max(carried.hops, 0) + 1, _MAX_HOPS)
                 accepted.append(self._stage(judged, staged))
             elif ask != node:
                 self._subscribe(ask, [log])
@@ -349,11 +357,9 @@ class Exchange:
         self._doubts.settle(log.id)
         return accepted
 
-    def _hear(
-        self, node: NodeId, peer: _Peer, heads: list[tuple[LogId, Position, bytes]], now: float
-    ) -> None:
+    def _hear(self, node: NodeId, peer: _Peer, heads: list[Note], now: float) -> None:
         wanted = []
-        for log, position, mark in heads:
+        for log, position, mark, hops in heads:
             self._learn(peer, log, position)
             head, known = self.head(log), self._logs.get(log)
             if known and known.recipient and self._audience(known, node):
@@ -362,6 +368,9 @@ class Exchange:
                 if log not in self._forked:  # a note is unsigned, so ask for the proof
                     self._out.append(Send(node, Want([(log, Position(head[0], head[1] - 1))])))
             elif (known and known.node == node) or (log not in self._sources and position > head):
+                wanted.append(log)
+            elif position >= head and 0 < hops < self._hops.get(log, 0) + 1 - _SHORTCUT:
+                self._hops[log] = hops + 1
                 wanted.append(log)
             if position > head:
                 self._watches.watch(log, head, now)
@@ -407,12 +416,12 @@ class Exchange:
         self._notes_at = min(self._notes_at, now + _NOTE_DELAY)
 
     def _note(self, node: NodeId, peer: _Peer, logs: Iterable[LogId]) -> None:
-        notes: dict[bool, list[tuple[LogId, Position, bytes]]] = {}
+        notes: dict[bool, list[Note]] = {}
         for id in logs:
             log = self._logs[id]
             peer.unnoted.pop(id, None)
             if self._is_for(log, node, peer) or (log.recipient and log.node == node):
-                note = id, self.head(id), self._heads.marks[id]
+                note = id, self.head(id), self._heads.marks[id], self._hops.get(id, 0)
                 notes.setdefault(bool(log.recipient), []).append(note)
         for direct, heads in notes.items():
             for at in range(0, len(heads), _HEADS_PER_MESSAGE):
