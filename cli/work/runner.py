@@ -32,5 +32,8 @@ class Runner(Protocol):
     harness: str  # for `gossip peers`
     model: str
 
-    async def run(self, job: Job) -> Outcome:
-        """A `Refusal` fails the task with that reason. A cancel or time limit cancels the call."""
+    async def run(self, job: Job) -> Outcome | None:
+        """None says that the runner has reported for itself.
+
+        A `Refusal` fails the task with that reason. A cancel or a time limit cancels the call.
+        """

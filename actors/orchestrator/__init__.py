@@ -1,0 +1,1 @@
+"""Running plans. `actor` drives the scheduler, and the other modules serve it."""

@@ -1,0 +1,336 @@
+"""The orchestrator actor: runs a member's plans, with or without a command attending.
+
+Each round takes in what has changed, journals the steps, and only then makes each task agree with
+its step. All three can be repeated, so recovery is one more round over every open task.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+import trio
+from attrs import evolve, frozen
+
+from gossip.actors.config import Settings
+from gossip.actors.content import message_of
+from gossip.actors.membership import Leave, Membership
+from gossip.actors.news import Mail, PresenceChanged, Registered
+from gossip.actors.orchestrator import briefs, views
+from gossip.actors.orchestrator.roll import Roll
+from gossip.actors.orchestrator.run import Run
+from gossip.actors.runtime.actor import refusing
+from gossip.actors.runtime.mailbox import Request
+from gossip.actors.scopes import Member, Resident
+from gossip.actors.shift import SHIFT
+from gossip.actors.store import events, legs, receipts, runs
+from gossip.actors.store import tasks as records
+from gossip.actors.store.database import Db
+from gossip.actors.store.runs import Head
+from gossip.actors.tasks import RUN_CONTEXT, Act, Begin, TaskChanged, Tasks
+from gossip.protocol import codec
+from gossip.protocol.a2a import Part
+from gossip.protocol.entries import ABOUT, PROFILE, RECEIPTS
+from gossip.protocol.errors import Refusal
+from gossip.protocol.identity import fingerprint
+from gossip.protocol.plan import Subtask
+from gossip.protocol.plan_scheduler import State, Step
+from gossip.protocol.tasks import KIND, MOVES, Phase, Task, Verb
+
+R = TypeVar("R")
+
+UNREAD_LIMIT = 120.0
+_RETRY = 1.0
+
+
+@frozen(eq=False)
+class Open(Request[None]):
+    head: Head
+    subtasks: Sequence[Subtask]
+    watcher: object
+
+
+@frozen(eq=False)
+class Steer(Request[R], Generic[R]):
+    """Look at a run or change it. Answered once the change is journalled."""
+
+    run: str
+    job: Callable[[Run], R]
+
+
+@frozen
+class Unwatch:
+    watcher: object
+
+
+class Orchestrator(Resident[Member, Any]):
+    name = "orchestrator"
+    hears = (TaskChanged, Registered, PresenceChanged)
+
+    def __init__(self, member: Member) -> None:
+        super().__init__(member)
+        self._roll = Roll()
+        self._runs: dict[str, Run] = {}
+        self._recover_at = -math.inf
+        self._roll_is_stale = True
+        self._touched: set[str] = set()  # tasks to look at in this round
+        self._held_back: set[str] = set()  # tasks that wait for a bundle
+        self._bodies: set[str] = set()  # tasks whose result is still arriving
+        self._read_by: dict[str, float] = {}  # by task, soonest first
+
+    def deadline(self) -> float:
+        if self._recover_at < math.inf:
+            return self._recover_at
+        unread = next(iter(self._read_by.values()), math.inf)
+        return min(unread, self._roll.deadline()) if self._runs else math.inf
+
+    async def on_deadline(self) -> None:
+        self._roll_is_stale = True
+        await self.handle_batch([])
+
+    async def handle_batch(self, batch: list[Any]) -> None:
+        requests = [message for message in batch if isinstance(message, Open | Steer)]
+        answers: list[tuple[Request[Any], object]] = []
+        for message in batch:
+            self._note(message)
+        try:
+            if self._recover_at < math.inf:
+                await self._recover()
+            if not self._runs and not requests:
+                self._touched.clear()
+                return
+            await self._call_roll()
+            known = await self._hear_tasks()
+            for request in requests:
+                with refusing(request):
+                    answers.append((request, await self._apply(request)))
+            await self._journal()
+            for answered, answer in answers:
+                answered.reply.give(answer)
+            await self._align_tasks(known)
+        except Refusal as refusal:  # the disk is full, or an actor is restarting
+            for request in requests:
+                request.reply.fail(refusal)
+            self._recover_at = trio.current_time() + _RETRY
+
+    def _note(self, message: object) -> None:
+        match message:
+            case TaskChanged(id):
+                self._touched.add(id)
+            case Registered(subject, author) if subject == SHIFT:
+                self._roll.deaf.pop(fingerprint(author), None)
+                self._roll_is_stale = True
+            case Registered(subject, author) if subject == RECEIPTS:
+                self._roll_is_stale |= fingerprint(author) in self._roll.deaf
+            case Registered(subject):
+                self._roll_is_stale |= subject in (PROFILE, ABOUT)
+            case PresenceChanged() | Open():
+                self._roll_is_stale = True
+            case Unwatch(watcher):
+                for run in self._runs.values():
+                    run.watchers.discard(watcher)
+
+    async def _recover(self) -> None:
+        member, before = self.scope, self._runs
+        self._runs = {}
+        for id in await member.transact(runs.open_ids, member.row):
+            run = await self._load(id)
+            run.watchers = before[id].watchers if id in before else set()
+            for step in run.scheduler.by_task.values():
+                if not step.state.final:
+                    self._roll.allow_grace(step.worker)
+                    run.tasks.add(step.task)
+            self._touched |= run.tasks
+        self._touched.update(await member.transact(legs.open_ids, member.row))
+        self._recover_at, self._roll_is_stale = math.inf, True
+
+    async def _load(self, id: str) -> Run:
+        member = self.scope
+        heads = await member.transact(runs.heads, member.row, id)
+        if not heads:
+            raise Refusal(f"there is no run {id}; see `gossip orchestrate --list`")
+        self._runs[id] = Run(heads[0], await member.transact(runs.steps, id), self._roll)
+        return self._runs[id]
+
+    async def _call_roll(self) -> None:
+        if not self._roll_is_stale:
+            return
+        member, roll, now = self.scope, self._roll, trio.current_time()
+        overdue = [task for task, at in self._read_by.items() if at <= now]
+        roll.deaf = await member.transact(self._unread, [*roll.deaf.values(), *overdue])
+        for task in overdue:
+            del self._read_by[task]
+        await roll.call(member)
+        self._roll_is_stale = False
+        for run in self._runs.values():
+            run.muster()
+
+    def _unread(self, db: Db, ids: list[str]) -> dict[str, str]:
+        """By worker, a task of which it has not read our last leg."""
+        member = self.scope
+        found: dict[str, str] = {}
+        for task in records.load(db, member.row, set(ids)).values():
+            if task.pending or task.verb is Verb.SEND or not MOVES[task.verb].by_worker:
+                said = legs.of(db, member.node.row, member.key, task)
+                for ours in [leg for leg in said if leg.author == member.key][-1:]:
+                    for delivery in receipts.deliveries(db, member.node.row, ours):
+                        found |= (
+                            {} if delivery.status == "read" else {delivery.fingerprint: task.id}
+                        )
+        return found
+
+    async def _hear_tasks(self) -> dict[str, Task]:
+        member = self.scope
+        if not self._touched:
+            return {}
+        known = await member.transact(records.load, member.row, self._touched)
+        for task in known.values():
+            id = task.brief.context_id.removeprefix(RUN_CONTEXT)
+            if not task.is_worker and (run := self._runs.get(id)):
+                run.tasks.add(task.id)
+                if self._has_arrived(run, task):
+                    run.hear(task, self._read)
+        return known
+
+    def _has_arrived(self, run: Run, task: Task) -> bool:
+        """A long result counts only once its body is here, since later briefs will carry it."""
+        home = self.scope.home
+        body = briefs.body_of(task.result) if task.phase is Phase.VERDICT else None
+        if body is None or home.blobs.has(body.hash):
+            return True
+        if body.size > (limit := home.config.of(Settings).max_body_mib) << 20:
+            run.scheduler.handle_failure(task.id, f"the result is over {limit} MiB")
+        elif task.id not in self._bodies:
+            self._bodies.add(task.id)
+            self.nursery.start_soon(self._await_body, run, task.id, body.hash)
+        return False
+
+    async def _await_body(self, run: Run, task: str, hash: str) -> None:
+        async def is_over() -> bool:
+            return self.scope.home.blobs.has(hash) or task not in run.tasks
+
+        await self.scope.home.bell.until(is_over)
+        self._bodies.remove(task)
+        self.mailbox.nudge(TaskChanged(task))
+
+    def _read(self, parts: Sequence[Part]) -> str:
+        return b"".join(islice(briefs.whole(self.scope.home, parts), 1)).decode(errors="replace")
+
+    async def _apply(self, request: Open | Steer[Any]) -> object:
+        if isinstance(request, Steer):
+            if request.run not in self._runs:
+                (await self._load(request.run)).muster()
+            self._runs[request.run].advance()
+            return request.job(self._runs[request.run])
+        run = Run(request.head, map(Step, request.subtasks), self._roll)
+        await self.scope.transact(runs.forget_old, self.scope.row)
+        run.unsaved = dict(run.scheduler.steps)
+        run.watchers.add(request.watcher)
+        run.muster()
+        self._runs[run.head.id] = run
+        return None
+
+    async def _journal(self) -> None:
+        member = self.scope
+        for run in list(self._runs.values()):
+            head, scheduler = run.head, run.scheduler
+            run.advance()
+            steps, run.unsaved = run.unsaved, {}
+            if steps:
+                run.tasks.update(step.task for step in steps.values() if step.task)
+                self._touched |= {step.task for step in steps.values()}
+                self._touched.update(run.dropped)
+                run.dropped.clear()
+            is_idle = scheduler.finished or scheduler.stalled
+            idled = is_idle and (not run.was_idle or (scheduler.finished and bool(steps)))
+            head.unseen |= idled
+            run.was_idle = is_idle
+            is_over = scheduler.finished and not run.tasks
+            if is_over:
+                await self._dismiss(run)
+            notify = head.unseen and not head.notice and not run.watchers and views.notice(run)
+            if steps or notify or run.saved != (codec.encode(head), is_over):
+                head.notice = await member.transact(
+                    self._save, run, steps, not is_over, notify or ""
+                )
+                run.saved = codec.encode(head), is_over
+                member.bell.ring()
+            if notify:
+                member.announce(Mail())
+            if is_over and not run.watchers:
+                del self._runs[head.id]
+
+    def _save(self, db: Db, run: Run, steps: dict[str, Step], is_open: bool, notice: str) -> int:
+        """Returns the owner's unread notice. Once the owner has looked, that is withdrawn."""
+        member, seq = self.scope, run.head.notice
+        if notice:
+            gossip, now = member.node.row, member.home.clock()
+            events.notify(db, gossip, KIND, member.key, member.key, notice, now, [member.row])
+            [(seq,)] = db.execute("SELECT max(seq) FROM events")
+        elif seq and not run.head.unseen:
+            events.mark_read(db, member.row, [seq])
+            seq = 0
+        runs.save(db, member.row, evolve(run.head, notice=seq), is_open, steps.values())
+        return seq
+
+    async def _dismiss(self, run: Run) -> None:
+        """A temporary worker's process ends when its member leaves."""
+        node = self.scope.node
+        crew = {hire.fingerprint for hire in run.head.crew}
+        for hired in [m for m in node.members.values() if m.identity.fingerprint in crew]:
+            await node.home.address(Membership).ask(Leave(hired))
+
+    async def _align_tasks(self, known: dict[str, Task]) -> None:
+        member = self.scope
+        ids, self._touched, self._held_back = self._touched | self._held_back, set(), set()
+        owners = {id: run for run in self._runs.values() for id in ids & run.tasks}
+        if missing := owners.keys() - known.keys():
+            known |= await member.transact(records.load, member.row, missing)
+        requests = [await self._move(run, id, known.get(id)) for id, run in owners.items()]
+        async with trio.open_nursery() as nursery:  # together, so that they share commits
+            for request in filter(None, requests):
+                nursery.start_soon(self._ask, request)
+        if any(run.scheduler.finished and not run.tasks for run in owners.values()):
+            await self._journal()
+
+    async def _ask(self, request: Begin | Act) -> None:
+        with suppress(Refusal):
+            await self.scope.address(Tasks).ask(request)
+            return
+        self._recover_at = trio.current_time() + _RETRY
+
+    async def _move(self, run: Run, id: str, task: Task | None) -> Begin | Act | None:
+        """The leg, if any, that a task lacks."""
+        home, step = self.scope.home, run.scheduler.by_task.get(id)
+        if step is None or step.state.final:
+            self._read_by.pop(id, None)
+            return self._close(run, id, task, step)
+        if step.state is not State.WORKING:
+            self._read_by.pop(id, None)
+            return None
+        worker = self._roll.candidates[step.worker]
+        is_answered = task and task.phase.awaiting and task.revision == step.revision
+        if task and (task.pending or not is_answered):
+            self._read_by.setdefault(id, trio.current_time() + UNREAD_LIMIT)
+            return None
+        if run.needs_bundle and not worker.local:
+            self._held_back.add(id)
+            return None
+        if task is None:
+            brief = await briefs.brief(home, run.head, step, run.scheduler.steps, worker.local)
+            return Begin(worker.key, brief, id=id)
+        verb, text = (Verb.ANSWER, step.answer) if step.question else (Verb.REVISE, step.feedback)
+        return Act(id, verb, await briefs.reply(home, run.head, text, worker.local))
+
+    def _close(self, run: Run, id: str, task: Task | None, step: Step | None) -> Act | None:
+        if task is None or task.phase.final or task.pending is Verb.CANCEL:
+            run.tasks.remove(id)
+            return None
+        if step is None or step.state is not State.DONE or task.phase is not Phase.VERDICT:
+            why = "the run no longer needs this" if step else "this has gone to another worker"
+            return Act(id, Verb.CANCEL, message_of([Part(why)]))
+        # A local worker answers at once, and a temporary one must not leave before it has.
+        if task.pending and task.peer not in self.scope.node.members:
+            run.tasks.remove(id)
+        return None if task.pending else Act(id, Verb.APPROVE, message_of([Part("")]))

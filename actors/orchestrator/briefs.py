@@ -1,0 +1,106 @@
+"""What a worker is told: a step's brief, or what the owner said of its last turn."""
+
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from itertools import chain
+
+from attrs import evolve
+
+from gossip.actors.content import message_of
+from gossip.actors.scopes import Home
+from gossip.actors.store.runs import Branch, Head
+from gossip.actors.tasks import RUN_CONTEXT
+from gossip.protocol.a2a import Message, Part, text_of
+from gossip.protocol.blob import Blob, is_body
+from gossip.protocol.control import INLINE_TEXT, PREVIEW
+from gossip.protocol.plan_scheduler import Step
+
+_MAX_FILES = 60
+_BY_HAND = (
+    "\n\nWork in a checkout of your own, at {where}. Attach your whole change, made with "
+    "`git add -A; git diff --cached --binary`, as change.patch."
+)
+
+Text = str | Iterable[Part]
+
+
+def body_of(parts: Iterable[Part]) -> Blob | None:
+    return next(filter(None, (Blob.of(part) for part in parts if is_body(part))), None)
+
+
+def whole(home: Home, text: Text) -> Iterator[bytes]:
+    """A text's bytes. If it has a body that has since expired, they are only its start."""
+    if isinstance(text, str):
+        yield text.encode()
+    elif (body := body_of(text)) and home.blobs.has(body.hash):
+        yield from home.blobs.plaintext(body)
+    else:
+        yield text_of(list(text)).encode()
+
+
+async def brief(
+    home: Home, head: Head, step: Step, steps: Mapping[str, Step], local: bool
+) -> Message:
+    subtask = step.subtask
+    texts: list[Text] = [subtask.brief, head.subject]
+    files = _files(head.subject)
+    if subtask.criteria:
+        texts += ["\n\n## The result is accepted if\n", subtask.criteria]
+    if head.goal and not head.subject:
+        texts += ["\n\n## This is one part of\n", head.goal]
+    for id in subtask.after:
+        texts += [f"\n\n## The result of {id}\n", steps[id].result]
+        files += [] if head.branch else _files(steps[id].result)
+    if step.result:
+        texts += ["\n\n## An earlier attempt\n", step.result]
+        texts += ["\n\n## Change request\n", step.feedback]
+    if step.answer:
+        texts += ["\n\n## A question\n", step.question, "\n\n## Its answer\n", step.answer]
+    if left_out := len(files[_MAX_FILES:]):
+        texts += [f"\n\n{left_out} more files of these results did not fit in this brief."]
+    return await _message(home, head, texts, files[:_MAX_FILES], local)
+
+
+async def reply(home: Home, head: Head, text: str, local: bool) -> Message:
+    return await _message(home, head, [text], [], local)
+
+
+async def _message(
+    home: Home, head: Head, texts: list[Text], files: list[Part], local: bool
+) -> Message:
+    if head.branch:
+        where = "the last bundle's HEAD (`git fetch` each in order)"
+        where = f"commit {head.branch.tip} of {head.branch.repository}" if local else where
+        texts, files = [*texts, _BY_HAND.format(where=where)], _checkout(head.branch, local)
+        files.append(Part(data={"git": _source(head.branch, local), "note": texts[-1]}))
+    parts = await _text(home, chain.from_iterable(whole(home, text) for text in texts))
+    return evolve(message_of(parts + files), context_id=RUN_CONTEXT + head.id)
+
+
+def _source(branch: Branch, local: bool) -> dict[str, str]:
+    return {"commit": branch.tip} | ({"repository": branch.repository} if local else {})
+
+
+def _checkout(branch: Branch, local: bool) -> list[Part]:
+    bundles = () if local else branch.bundles
+    return [Part(url=url, filename=f"{at}.bundle") for at, url in enumerate(bundles, 1)]
+
+
+def _files(parts: Iterable[Part]) -> list[Part]:
+    return [part for part in parts if Blob.of(part) and not is_body(part)]
+
+
+async def _text(home: Home, chunks: Iterator[bytes]) -> list[Part]:
+    start = bytearray()
+    for chunk in chunks:
+        start += chunk
+        if len(start) > INLINE_TEXT:
+            break
+    else:
+        return [Part(start.decode(errors="replace"))]
+
+    async def everything() -> AsyncIterator[bytes]:
+        for chunk in chain([bytes(start)], chunks):
+            yield chunk
+
+    body = await home.blobs.put(everything(), lambda size: None)
+    return [Part(start[:PREVIEW].decode(errors="ignore")), body.as_body()]

@@ -1,0 +1,81 @@
+"""Calling the supervisor from Trio, through its crashes."""
+
+import copy
+import os
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import trio
+
+from gossip.cli import launcher
+from gossip.cli.client import Absent, Client, Lost
+from gossip.cli.context import Context
+from gossip.cli.home import connect
+from gossip.cli.mcp.context import ToolContext
+from gossip.protocol.control import SOCKET
+
+R = TypeVar("R")
+
+_POLL = 0.1
+
+
+class Line:
+    """A connection of its own. While the supervisor is stopped, a `patient` line waits for it."""
+
+    def __init__(self, context: Context, patient: bool = False) -> None:
+        self._patient, self._lock = patient, trio.Lock()
+        self._is_borrowed = isinstance(context, ToolContext)  # the server must be able to end it
+        self.context = context if self._is_borrowed else copy.copy(context)
+        if not self._is_borrowed:
+            self.context.client = Client(context.client.home, context.client.caller, start=False)
+
+    def __enter__(self) -> "Line":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._is_borrowed:
+            self.context.client.interrupt()
+            self.context.client.close()
+
+    async def call(self, op: str, /, **args: object) -> Any:
+        return await self.do(lambda context: context.client.call(op, **args))
+
+    async def do(self, job: Callable[[Context], R]) -> R:
+        """Run blocking calls in a thread. They are made again if the supervisor restarts."""
+        async with self._lock:
+            while True:
+                try:
+                    return await trio.to_thread.run_sync(job, self.context, abandon_on_cancel=True)
+                except (Lost, Absent):
+                    if self._is_borrowed:
+                        raise
+                await self._await_supervisor()
+
+    async def _await_supervisor(self) -> None:
+        home = self.context.client.home
+        while True:
+            await trio.sleep(_POLL)
+            if sock := connect(home):
+                return sock.close()
+            if launcher.is_held(home):
+                continue
+            if _has_crashed(home):  # after `gossip stop`, it must stay stopped
+                return (await trio.to_thread.run_sync(launcher.start, home)).close()
+            if not self._patient:
+                raise Absent("the supervisor was stopped")
+
+
+def _has_crashed(home: str) -> bool:
+    """Only a crash leaves the socket behind."""
+    return os.path.lexists(os.path.join(home, SOCKET))
+
+
+def run(main: Callable[[], Awaitable[R]]) -> R:
+    """`trio.run`, raising the first error itself where Trio would raise a group."""
+    try:
+        return trio.run(main)
+    except BaseExceptionGroup as group:
+        error: BaseException = group
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        raise error from None

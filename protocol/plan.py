@@ -1,0 +1,145 @@
+"""A plan: subtasks, and which of them come after which."""
+
+import json
+import tomllib
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from attrs import fields, frozen
+
+from gossip.protocol.errors import Malformed
+
+MAX_SUBTASKS = 20_000
+MAX_ATTEMPTS = 20
+_MAX_ID = 64
+
+
+@frozen
+class Subtask:
+    id: str
+    brief: str
+    criteria: str = ""
+    check: str = ""
+    after: tuple[str, ...] = ()
+    worker: str = ""
+    attempts: int = 3
+
+
+@frozen
+class Plan:
+    subtasks: tuple[Subtask, ...]
+    goal: str = ""
+    git: bool = False
+
+
+def read(text: str) -> Plan:
+    """A plan from JSON or TOML."""
+    is_json = text.lstrip().startswith("{")
+    try:
+        return parse(
+            json.loads(text, object_pairs_hook=_no_repeats) if is_json else tomllib.loads(text)
+        )
+    except (ValueError, RecursionError) as error:
+        kind = "not valid JSON" if is_json else "neither a JSON object nor valid TOML"
+        raise Malformed(f"the plan is {kind}: {error}") from None
+
+
+def parse(data: object) -> Plan:
+    """Checks each subtask alone. `chain_lengths` checks how they fit together."""
+    table = _table(data, Plan, "the plan", {"subtasks": list, "goal": str, "git": bool})
+    if not table.get("subtasks"):
+        raise Malformed("the plan has no subtasks: give a list, each with an id and a brief")
+    subtasks: dict[str, Subtask] = {}
+    for number, item in enumerate(table["subtasks"], 1):
+        subtask = _subtask(item, number)
+        if subtasks.setdefault(subtask.id, subtask) is not subtask:
+            raise Malformed(f"two subtasks have the id {subtask.id!r}; rename one")
+    return Plan(tuple(subtasks.values()), table.get("goal", ""), table.get("git", False))
+
+
+def chain_lengths(subtasks: Mapping[str, Subtask]) -> dict[str, int]:
+    """For each subtask, the longest chain that it starts. Refuses unknown ids and cycles."""
+    if len(subtasks) > MAX_SUBTASKS:
+        raise Malformed(f"a run holds at most {MAX_SUBTASKS} subtasks; split the plan")
+    followers = dict.fromkeys(subtasks, 0)
+    for subtask in subtasks.values():
+        for id in subtask.after:
+            if id not in subtasks:
+                raise Malformed(
+                    f"subtask {subtask.id!r} comes after the unknown id {id[:_MAX_ID]!r}"
+                    + _suggestion(id, subtasks)
+                )
+            followers[id] += 1
+    lengths = dict.fromkeys(subtasks, 1)
+    measured = [id for id, count in followers.items() if not count]
+    for later in measured:  # it grows as it is read
+        for id in subtasks[later].after:
+            lengths[id] = max(lengths[id], lengths[later] + 1)
+            followers[id] -= 1
+            if not followers[id]:
+                measured.append(id)
+    if len(measured) < len(subtasks):
+        cycle = _cycle([subtask for id, subtask in subtasks.items() if followers[id]])
+        shown = cycle if len(cycle) <= 12 else [*cycle[:10], "…", cycle[-1]]
+        raise Malformed(f"the plan has a cycle: {' -> '.join(shown)}; remove one `after`")
+    return lengths
+
+
+def _cycle(tangled: list[Subtask]) -> list[str]:
+    """Each of these has a follower among them, so following must come round."""
+    follower = {id: subtask.id for subtask in tangled for id in subtask.after}
+    path: dict[str, int] = {}
+    id = tangled[0].id
+    while id not in path:
+        path[id] = len(path)
+        id = follower[id]
+    return [*list(path)[path[id] :], id]
+
+
+def _subtask(item: object, number: int) -> Subtask:
+    id = item.get("id") if isinstance(item, dict) else None
+    where = f"subtask {id[:_MAX_ID]!r}" if isinstance(id, str) else f"subtask {number}"
+    table = _table(item, Subtask, where, {"after": list, "attempts": int})
+    for key in ("id", "brief"):
+        if not table.get(key, "").strip():
+            raise Malformed(f"{where} has no {key}")
+    if len(table["id"]) > _MAX_ID or not table["id"].isprintable():
+        raise Malformed(f"{where}: an id is one line of at most {_MAX_ID} characters")
+    if not 0 < table.get("attempts", 1) <= MAX_ATTEMPTS:
+        raise Malformed(f"{where}: attempts must be from 1 to {MAX_ATTEMPTS}")
+    if "\0" in table.get("check", ""):
+        raise Malformed(f"{where}: a check cannot hold a NUL character")
+    after = table.get("after", ())
+    if not all(isinstance(earlier, str) for earlier in after):
+        raise Malformed(f"{where}: after must be a list of ids, in quotes")
+    table["after"] = tuple(dict.fromkeys(after))
+    return Subtask(**table)
+
+
+def _table(data: object, kind: type, where: str, types: dict[str, type]) -> dict[str, Any]:
+    """An object with only the keys of a class. They are text unless `types` says otherwise."""
+    if not isinstance(data, dict):
+        raise Malformed(f"{where} must be an object")
+    known = [attribute.name for attribute in fields(kind)]
+    for key, value in data.items():
+        if key not in known:
+            hint = _suggestion(key, known) or f"; the keys are {', '.join(known)}"
+            raise Malformed(f"{where} has the unknown key {key[:_MAX_ID]!r}{hint}")
+        if value is not None and type(value) is not (expected := types.get(key, str)):
+            words = {str: "text", list: "a list", int: "a whole number", bool: "true or false"}
+            raise Malformed(f"{where}: {key} must be {words[expected]}")
+    return {key: value for key, value in data.items() if value is not None}
+
+
+def _suggestion(word: str, known: Collection[str]) -> str:
+    return "".join(f"; did you mean {m!r}?" for m in get_close_matches(word[:_MAX_ID], known, 1))
+
+
+def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in table:
+            raise ValueError(f"the key {key[:_MAX_ID]!r} is given twice")
+        table[key] = value
+    return table

@@ -1,0 +1,57 @@
+"""Workers, plans, and holding a worker's command at a known point."""
+
+import json
+import os
+import subprocess
+import time
+
+from tests.support.processes import PATIENCE
+
+
+def work(agent, script, *options, allow="alice"):
+    """A worker that is ready for tasks."""
+    running = agent.start("work", "--exec", script, "--allow", allow, "--json", *options)
+    assert running.json()["event"] == "ready"
+    return running
+
+
+def plan(agent, *subtasks, **top):
+    path = agent.home / "plan.json"
+    path.write_text(json.dumps({"subtasks": subtasks, **top}))
+    return path
+
+
+def by_id(run):
+    return {subtask["id"]: subtask for subtask in run["subtasks"]}
+
+
+def is_alive(pid):
+    """Whether a process is still there once it has had time to end."""
+    deadline = time.monotonic() + PATIENCE / 4
+    while time.monotonic() < deadline:
+        state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+        if state.strip()[:1] in (b"", b"Z"):
+            return False
+        time.sleep(0.02)  # another's child cannot be awaited
+    return True
+
+
+class Gate:
+    """`command`, in a shell script, says that it has arrived and waits to be let through."""
+
+    def __init__(self, folder):
+        self._arrivals, self._opening = folder / "arrivals", folder / "opening"
+        os.mkfifo(self._arrivals)
+        os.mkfifo(self._opening)
+        self.command = f'echo "$GOSSIP_AS $$" > {self._arrivals}; read _ < {self._opening}'
+
+    def arrival(self):
+        name, pid = self._arrivals.read_text().split()
+        return name, int(pid)
+
+    def open(self):
+        self._opening.write_text("\n")
+
+    def release(self):
+        self.arrival()
+        self.open()
