@@ -91,6 +91,7 @@ async def take(call: Call, *, id: str) -> Json:
     views = [event_view(node, event, WHOLE) for event in said]
     talk = [v for v in views if v.get("verb") in ("ask", "answer", "revise")]
     return {
+        "worker": member.name,
         "from": row.peer_name,
         "fingerprint": fingerprint(task.peer),
         "local": task.peer in node.members,

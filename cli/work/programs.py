@@ -69,6 +69,7 @@ class Exec:
     async def run(self, job: Job) -> Outcome:
         environment = session.outside(os.environ) | {
             "GOSSIP_TASK": job.task,
+            "GOSSIP_WORKER": job.worker,
             "GOSSIP_FROM": job.initiator,
             "GOSSIP_TURN": str(job.turn),
             "GOSSIP_FILES": "\n".join(map(str, job.files)),
@@ -113,7 +114,6 @@ class Harness:
             "\n" + job.prompt,
         )
         environment = session.outside(os.environ) | {**self._mode.environment}
-        environment.pop("GOSSIP_AS", None)
         ended = await process.run(
             self._argv, prompt.encode(), job.folder, environment, job.progress
         )

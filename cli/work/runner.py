@@ -19,6 +19,7 @@ class Job:
     folder: Path  # where to work
     files: tuple[Path, ...] = ()  # what the initiator attached
     progress: Callable[[str], None] = lambda news: None  # may be called at any rate
+    worker: str = ""  # the member's own name
 
 
 @frozen

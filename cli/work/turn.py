@@ -38,6 +38,7 @@ class Turn:
                 view["text"] = view["text"].removesuffix(str(note))
         prompt, latest = self._prompt(), self._requests[-1]
         job = Job(self._id, taken["from"], prompt, latest["text"], self.number, Path.cwd())
+        job = evolve(job, worker=taken["worker"])
         if source := _git_part(latest).get("git"):
             return self._check_out(context, job, source)
         files = [file for view in self._requests for file in view.get("files", ())]

@@ -2,8 +2,9 @@
 
 import json
 import os
-import subprocess
 import time
+from contextlib import suppress
+from pathlib import Path
 
 from tests.support.processes import PATIENCE
 
@@ -29,9 +30,13 @@ def is_alive(pid):
     """Whether a process is still there once it has had time to end."""
     deadline = time.monotonic() + PATIENCE / 4
     while time.monotonic() < deadline:
-        state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
-        if state.strip()[:1] in (b"", b"Z"):
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:
             return False
+        with suppress(OSError):  # in a container, nobody may reap an orphan
+            if ") Z " in Path(f"/proc/{pid}/stat").read_text():
+                return False
         time.sleep(0.02)  # another's child cannot be awaited
     return True
 
@@ -43,7 +48,7 @@ class Gate:
         self._arrivals, self._opening = folder / "arrivals", folder / "opening"
         os.mkfifo(self._arrivals)
         os.mkfifo(self._opening)
-        self.command = f'echo "$GOSSIP_AS $$" > {self._arrivals}; read _ < {self._opening}'
+        self.command = f'echo "$GOSSIP_WORKER $$" > {self._arrivals}; read _ < {self._opening}'
 
     def arrival(self):
         name, pid = self._arrivals.read_text().split()
