@@ -73,7 +73,10 @@ def _ordinary(found: list[Member]) -> list[Member]:
 
 
 async def addressee(home: Home, caller: Caller, label: str) -> tuple[Member, Peer]:
-    """The peer that a name or fingerprint means, and the member that can reach it."""
+    """The peer that a name or fingerprint means, and the member that can reach it.
+
+    A contact who is also in the caller's one gossip is reached there, as before it was a contact.
+    """
     found = await members(home, caller)
     me, ordinary = found[0].key, _ordinary(found)
     has_contacts = any(node.hash.terms.pair for node in home.nodes.values())  # saves a query
@@ -81,7 +84,8 @@ async def addressee(home: Home, caller: Caller, label: str) -> tuple[Member, Pee
         rows = [member.node.row for member in ordinary]
         met = await home.transact(_met, rows)
         choose([*met, Known(named.fingerprint, named.name)], label)  # refuses a name of two keys
-        if not caller.gossip or not ordinary:
+        is_shared = len(ordinary) == 1 and named.fingerprint in {k.fingerprint for k in met}
+        if named.disproved or not (ordinary and (caller.gossip or is_shared)):
             return await _reach(home, me, named)
     elif not ordinary and not caller.gossip:
         raise Refusal(f"unknown peer {label[:64]!r}: see `gossip contact list`")

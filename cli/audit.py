@@ -1,16 +1,15 @@
 """The part of a security audit that reads files: the home's modes, and harnesses' settings."""
 
-import os
 import shlex
 import stat
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import json5
 from attrs import frozen
 
-from gossip.cli import keys
+from gossip.cli import harnesses, keys
+from gossip.cli.harnesses.jsonc import Jsonc
 from gossip.protocol.findings import Finding, Level
 from gossip.protocol.lock import KEY_FILE
 
@@ -19,19 +18,15 @@ _OTHERS = 0o077
 
 @frozen
 class _Harness:
-    name: str
-    variable: str  # which moves its folder
-    default: str  # the variable's default, under the user's home
-    user_files: tuple[str, ...]
+    adapter: str
+    user_files: tuple[str, ...]  # in its folder of settings
     project_files: tuple[str, ...]
     unsafe: Mapping[str, tuple[str, ...]]  # by dotted key: the values that skip approval
 
 
 _HARNESSES = (
     _Harness(
-        "Claude Code",
-        "CLAUDE_CONFIG_DIR",
-        ".claude",
+        "claude",
         ("settings.json",),
         (".claude/settings.json", ".claude/settings.local.json"),
         {
@@ -40,9 +35,7 @@ _HARNESSES = (
         },
     ),
     _Harness(
-        "Codex",
-        "CODEX_HOME",
-        ".codex",
+        "codex",
         ("config.toml",),
         (".codex/config.toml",),
         {
@@ -53,18 +46,14 @@ _HARNESSES = (
         },
     ),
     _Harness(
-        "Gemini CLI",
-        "GEMINI_CLI_HOME",
-        "",
-        (".gemini/settings.json",),
+        "gemini",
+        ("settings.json",),
         (".gemini/settings.json",),
         {"general.defaultApprovalMode": ("auto_edit",), "tools.allowed": ("run_shell_command",)},
     ),
     _Harness(
         "opencode",
-        "XDG_CONFIG_HOME",
-        ".config",
-        ("opencode/opencode.json", "opencode/opencode.jsonc"),
+        ("opencode.json", "opencode.jsonc"),
         ("opencode.json", "opencode.jsonc"),
         {"permission": ("allow",), "permission.bash": ("allow",)},
     ),
@@ -98,27 +87,27 @@ def of_home(home: str) -> Iterator[Finding]:
 
 def of_harnesses(project: str) -> Iterator[Finding]:
     for harness in _HARNESSES:
-        folder = Path(os.environ.get(harness.variable) or Path.home() / harness.default)
-        paths = [folder / name for name in harness.user_files]
+        adapter = harnesses.load(harness.adapter)
+        paths = [Path(adapter.path(name)) for name in harness.user_files]
         paths += [Path(project, name) for name in harness.project_files]
         for path in dict.fromkeys(paths):
-            yield from _of_settings(harness, path)
+            yield from _of_settings(harness, adapter.title, path)
 
 
-def _of_settings(harness: _Harness, path: Path) -> Iterator[Finding]:
+def _of_settings(harness: _Harness, title: str, path: Path) -> Iterator[Finding]:
     try:
         text = path.read_text("utf-8-sig")
-        settings = tomllib.loads(text) if path.suffix == ".toml" else json5.loads(text)
+        settings = tomllib.loads(text) if path.suffix == ".toml" else Jsonc(text).value
     except (FileNotFoundError, NotADirectoryError):
         return
     except (OSError, ValueError) as error:
-        what = f"cannot tell whether {harness.name} skips approval: {path}: {error}"
+        what = f"cannot tell whether {title} skips approval: {path}: {error}"
         yield Finding(Level.WARNING, "harness", what, "repair the file")
         return
     for key, values in harness.unsafe.items():
         for value in values:
             if value in _values(settings, key.split(".")):
-                what = f"{harness.name} can act on a peer's words unasked: {key} has {value!r}"
+                what = f"{title} can act on a peer's words unasked: {key} has {value!r}"
                 yield Finding(Level.DANGER, "harness", what, f"remove it from {path}")
 
 

@@ -108,7 +108,8 @@ async def revoke(call: Call, *, peer: str, capability: Capability | None = None)
     revoked = await call.home.transact(trust.revoke, me, other.fingerprint, capability)
     if not revoked:
         raise Refusal("there is no such grant; see `gossip grant list`")
-    return asdict(other) | {"revoked": revoked}
+    standing = await call.home.transact(trust.standing, me, other.fingerprint)
+    return asdict(other) | {"revoked": revoked, "trusted": standing is Standing.TRUSTED}
 
 
 async def allow(

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from gossip.cli import standing
+from gossip.cli import standing, text
 from gossip.cli.command import TRUST, Arg, Command, count, duration
 from gossip.cli.standing import PEER, left, who
 
@@ -49,7 +49,11 @@ COMMANDS = [
         lambda context, args: context.call(
             "grant.revoke", peer=args.peer, capability=args.capability
         ),
-        lambda peer: f"ended {peer['revoked']} grant(s) to {who(peer)}",
+        lambda peer: text.lines(
+            f"ended {peer['revoked']} grant(s) to {who(peer)}",
+            peer["trusted"]
+            and "you still trust it, without those limits; see `gossip trust remove`",
+        ),
         [PEER, Arg("capability", "only this one", nargs="?", choices=_CAPABILITIES)],
     ),
 ]

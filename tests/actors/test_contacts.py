@@ -4,6 +4,7 @@ import pytest
 import trio
 from attrs import evolve
 
+from gossip.actors.callers import Caller
 from gossip.actors.features.contacts import settle
 from gossip.actors.membership import Enter, Membership
 from gossip.actors.store import contacts, members, roster
@@ -12,7 +13,7 @@ from gossip.protocol.a2a import Message, Part, Role
 from gossip.protocol.contacts import Code, ContactInvite, code_id
 from gossip.protocol.entries import Entry
 from gossip.protocol.errors import Refusal
-from tests.support.relays import eventually, relays_fixture, without_udp  # noqa: F401
+from tests.support.relays import carried, eventually, relays_fixture, without_udp  # noqa: F401
 from tests.support.world import Agent
 
 DAY = 86400
@@ -91,6 +92,18 @@ async def test_one_invite_through_a_relay_makes_two_contacts_and_works_once(worl
     assert len(seen) > 10_000
     for secret in (given.code, given.door, given.fingerprint, key, b"alice", b"hello there"):
         assert secret not in seen
+
+
+async def test_a_relay_carries_mail_between_contacts_who_are_not_online_together(world, relays):
+    alice, bob = [await without_udp(world, name) for name in ("alice", "bob")]
+    await befriend(alice, bob, lookups=["relay"], relays=[(await relays()).url])
+    await world.stop(alice.home)
+    [id] = (await bob("send", peer="alice", messages=["for later"]))["ids"]
+    bob._call = evolve(bob._call, caller=Caller("bob", gossip="alice"))
+    await carried(bob, id)
+    await world.stop(bob.home)
+    alice = await without_udp(world, "alice")
+    assert (await alice.mail())[0]["text"] == "for later"
 
 
 async def test_a_relay_that_answers_with_its_own_key_is_caught(world, relays):
@@ -211,6 +224,7 @@ async def test_contacts_do_not_force_a_choice_of_gossip(world):
     await alice("send", messages=["to the team"])
     assert (await carol.mail())[0]["text"] == "to the team"
     await says(alice, "bob", bob, "to a contact")
+    assert (await alice("contact.add", peer="carol", ways={}, wait=0))["state"] == "pending"
     await says(alice, "carol", carol, "to a member")
     with pytest.raises(Refusal, match="in no gossip"):
         await bob("send", messages=["to whom?"])
