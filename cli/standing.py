@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 PEER = Arg("peer", "a name in a gossip, a contact, or a whole fingerprint", metavar="PEER")
 NAME = Arg("--name", "what you call this key", metavar="NAME")
 _ROWS_SHOWN = 100
+_UNITS = ("d", 86400), ("h", 3600), ("m", 60)
 
 
 def who(peer: Json) -> str:
-    return f"{peer['name']} ({peer['fingerprint']})" if peer["name"] else str(peer["fingerprint"])
+    name, fingerprint = peer["name"], str(peer["fingerprint"])
+    return fingerprint if name in ("", fingerprint) else f"{name} ({fingerprint})"
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
@@ -28,8 +30,12 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 
 
 def left(expires: float | None) -> str:
-    """The time until an expiry, rounded up a little so that a new 7d does not read as 6d."""
-    return text.age((expires - time.time()) * 1.01) if expires else "no end"
+    """The time until an expiry, in the largest unit of which two are left: 90m, 24h, 7d."""
+    if not expires:
+        return "no end"
+    seconds = max(0.0, expires - time.time())
+    unit, length = next((pair for pair in _UNITS if seconds >= 1.99 * pair[1]), ("s", 1))
+    return f"{round(seconds / length)}{unit}"
 
 
 def grants(listed: list[Json]) -> str:

@@ -18,6 +18,7 @@ from gossip.protocol.identity import check_name
 from gossip.protocol.trust import Capability, Grant, Standing
 
 MAX_BUDGET = 100_000
+_EXEC = "exec"  # a worker that runs a command of its own, which nothing keeps from writing
 _SAFE_MODE = "safe mode is on, so no worker that may write runs here"
 
 
@@ -117,6 +118,7 @@ async def allow(
 ) -> Json:
     """A worker starts. Its `--allow` is pinned to keys, which may open tasks until it is gone."""
     home, holder = call.home, os.urandom(8).hex()
+    write = write or label == _EXEC
     if write and await home.transact(trust.in_safe_mode):
         raise Refusal(f"{_SAFE_MODE}; end it with `gossip security leave-safe-mode`")
     me = await addressing.identity(home, call.caller)
@@ -138,7 +140,8 @@ async def check(
 ) -> Json:
     """Whether a worker may run for a fingerprint. `use` names the run, which is charged once."""
     me, now = await addressing.identity(call.home, call.caller), call.home.clock()
-    if write and await call.home.transact(trust.in_safe_mode):
+    may_write = write or capability is Capability.WORK
+    if may_write and await call.home.transact(trust.in_safe_mode):
         return {"allowed": False, "reason": "safe mode", "refusal": _SAFE_MODE}
     denial = await call.home.transact(
         trust.check, me.key, peer, capability, use or os.urandom(8).hex(), now, peer in allow

@@ -140,7 +140,7 @@ async def test_safe_mode_takes_away_and_never_gives(world):
         return {finding["check"] for finding in findings if finding["level"] == "warning"}
 
     async def reason(peer, write):
-        args = {"peer": peer, "capability": "work", "use": "a", "write": write}
+        args = {"peer": peer, "capability": "work" if write else "ask", "use": "a", "write": write}
         return (await alice("trust.check", **args))["reason"]
 
     assert await warnings() == {"open-gossip", "grant", "invite", "worker"}
