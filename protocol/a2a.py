@@ -1,10 +1,11 @@
 """The A2A 1.0 objects that gossip carries. Their plain form is the specification's ProtoJSON."""
 
 import math
+from datetime import UTC, datetime
 from enum import Enum
 from typing import Any
 
-from attrs import field, fields, frozen
+from attrs import evolve, field, fields, frozen
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from gossip.protocol.codec import converter
@@ -25,6 +26,8 @@ class TaskState(Enum):
     FAILED = "TASK_STATE_FAILED"
     CANCELED = "TASK_STATE_CANCELED"
     REJECTED = "TASK_STATE_REJECTED"
+    AUTH_REQUIRED = "TASK_STATE_AUTH_REQUIRED"
+    UNSPECIFIED = "TASK_STATE_UNSPECIFIED"
 
     @property
     def label(self) -> str:
@@ -105,12 +108,25 @@ def text_of(parts: list[Part]) -> str:
     return "\n".join([part.text for part in parts if part.text is not None])
 
 
+def with_chunk(artifacts: dict[str, Artifact], chunk: Artifact, append: bool) -> None:
+    if append and (start := artifacts.get(chunk.artifact_id)):
+        start.parts.extend(chunk.parts)
+    else:
+        artifacts[chunk.artifact_id] = evolve(chunk, parts=list(chunk.parts))
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+def camel(name: str) -> str:
+    head, *rest = name.split("_")
+    return head + "".join(map(str.title, rest))
+
+
 def camel_case(kind: type) -> None:
     """Give a class ProtoJSON's field names."""
-    names: dict[str, Any] = {}
-    for attribute in fields(kind):
-        head, *rest = attribute.name.split("_")
-        names[attribute.name] = override(rename=head + "".join(map(str.title, rest)))
+    names: dict[str, Any] = {a.name: override(rename=camel(a.name)) for a in fields(kind)}
     converter.register_structure_hook(kind, make_dict_structure_fn(kind, converter, **names))
     write: Any = make_dict_unstructure_fn(kind, converter, _cattrs_omit_if_default=True, **names)
     converter.register_unstructure_hook(kind, write)

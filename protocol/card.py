@@ -77,7 +77,9 @@ def claims_in(register: bytes | None) -> Json:
 
 
 def card(name: str, url: str, claims: Json) -> Json:
-    chat = Skill("task", "Take a task", "Works on a brief and returns a result.", ("gossip",))
+    about = "Works on a brief and returns a result."
+    skill = {"id": "task", "name": "Take a task", "description": about, "tags": ["gossip"]}
+    extensions = [{"uri": DOCUMENTS, "description": "GetDocument and MergeDocument"}]
     return {
         "name": name,
         "description": f"{name}, a member of a gossip",
@@ -85,8 +87,26 @@ def card(name: str, url: str, claims: Json) -> Json:
         "supportedInterfaces": [
             {"url": url, "protocolBinding": BINDING, "protocolVersion": A2A_VERSION}
         ],
-        "capabilities": {"streaming": True},
+        "capabilities": {"streaming": True, "extendedAgentCard": True, "extensions": extensions},
         "defaultInputModes": list(_MODES),
         "defaultOutputModes": list(_MODES),
-        "skills": [json.loads(dump(codec.plain(chat)))],
+        "skills": [skill],
     } | claims
+
+
+def of_gossip(name: str) -> Json:
+    """The gossip as a whole is an agent too."""
+    about = "Sends the message to every member."
+    skill = {"id": "broadcast", "name": "Broadcast", "description": about, "tags": ["gossip"]}
+    return card(name, "gossip:", {"description": f"The gossip {name}", "skills": [skill]})
+
+
+def served(card: Json, url: str) -> Json:
+    """A card as the JSON-RPC endpoint at `url` gives it."""
+    interface = {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": A2A_VERSION}
+    return card | {
+        "supportedInterfaces": [interface, *card["supportedInterfaces"]],
+        "capabilities": card["capabilities"] | {"pushNotifications": True},
+        "securitySchemes": {"bearer": {"httpAuthSecurityScheme": {"scheme": "Bearer"}}},
+        "securityRequirements": [{"schemes": {"bearer": {}}}],
+    }

@@ -5,7 +5,6 @@ the revision they answer; the worker's node applies those that still fit and rep
 Legs that cross therefore cannot leave the two sides disagreeing.
 """
 
-from datetime import UTC, datetime
 from enum import Enum
 
 from attrs import evolve, frozen
@@ -51,6 +50,7 @@ class Verb(Enum):
     RESULT = "result"
     FAIL = "fail"
     REJECT = "reject"
+    WITHDRAW = "withdraw"  # the worker's own cancel
     ANSWER = "answer"
     REVISE = "revise"
     APPROVE = "approve"
@@ -73,6 +73,7 @@ MOVES = {
     Verb.RESULT: Move(True, _OPEN, Phase.VERDICT),  # or COMPLETED, if no approval is needed
     Verb.FAIL: Move(True, _OPEN, Phase.FAILED),
     Verb.REJECT: Move(True, _ACTIVE, Phase.REJECTED),
+    Verb.WITHDRAW: Move(True, _OPEN, Phase.CANCELED),
     Verb.ANSWER: Move(False, frozenset({Phase.ANSWER}), Phase.WORKING),
     Verb.REVISE: Move(False, frozenset({Phase.VERDICT}), Phase.WORKING),
     Verb.APPROVE: Move(False, frozenset({Phase.VERDICT}), Phase.COMPLETED),
@@ -106,7 +107,7 @@ class Task:
     phase: Phase = Phase.SUBMITTED
     revision: int = 0
     verb: Verb = Verb.SEND  # the move that made this revision
-    said: Message | None = None  # what came with that move, unless it was the result
+    said: Message | None = None  # what came with that move, beside any result
     artifacts: tuple[Artifact, ...] = ()  # the latest result
     pending: Verb | None = None  # the initiator's request that the worker has yet to apply
 
@@ -123,7 +124,11 @@ def begin(id: str, worker: bytes, brief: Message, approval: bool) -> tuple[Task,
 def act(
     task: Task, verb: Verb, said: Message, now: float, artifacts: tuple[Artifact, ...] = ()
 ) -> tuple[Task, Entry]:
-    """Our own move: the task after it, and the leg to send. A result's parts may be in either."""
+    """Our own move: the task after it, and the leg to send.
+
+    A result with no `artifacts` is what was `said`. With any other move of the worker's, they
+    are pieces of work in progress, which the leg carries and the record does not keep.
+    """
     move = MOVES[verb]
     if move.by_worker != task.is_worker:
         side = "worker" if move.by_worker else "initiator"
@@ -133,9 +138,10 @@ def act(
     if task.is_worker:
         said = evolve(said, role=Role.AGENT, task_id=task.id, context_id=task.brief.context_id)
         if verb is not Verb.RESULT:
-            return _report(_advance(task, verb, said), now)
+            return _report(_advance(task, verb, said), now, artifacts)
         result = artifacts or (Artifact(said.message_id, said.parts),)
-        return _report(evolve(_advance(task, verb, None), artifacts=result), now)
+        task = _advance(task, verb, said if artifacts and said.parts else None)
+        return _report(evolve(task, artifacts=result), now, result)
     if task.pending and (verb is not Verb.CANCEL or task.pending is verb):
         raise Refusal(f"your {task.pending.value} of task {task.id} is already on its way")
     said = _request(task.id, said, Leg(verb, task.revision))
@@ -179,14 +185,13 @@ def _request(id: str, message: Message, leg: Leg) -> Message:
     return evolve(message, role=Role.USER, task_id=id, metadata=metadata)
 
 
-def _report(task: Task, now: float) -> tuple[Task, Entry]:
-    stamp = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+def _report(task: Task, now: float, artifacts: tuple[Artifact, ...] = ()) -> tuple[Task, Entry]:
     said = task.said if MOVES[task.verb].by_worker else None
     report = a2a.Task(
         task.id,
-        TaskStatus(task.phase.state, said, stamp),
+        TaskStatus(task.phase.state, said, a2a.timestamp(now)),
         task.brief.context_id or task.id,
-        task.artifacts if task.verb is Verb.RESULT else (),
+        artifacts,
         metadata={_LEG: codec.plain(Leg(task.verb, task.revision))},
     )
     return task, Entry(KIND, task=report)

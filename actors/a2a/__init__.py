@@ -1,0 +1,1 @@
+"""A2A's operations, on the same tasks and logs that the commands use."""

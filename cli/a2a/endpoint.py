@@ -1,0 +1,236 @@
+"""The JSON-RPC binding: the root is the gossip, and `/peers/NAME` is each member."""
+
+import json
+import re
+from email.utils import formatdate
+from typing import Any
+from urllib.parse import parse_qs, quote, unquote
+
+import trio
+from attrs import evolve
+
+from gossip.cli.a2a import server
+from gossip.cli.a2a.control import Circuit, Control
+from gossip.cli.a2a.push import Pusher
+from gossip.cli.a2a.server import JSON, Exchange, HttpError, envelope
+from gossip.cli.client import Lost
+from gossip.protocol import a2a_rpc, card
+from gossip.protocol.a2a_rpc import CARD_PATH, Code, PushConfig, PushQuery, RpcError, Send, read
+from gossip.protocol.cipher import digest
+from gossip.protocol.document import Json
+from gossip.protocol.errors import Refusal
+
+_ROUTE = re.compile(rf"(?:/peers/([^/]+))?({re.escape(CARD_PATH)}|/?)")
+_FILES = "/files/"
+_TYPES = ("application/json", "application/a2a+json")
+_SSE = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store")]
+_KEEPALIVE = 3.0  # httpx, under the official client, gives up after 5 s of silence
+_FILE_WAIT = 30.0
+_MAX_STAMPS = 4096
+
+
+class Endpoint:
+    def __init__(
+        self, control: Control, url: str, token: str, nursery: trio.Nursery, push_to: list[str]
+    ) -> None:
+        self._control, self._url, self._token = control, url, token
+        self._pusher = Pusher(control, nursery, push_to, url + _FILES)
+        self._first_seen: dict[bytes, bytes] = {}  # for each card's ETag, its Last-Modified
+
+    async def handle(self, exchange: Exchange) -> None:
+        server.refuse_browsers(exchange)
+        path, _, query = exchange.target.partition("?")
+        route, is_read = _ROUTE.fullmatch(path), exchange.method in (b"GET", b"HEAD")
+        peer = unquote(route[1]) if route and route[1] else None
+        wants_card = bool(route and route[2] == CARD_PATH)
+        is_trusted = server.is_token(exchange.bearer, self._token)
+        if not is_trusted and (exchange.bearer or not (wants_card and is_read)):
+            raise HttpError(
+                401, "send the token that `gossip a2a serve` printed, as a Bearer token"
+            )
+        body = await exchange.body()
+        if wants_card and is_read:
+            await self._give_card(exchange, peer, is_trusted)
+        elif path.startswith(_FILES) and exchange.method == b"GET":
+            await self._give_file(exchange, unquote(path.removeprefix(_FILES)))
+        elif not route:
+            raise HttpError(404, "the agents are at / and /peers/NAME")
+        elif exchange.method != b"POST" or wants_card:
+            raise HttpError(405, f"POST JSON-RPC to an agent, or GET its {CARD_PATH}")
+        else:
+            await self._call(exchange, peer, *_request(exchange, body, query))
+
+    async def _call(self, exchange: Exchange, peer: str | None, method: str, params: Json) -> None:
+        if method in a2a_rpc.PUSH_METHODS:
+            result = await self._configure_push(peer, method, params)
+        elif method == "GetExtendedAgentCard":
+            result = await self._card(peer)
+        else:
+            async with self._control.circuit() as circuit:
+                await self._forward(exchange, circuit, peer, method, params)
+            return
+        await exchange.reply(200, [JSON], envelope(exchange.id, result=result))
+
+    async def _forward(
+        self, exchange: Exchange, circuit: Circuit, peer: str | None, method: str, params: Json
+    ) -> None:
+        hook, params = self._without_hook(method, params)
+        frame = await self._ask(circuit, peer, method, params)
+        if "revision" in frame:
+            if hook:
+                self._pusher.add(evolve(hook, task_id=frame["task"]), frame["revision"])
+            frame = await circuit.next() or await circuit.answer()
+        if method in a2a_rpc.STREAMING and "result" in frame:
+            await exchange.begin(200, _SSE)
+            last = await _stream(exchange, circuit, frame)
+        else:
+            await exchange.reply(200, [JSON], envelope(exchange.id, **frame))
+            last = await circuit.next()
+        if last and last["loan"]:
+            await circuit.next()
+            await circuit.answer()
+            await circuit.call("read", loan=last["loan"])
+
+    async def _ask(self, circuit: Circuit, peer: str | None, method: str, params: Json) -> Json:
+        """Start a call, and return its first frame."""
+        try:
+            files = self._url + _FILES
+            await circuit.request("a2a.call", peer=peer, method=method, params=params, files=files)
+        except Refusal as refusal:
+            raise RpcError(Code.INVALID_PARAMS, str(refusal)) from None
+        try:
+            frame: Json = await circuit.next() or await circuit.answer()
+        except Lost:
+            raise
+        except Refusal as refusal:  # the name means nobody, or several
+            raise HttpError(404, str(refusal)) from None
+        return frame
+
+    async def _result(self, peer: str | None, method: str, params: Json) -> Json:
+        async with self._control.circuit() as circuit:
+            frame = await self._ask(circuit, peer, method, params)
+        if error := frame.get("error"):
+            raise RpcError(Code(error["code"]), error["message"])
+        result: Json = frame["result"]
+        return result
+
+    def _without_hook(self, method: str, params: Json) -> tuple[PushConfig | None, Json]:
+        """Webhooks are called from this process, so the supervisor never sees one."""
+        if not method.startswith("Send") or not params.get("configuration"):
+            return None, params
+        chosen = read(Send, params).configuration
+        if hook := chosen.task_push_notification_config:
+            self._pusher.check(hook)
+        rest = {
+            "historyLength": chosen.history_length,
+            "returnImmediately": chosen.return_immediately,
+        }
+        return hook, params | {"configuration": rest}
+
+    async def _configure_push(self, peer: str | None, method: str, params: Json) -> Json:
+        query, pusher = read(PushQuery, params), self._pusher
+        await self._result(peer, "GetTask", {"id": query.task_id, "historyLength": 0})
+        if method.startswith("Create"):
+            revision = (await self._control.call("task.show", id=query.task_id))["revision"]
+            pusher.check(config := read(PushConfig, params))
+            return pusher.add(config, revision)
+        if method.startswith("Get"):
+            return pusher.get(query)
+        return pusher.page(query) if method.startswith("List") else pusher.delete(query)
+
+    def _address(self, peer: str | None) -> str:
+        return f"{self._url}/peers/{quote(peer, safe='')}" if peer else f"{self._url}/"
+
+    async def _card(self, peer: str | None) -> Json:
+        return card.served(
+            await self._result(peer, "GetExtendedAgentCard", {}), self._address(peer)
+        )
+
+    async def _give_card(self, exchange: Exchange, peer: str | None, is_trusted: bool) -> None:
+        """Without the token, a card says how to log in and nothing about who is here."""
+        if is_trusted:
+            found = await self._card(peer)
+        else:
+            blank = (
+                card.card(peer, f"gossip:{quote(peer)}", {}) if peer else card.of_gossip("gossip")
+            )
+            found = card.served(blank, self._address(peer))
+        body = json.dumps(found).encode()
+        tag = b'"%s"' % digest(body, 16).hex().encode()
+        if len(self._first_seen) > _MAX_STAMPS:
+            self._first_seen.clear()
+        stamp = self._first_seen.setdefault(tag, formatdate(usegmt=True).encode())
+        headers = [(b"etag", tag), (b"last-modified", stamp), (b"vary", b"Authorization")]
+        headers.append((b"cache-control", b"private, max-age=30"))
+        if tag.decode() in exchange.header(b"if-none-match"):
+            await exchange.reply(304, headers)
+        else:
+            await exchange.reply(200, [JSON, *headers], body)
+
+    async def _give_file(self, exchange: Exchange, blob: str) -> None:
+        async with self._control.circuit() as circuit:
+            try:
+                state = await circuit.call("blob.wait", blob=blob, seconds=_FILE_WAIT)
+            except Refusal as refusal:
+                raise HttpError(404, str(refusal)) from None
+            if not state["here"]:
+                raise HttpError(504, "the file has not reached this machine yet; try again")
+            await circuit.request("blob.get", blob=blob)
+            await exchange.begin(200, [(b"content-type", b"application/octet-stream")])
+            while chunk := await circuit.receive():
+                await exchange.write(chunk)
+            await circuit.answer()
+            await exchange.end()
+
+
+async def _stream(exchange: Exchange, circuit: Circuit, frame: Json | None) -> Json | None:
+    """Returns the frame that follows the events."""
+    try:
+        while frame and "loan" not in frame:
+            await exchange.write(b"data: " + envelope(exchange.id, **frame) + b"\n\n")
+            frame = await _next_frame(exchange, circuit)
+    except Lost as lost:
+        error = RpcError(Code.INTERNAL_ERROR, f"{lost}; subscribe to the task again").as_json()
+        await exchange.write(b"data: " + envelope(exchange.id, error=error) + b"\n\n")
+        frame = None
+    await exchange.end()
+    return frame
+
+
+async def _next_frame(exchange: Exchange, circuit: Circuit) -> Json | None:
+    while True:
+        with trio.move_on_after(_KEEPALIVE):
+            return await circuit.next()
+        await exchange.write(b":\n\n")
+
+
+def _not_json(constant: str) -> None:
+    raise ValueError(f"{constant} is not a JSON value")
+
+
+def _request(exchange: Exchange, body: bytes, query: str) -> tuple[str, Json]:
+    if exchange.header(b"content-type").partition(";")[0].strip().lower() not in _TYPES:
+        raise RpcError(Code.CONTENT_TYPE_NOT_SUPPORTED, "send Content-Type: application/json")
+    try:
+        request: Any = json.loads(body, parse_constant=_not_json)
+    except (ValueError, RecursionError) as error:
+        raise RpcError(Code.PARSE_ERROR, f"the body is not JSON: {error}") from None
+    if not isinstance(request, dict) or type(request.get("id")) not in (str, int, type(None)):
+        raise RpcError(Code.INVALID_REQUEST, "send one object, whose id is text or an integer")
+    exchange.id, method, params = request.get("id"), request.get("method"), request.get("params")
+    if request.get("jsonrpc") != "2.0" or not isinstance(method, str):
+        raise RpcError(Code.INVALID_REQUEST, 'a request needs "jsonrpc": "2.0" and a method')
+    version = exchange.header(b"a2a-version") or parse_qs(query).get("A2A-Version", [""])[0]
+    if version and ".".join(version.split(".")[:2]) != card.A2A_VERSION:
+        raise RpcError(Code.VERSION_NOT_SUPPORTED, f"this agent speaks A2A {card.A2A_VERSION}")
+    if not isinstance(params, dict | None):
+        raise RpcError(Code.INVALID_PARAMS, "params must be an object")
+    return method, params or {}
+
+
+async def serve(
+    control: Control, listener: trio.SocketListener, token: str, push_to: list[str]
+) -> None:
+    async with trio.open_nursery() as nursery:
+        endpoint = Endpoint(control, server.address_of(listener), token, nursery, push_to)
+        await server.serve(listener, endpoint.handle)

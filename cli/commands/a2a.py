@@ -1,0 +1,219 @@
+from __future__ import annotations
+
+import json
+import os
+
+from gossip.cli import command, lookup_flags, password, text
+from gossip.cli.command import MEET, WORK, Arg, Command, Usage, flag, wait
+from gossip.cli.context import listed
+from gossip.cli.documents import json_argument
+from gossip.protocol.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from gossip.cli.command import Json
+    from gossip.cli.context import Context
+
+_CAP = 16_000  # characters of a result shown without --json
+_SHOWN, _LONGEST_TICKET = 20, 800
+_MIN_TOKEN = 16
+_PORT = Arg("--port", "listen here (default: any free port)", type=int, default=0, metavar="N")
+_TOKEN_FILE = Arg("--token-file", "use this token, not a fresh one", metavar="F")
+
+
+def _token(context: Context, args: Namespace) -> str:
+    if not args.token_file:
+        return os.urandom(16).hex()
+    token = password.from_file(context, args.token_file, "token").strip()
+    plain = token.isascii() and all(c.isalnum() or c in "-_.~" for c in token)
+    if len(token) < _MIN_TOKEN or not plain:
+        raise Refusal(
+            f"a token is {_MIN_TOKEN} or more letters, digits, dots, dashes or underscores"
+        )
+    return token
+
+
+def _serve(context: Context, args: Namespace) -> None:
+    from gossip.cli.a2a import endpoint, server
+    from gossip.cli.a2a.control import Control
+
+    token = _token(context, args)
+    context.client.caller |= context.call("a2a.caller")  # a later join must not change who we are
+
+    async def main() -> None:
+        async with await server.listen(args.port) as listener:
+            context.emit({"url": server.address_of(listener), "token": token})
+            await endpoint.serve(Control(context.client), listener, token, listed(args.push_to))
+
+    server.run(main)
+
+
+def _call(context: Context, args: Namespace) -> None:
+    if not isinstance(params := json_argument(context, args, required=False), dict):
+        raise Refusal('the parameters are a JSON object, such as {"id": "TASK"}')
+    peer, error = None if args.peer == "/" else args.peer, None
+    request = {"peer": peer, "method": args.method, "params": params, "wait": args.wait}
+    for frame in map(json.loads, context.client.download("a2a.call", **request)):
+        if "result" in frame:
+            context.emit(frame["result"])
+        elif isinstance(error := frame.get("error", error), str):  # before the call could begin
+            raise Refusal(error)
+        else:
+            context.absorb(frame)
+    if isinstance(error, dict):
+        raise Refusal(f"{error['data'][0]['reason']} ({error['code']}): {error['message']}")
+
+
+def _render_call(result: Json) -> str:
+    whole = text.as_json(result)
+    rest = len(whole) - _CAP
+    return text.lines(text.quote(whole[:_CAP]), rest > 0 and f"{rest} more characters: add --json")
+
+
+def _expose(context: Context, args: Namespace) -> None:
+    from gossip.cli.a2a import bridge, http, server
+    from gossip.cli.a2a.control import Control
+
+    to, secret = http.Url.parse(args.to), password.given(context, args)
+    terms = {"name": args.name, **lookup_flags.terms(context, args)}
+
+    def announce(ticket: str) -> None:
+        is_open = "directory" in terms and secret is None
+        context.emit(
+            {"ticket": ticket, "to": args.to, "lookups": terms["lookups"], "open": is_open}
+        )
+
+    given = {"terms": terms, "password": secret}
+    server.run(lambda: bridge.expose(Control(context.client), to, given, announce))
+
+
+def _render_expose(exposed: Json) -> str:
+    return text.lines(
+        exposed["ticket"],
+        "while this runs, the ticket's holders reach the agent with: gossip a2a connect TICKET",
+        exposed["open"] and "it is listed with no password, so anybody who looks can use the agent",
+        not exposed["lookups"] and "other machines cannot find it; for that, add --public",
+    )
+
+
+def _connect(context: Context, args: Namespace) -> None:
+    from gossip.cli.a2a import bridge, server
+    from gossip.cli.a2a.control import Control
+
+    if args.no_token and args.token_file:
+        raise Usage("give --token-file or --no-token, not both")
+    given = {
+        "ticket": context.document(context.source(args), "ticket", 64 << 10),
+        "password": password.given(context, args),
+        "peers": args.peer or [],
+        "wait": args.wait,
+    }
+    token = "" if args.no_token else _token(context, args)
+
+    def announce(url: str) -> None:
+        context.emit(
+            {"url": url, "token": token or None, "token_url": f"{url}/{token}".rstrip("/")}
+        )
+
+    server.run(lambda: bridge.connect(Control(context.client), args.port, token, given, announce))
+
+
+def _discover(context: Context, args: Namespace) -> Json:
+    directory = args.directory.strip()
+    terms = {"name": directory, "directory": directory, **lookup_flags.terms(context, args)}
+    found = context.call("discover", terms=terms, kind="bridge", wait=args.wait)["listings"]
+    return {"bridges": [{key: one[key] for key in ("name", "password", "ticket")} for one in found]}
+
+
+def _render_discover(found: Json) -> str:
+    bridges = found["bridges"]
+    shown = [one for one in bridges if len(one["ticket"]) <= _LONGEST_TICKET][:_SHOWN]
+    rows = [(one["name"], "yes" if one["password"] else "no", one["ticket"]) for one in shown]
+    return text.lines(
+        text.table(("NAME", "PASSWORD", "TICKET"), rows),
+        len(bridges) > len(shown) and f"{len(bridges) - len(shown)} more: add --json",
+        "anybody can list an agent under any name; use one with: gossip a2a connect TICKET"
+        if bridges
+        else "no agent is listed; to look beyond this machine, add --mdns or --public",
+    )
+
+
+COMMANDS = [
+    Command(
+        "a2a serve",
+        "Serve the gossip's members to A2A clients on this machine",
+        WORK,
+        _serve,
+        lambda served: (
+            f"{served['url']} token {served['token']}\n"
+            "members are at /peers/NAME; send the token as `Authorization: Bearer TOKEN`"
+        ),
+        [
+            _PORT,
+            _TOKEN_FILE,
+            Arg("--push-to", "allow webhooks to this host too", action="append", metavar="HOST"),
+        ],
+        "Clients act as your identity. A message to the root is a broadcast.",
+    ),
+    Command(
+        "a2a call",
+        "Call an A2A method on a peer",
+        WORK,
+        _call,
+        _render_call,
+        [
+            Arg("peer", "a name or a fingerprint, or / for the whole gossip", metavar="PEER"),
+            Arg("method", "such as SendMessage, GetTask or ListTasks", metavar="METHOD"),
+            *command.text("its parameters", "JSON"),
+            wait("wait this long for a task or its next event (default 60); else exit 3", 60),
+        ],
+        "A stream prints one result a line.",
+    ),
+    Command(
+        "a2a expose",
+        "Offer an A2A server to other machines, and print its ticket",
+        MEET,
+        _expose,
+        _render_expose,
+        [
+            Arg("--to", "the server's address", required=True, metavar="URL"),
+            Arg("--name", "its name in a directory", default="agent", metavar="NAME"),
+            *lookup_flags.ARGS,
+            *password.ARGS,
+            *lookup_flags.ADVERTISE,
+        ],
+        as_member=False,
+    ),
+    Command(
+        "a2a connect",
+        "Give an exposed A2A server an address on this machine",
+        MEET,
+        _connect,
+        lambda connected: f"{connected['token_url']}\ngive that address to any A2A client",
+        [
+            *command.text("the ticket", "TICKET"),
+            _PORT,
+            _TOKEN_FILE,
+            flag("--no-token", "let every process on this machine use it"),
+            *password.ARGS,
+            Arg("--peer", "also dial the other end here", action="append", metavar="HOST:PORT"),
+            wait("look for the other end for this long (default 20)", 20),
+        ],
+        as_member=False,
+    ),
+    Command(
+        "a2a discover",
+        "List the A2A servers that are advertised",
+        MEET,
+        _discover,
+        _render_discover,
+        [
+            Arg("--directory", "which directory", default=lookup_flags.DIRECTORY, metavar="DIR"),
+            wait("look for up to this long"),
+            *lookup_flags.ARGS,
+        ],
+        as_member=False,
+    ),
+]
