@@ -12,41 +12,41 @@ class SendBuffer:
     """Bytes waiting to be sent. Once sent they live in their frame, and return here if lost."""
 
     def __init__(self) -> None:
-        self._chunks: deque[bytes] = deque()
-        self._taken = 0  # from the first chunk
+        self._chunks: deque[memoryview] = deque()
         self.lost: deque[tuple[int, bytes]] = deque()
         self.offset = 0  # of the next new byte
         self.unsent = 0
 
     def write(self, data: bytes) -> None:
         if data:
-            self._chunks.append(data)
+            self._chunks.append(memoryview(data))
             self.unsent += len(data)
 
-    def take(self, room: int, credit: int) -> tuple[int, bytes]:
-        """Up to `room` bytes and their offset: lost ones first, else at most `credit` new ones."""
-        if self.lost:
+    def take(self, size: int, limit: int, credit: int) -> list[tuple[int, bytes]]:
+        """At most `limit` pieces of up to `size` bytes: lost ones, then new within `credit`."""
+        pieces: list[tuple[int, bytes]] = []
+        while self.lost and len(pieces) < limit:
             offset, data = self.lost.popleft()
-            if len(data) > room:
-                self.lost.appendleft((offset + room, data[room:]))
-            return offset, data[:room]
-        size = min(room, credit, self.unsent)
-        data = b""
-        while len(data) < size:
-            chunk, start = self._chunks[0], self._taken
-            self._taken = start + size - len(data)
-            data += chunk[start : self._taken]
-            if self._taken >= len(chunk):
-                self._chunks.popleft()
-                self._taken = 0
-        self.offset += size
-        self.unsent -= size
-        return self.offset - size, data
+            if len(data) > size:
+                self.lost.appendleft((offset + size, data[size:]))
+            pieces.append((offset, data[:size]))
+        total = left = min(size * (limit - len(pieces)), credit, self.unsent)
+        parts = []
+        while left:
+            chunk = self._chunks.popleft()
+            if len(chunk) > left:
+                self._chunks.appendleft(chunk[left:])
+            parts.append(part := chunk[:left])
+            left -= len(part)
+        fresh, start = b"".join(parts), self.offset
+        self.offset += total
+        self.unsent -= total
+        return pieces + [(start + at, fresh[at : at + size]) for at in range(0, total, size)]
 
     def clear(self) -> None:
         self._chunks.clear()
         self.lost.clear()
-        self.unsent = self._taken = 0
+        self.unsent = 0
 
 
 class ReceiveBuffer:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from gossip.protocol.quic import frames
 from gossip.protocol.quic.events import Closed, DatagramReceived, Established, Event
-from gossip.protocol.quic.packer import Draft, Packer
+from gossip.protocol.quic.packer import Packer
 from gossip.protocol.quic.packets import ID_SIZE, MIN_DATAGRAM, Level, Packet
 from gossip.protocol.quic.parameters import IDLE_TIMEOUT, MAX_DATAGRAM_FRAME
 from gossip.protocol.quic.path import CHALLENGE_TRIES, Address, Path
@@ -105,16 +105,17 @@ class Connection:
     def close(self, reason: str, now: float) -> None:
         self._end(frames.Close(Code.NO_ERROR, reason, True), reason, now)
 
-    def handle_packet(self, packet: Packet, address: Address, now: float) -> None:
+    def handle_packets(self, packets: list[Packet], address: Address, now: float) -> None:
+        """A run of packets of one level, from one address."""
         if self.closed:
             self._close_due = self._close is not None
             return
         try:
-            self._receive(packet, address, now)
-            if self._early and self._spaces[self._early[0][0].level].opener:
+            self._receive(packets, address, now)
+            if self._early and any(self._spaces[p.level].opener for p, _ in self._early):
                 early, self._early = self._early, []
-                for waiting, source in early:
-                    self._receive(waiting, source, now)
+                for waiting, source in sorted(early, key=lambda pair: pair[0].level):
+                    self._receive([waiting], source, now)
         except Violation as violation:
             self._end(frames.Close(violation.code, str(violation), False), str(violation), now)
 
@@ -147,7 +148,7 @@ class Connection:
         if sealer and self._application.next_number - sealer.first_number > KEY_LIFETIME:
             self.update_keys()
         transmits = [
-            (path.address, [self._check_path(path, now)])
+            (path.address, self._check_path(path, now))
             for path in self._paths.values()
             if (path.response or now >= path.challenge_at) and self.established
         ]
@@ -171,21 +172,20 @@ class Connection:
                     )
         return deadline
 
-    def _receive(self, packet: Packet, address: Address, now: float) -> None:
-        space = self._spaces[packet.level]
+    def _receive(self, packets: list[Packet], address: Address, now: float) -> None:
+        space = self._spaces[packets[0].level]
         if not space.opener or (space is self._application and not self.established):
-            if not space.discarded and len(self._early) < _MAX_EARLY:
-                self._early.append((packet, address))
+            if not space.discarded:
+                self._early += [(p, address) for p in packets[: _MAX_EARLY - len(self._early)]]
             return
-        expected = space.received.largest + 1
-        opened = space.opener.unprotect(packet, expected)
-        if opened is None or not space.received.add(opened[0], now):
+        expected, add = space.received.largest + 1, space.received.add
+        opened = [new for new in space.opener.unprotect(packets, expected) if add(new[0], now)]
+        if not opened:
             return
-        number, payload = opened
         path = self.path
         if address != path.address and self._confirmed:
             path = self._path(address)
-        path.received += len(packet.data)
+        path.received += sum([size for _, _, size in opened])
         self._idle_at = now + IDLE_TIMEOUT
         if space is self._application:
             # The server waits longer, so that normally only one end pings.
@@ -193,27 +193,35 @@ class Connection:
             if space.sealer and space.opener.generation > space.sealer.generation:
                 space.sealer.update(space.next_number)
         elif not self._heard:
-            self._heard, self._packer.peer_id = True, packet.source
+            self._heard, self._packer.peer_id = True, packets[0].source
         elif space is self._handshake and not self.is_client and not self._initial.discarded:
             self.path.validated = True
             self._recovery.discard(self._initial)
-        received = frames.parse_frames(payload)
-        eliciting = False
-        for frame in received:
-            if space is not self._application and not isinstance(frame, _HANDSHAKE_FRAMES):
-                raise Violation(Code.PROTOCOL_VIOLATION, "a frame not allowed in a handshake")
-            eliciting = self._handle_frame(space, path, frame, now) or eliciting
+        received = [frame for _, payload, _ in opened for frame in frames.parse_frames(payload)]
+        eliciting = self._handle_frames(space, path, received, now)
         if eliciting and not space.discarded:
-            space.received.elicit(number == expected, now)
-        if path is not self.path and number >= expected:
+            space.received.elicit(len(opened) == 1 and opened[0][0] == expected, now)
+        if path is not self.path and space.received.largest >= expected:
             if not all(isinstance(frame, _PROBING_FRAMES) for frame in received):
                 self._follow(path, now)
+
+    def _handle_frames(
+        self, space: Space, path: Path, received: list[frames.Frame], now: float
+    ) -> bool:
+        if space is not self._application:
+            if not all(isinstance(frame, _HANDSHAKE_FRAMES) for frame in received):
+                raise Violation(Code.PROTOCOL_VIOLATION, "a frame not allowed in a handshake")
+        data = [frame for frame in received if type(frame) is frames.Stream]
+        if eliciting := bool(data):
+            self.streams.handle_data(data)
+        for frame in received:
+            if type(frame) is not frames.Stream:
+                eliciting = self._handle_frame(space, path, frame, now) or eliciting
+        return eliciting
 
     def _handle_frame(self, space: Space, path: Path, frame: frames.Frame, now: float) -> bool:
         """Act on a frame, and say whether it asks to be acknowledged."""
         match frame:
-            case frames.Stream():
-                self.streams.handle_frame(frame)
             case frames.Ack():
                 self._settle(space, self._recovery.handle_ack(space, frame, now), now)
                 return False
@@ -315,7 +323,7 @@ class Connection:
         path.challenge, path.challenge_at = self._entropy(8), now
         path.challenges_left = CHALLENGE_TRIES
 
-    def _check_path(self, path: Path, now: float) -> bytes:
+    def _check_path(self, path: Path, now: float) -> list[bytes]:
         payload = b""
         if path.response:
             payload, path.response = frames.PathResponse(path.response).encode(), None
@@ -325,7 +333,7 @@ class Connection:
             retry = max(self._recovery.rtt.probe_timeout, 0.1)
             path.challenge_at = now + retry if path.challenges_left else math.inf
         size = int(min(MIN_DATAGRAM, max(path.allowance, 0) / CHALLENGE_TRIES * 2))
-        return self._packer.seal(path, [(self._application, payload, ())], now, size)
+        return self._packer.seal(path, self._application, [(payload, ())], now, size)
 
     def _validate(self, response: bytes) -> None:
         for path in self._paths.values():
@@ -349,9 +357,10 @@ class Connection:
             return []
         self._close_due = False
         masked = frames.Close(Code.APPLICATION_ERROR, "", False)  # RFC 9000 §10.2.3
-        drafts: list[Draft] = []
+        datagrams = []
         for space in self._spaces:
             if space.sealer:
                 hide = self._close.by_application and space is not self._application
-                drafts.append((space, (masked if hide else self._close).encode(), ()))
-        return [(self.path.address, [self._packer.seal(self.path, drafts, now)])]
+                draft = (masked if hide else self._close).encode(), ()
+                datagrams += self._packer.seal(self.path, space, [draft], now)
+        return [(self.path.address, datagrams)]

@@ -1,6 +1,7 @@
 """Routes datagrams to connections, and admits only clients that prove a secret."""
 
 import hmac
+from collections import defaultdict
 
 from attrs import frozen
 
@@ -34,17 +35,29 @@ class Endpoint:
         original_id = self._entropy(ID_SIZE)
         return self._add(realm, address, original_id, realm.token(original_id), now)
 
-    def handle_datagram(self, datagram: bytes, address: Address, now: float) -> Connection | None:
-        """The connection that the datagram went to, or None if it is for none of ours."""
-        connection = None
-        for packet in split_datagram(datagram):
-            connection = connection or self._routes.get(packet.destination)
-            if connection is None and len(datagram) >= MIN_DATAGRAM:
-                connection = self._admit(packet, address, now)
+    def handle_datagrams(
+        self, received: list[tuple[bytes, Address]], now: float
+    ) -> tuple[dict[Connection, Address], list[tuple[bytes, Address]]]:
+        """The connections that heard something, and from where; and what was for none of ours."""
+        runs: dict[tuple[Connection, Address, Level], list[Packet]] = defaultdict(list)
+        strays = []
+        for datagram, address in received:
+            connection = None
+            for packet in split_datagram(datagram):
+                connection = connection or self._routes.get(packet.destination)
+                if connection is None and len(datagram) >= MIN_DATAGRAM:
+                    connection = self._admit(packet, address, now)
+                if connection is None:
+                    break
+                runs[connection, address, packet.level].append(packet)
             if connection is None:
-                break
-            connection.handle_packet(packet, address, now)
-        return connection
+                strays.append((datagram, address))
+        for (connection, address, _), packets in runs.items():
+            connection.handle_packets(packets, address, now)
+        return {connection: address for connection, address, _ in runs}, strays
+
+    def handle_datagram(self, datagram: bytes, address: Address, now: float) -> Connection | None:
+        return next(iter(self.handle_datagrams([(datagram, address)], now)[0]), None)
 
     def forget(self, connection: Connection) -> None:
         del self.connections[connection], self._routes[connection.local_id]

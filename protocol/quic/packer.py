@@ -1,8 +1,12 @@
-"""Turns what a connection has to say into protected datagrams (RFC 9000 §12 to §14)."""
+"""Turns what a connection has to say into protected datagrams (RFC 9000 §12 to §14).
+
+The interpreter's work for each packet is what limits speed, so every step takes a run of them.
+"""
 
 import math
 from collections import deque
 from collections.abc import Sequence
+from itertools import count
 
 from gossip.protocol.quic import frames
 from gossip.protocol.quic.packets import (
@@ -18,11 +22,10 @@ from gossip.protocol.quic.recovery import Recovery
 from gossip.protocol.quic.space import Sent, Space
 from gossip.protocol.quic.streams import Streams
 
-_MIN_ROOM = 64  # below this a packet is not worth starting
-_MAX_BURST = 2 << 20  # bytes per call, so that one connection cannot hold up the others
+_MAX_BURST = 512 << 10  # bytes per call, so that one connection cannot hold up the others
 _MAX_QUEUED_DATAGRAMS = 256
 
-Draft = tuple[Space, bytes, Sequence[frames.Frame]]  # a payload, and its ack-eliciting frames
+Draft = tuple[bytes, Sequence[frames.Frame]]  # a payload, and its ack-eliciting frames
 
 
 class Packer:
@@ -40,53 +43,52 @@ class Packer:
         recovery = self._recovery
         congestion, rtt = recovery.congestion, recovery.rtt.smoothed
         window = congestion.window - recovery.in_flight
-        paced = min(congestion.allowance(rtt, now), _MAX_BURST)
-        spaces = [space for space in self._spaces[: 3 if established else 2] if space.sealer]
-        datagrams = []
-        budget = min(window, paced)
-        while path.allowance >= MIN_DATAGRAM:
-            drafts = []
-            room = path.mtu if path.validated else MIN_DATAGRAM
-            for space in spaces:
-                overhead = self._overhead(space)
-                if draft := self._draft(space, room - overhead, budget > 0, now):
-                    drafts.append(draft)
-                    room -= overhead + len(draft[1])
-            if not drafts:
-                break
-            datagrams.append(datagram := self.seal(path, drafts, now))
-            budget -= len(datagram)
+        budget = min(window, congestion.allowance(rtt, now), _MAX_BURST)
+        datagrams: list[bytes] = []
+        for space in self._spaces[: 3 if established else 2]:
+            if space.sealer and path.allowance >= MIN_DATAGRAM:
+                if drafts := self._draft(space, path, budget, now):
+                    before = path.sent
+                    datagrams += self.seal(path, space, drafts, now)
+                    budget -= path.sent - before
         # Probing costs bandwidth, so it waits until there is more to send than fits.
         if self._streams.pending and established and path.validated:
             if size := path.poll_probe_size(now):
-                probe = (self._spaces[-1], frames.Ping().encode(), [frames.Ping()])
-                datagrams.append(self.seal(path, [probe], now, size, is_mtu_probe=True))
+                probe = frames.Ping().encode(), [frames.Ping()]
+                datagrams += self.seal(path, self._spaces[-1], [probe], now, size, True)
         held = budget <= 0 and recovery.in_flight < congestion.window
         self.release_at = congestion.next_release(rtt) if held else math.inf
         return datagrams
 
     def seal(
-        self, path: Path, drafts: list[Draft], now: float, size: int = 0, is_mtu_probe: bool = False
-    ) -> bytes:
-        """One datagram of these packets, padded to `size`, or to the minimum if one is Initial."""
-        if drafts[0][0].level is Level.INITIAL:
-            size = MIN_DATAGRAM
+        self,
+        path: Path,
+        space: Space,
+        drafts: list[Draft],
+        now: float,
+        size: int = 0,
+        is_mtu_probe: bool = False,
+    ) -> list[bytes]:
+        """A datagram for each draft, padded to `size`, or to the minimum if it is an Initial."""
+        assert space.sealer
+        payloads = [payload for payload, _ in drafts]
+        if space.level is not Level.APPLICATION:  # one long header states one length for all
+            size = max(map(len, payloads)) + self._overhead(space)
+            size = MIN_DATAGRAM if space.level is Level.INITIAL else size
         if size:
-            used = sum(self._overhead(space) + len(payload) for space, payload, _ in drafts)
-            space, payload, eliciting = drafts[-1]
-            drafts[-1] = space, payload + bytes(max(0, size - used)), eliciting
-        datagram = b""
-        for space, payload, eliciting in drafts:
-            assert space.sealer
-            number = space.next_number
-            space.next_number += 1
-            packet = space.sealer.protect(self._header(space, len(payload)), number, payload)
-            if eliciting:
-                sent = Sent(number, now, len(packet), eliciting, is_mtu_probe)
-                self._recovery.handle_sent(space, sent)
-            datagram += packet
-        path.sent += len(datagram)
-        return datagram
+            payloads = [payload.ljust(size - self._overhead(space), b"\0") for payload in payloads]
+        first = space.next_number
+        space.next_number += len(drafts)
+        packets = space.sealer.protect(self._header(space, len(payloads[0])), first, payloads)
+        sent = [
+            Sent(number, now, len(packet), eliciting, is_mtu_probe)
+            for number, packet, (_, eliciting) in zip(count(first), packets, drafts)
+            if eliciting
+        ]
+        if sent:
+            self._recovery.handle_sent(space, sent)
+        path.sent += sum(map(len, packets))
+        return packets
 
     def _header(self, space: Space, size: int) -> bytes:
         if space.level is Level.APPLICATION:
@@ -99,36 +101,44 @@ class Packer:
             return 1 + len(self.peer_id) + NUMBER_SIZE + TAG_SIZE
         return len(self._header(space, 0)) + NUMBER_SIZE + TAG_SIZE
 
-    def _draft(self, space: Space, room: int, may_send: bool, now: float) -> Draft | None:
+    def _draft(self, space: Space, path: Path, budget: float, now: float) -> list[Draft]:
+        may_send = budget > 0 or space.probes
+        has_more = space.control or self.datagrams or self._streams.pending or space.probes
         ack_at = space.received.ack_at
-        if room < (_MIN_ROOM if ack_at == math.inf else 600):  # the longest acknowledgement
-            return None
-        payload = b"" if ack_at > now else space.received.poll_ack(now).encode()
+        ack_due = ack_at <= now or (ack_at != math.inf and may_send and has_more)
+        payload = space.received.poll_ack(now).encode() if ack_due else b""
+        drafts: list[Draft] = []
         eliciting: list[frames.Frame] = []
-        if may_send or space.probes:
-            if space.probes:  # small, in case it is size that stops our packets
-                room = min(room, MIN_DATAGRAM - self._overhead(space))
-            if ack_at != math.inf and not payload and self._has_more(space):
-                payload = space.received.poll_ack(now).encode()
-            while (left := room - len(payload)) >= _MIN_ROOM and (frame := self._next(space, left)):
-                eliciting.append(frame)
-                payload += frame.encode()
-            if space.probes:
-                space.probes -= 1
-                if not eliciting:
-                    eliciting.append(frames.Ping())
-                    payload += eliciting[0].encode()
-        return (space, payload, eliciting) if payload else None
+        if may_send:
+            # Probes are small, in case it is size that stops our packets.
+            size = path.mtu if path.validated and not space.probes else MIN_DATAGRAM
+            room = size - self._overhead(space)
+            limit = int(min(max(math.ceil(budget / size), space.probes), path.allowance / size))
+            for frame in self._next(space, room - len(payload) - frames.STREAM_OVERHEAD, limit):
+                encoded = frame.encode()
+                if len(payload) + len(encoded) > room:
+                    drafts.append((payload, eliciting))
+                    payload, eliciting = encoded, [frame]
+                else:
+                    payload += encoded
+                    eliciting.append(frame)
+            if space.probes and not eliciting:
+                payload, eliciting = payload + frames.Ping().encode(), [frames.Ping()]
+            drafts += [(payload, eliciting)] if payload else []
+            if space.probes > len(drafts) and limit > len(drafts):
+                drafts.append((frames.Ping().encode(), [frames.Ping()]))
+            space.probes = 0
+            return drafts
+        return [(payload, eliciting)] if payload else []
 
-    def _has_more(self, space: Space) -> bool:
-        return bool(space.control or self.datagrams or self._streams.pending)
-
-    def _next(self, space: Space, room: int) -> frames.Frame | None:
-        if space.control:
-            return space.control.popleft()
+    def _next(self, space: Space, size: int, limit: int) -> list[frames.Frame]:
+        """Control frames, and then at most `limit` that each hold up to `size` bytes of data."""
+        found = list(space.control)
+        space.control.clear()
         if space.level is not Level.APPLICATION:
-            offset, data = space.crypto_out.take(room - frames.STREAM_OVERHEAD, room)
-            return frames.Crypto(offset, data) if data else None
-        if self.datagrams:
-            return self.datagrams.popleft() if len(self.datagrams[0].data) + 3 <= room else None
-        return self._streams.poll_frame(room - frames.STREAM_OVERHEAD)
+            pieces = space.crypto_out.take(size, limit, size * limit)
+            return found + [frames.Crypto(offset, data) for offset, data in pieces]
+        while self.datagrams and limit:
+            found.append(self.datagrams.popleft())
+            limit -= 1
+        return [*found, *self._streams.poll_frames(size, limit)]

@@ -1,17 +1,20 @@
 """Packet and header protection, and key update (RFC 9001 §5 and §6)."""
 
 import hmac
+import struct
 from collections.abc import Callable
+from itertools import count
 
 from attrs import frozen
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM, ChaCha20Poly1305
 
-from gossip.protocol.quic.packets import Level, Packet, expand_number
+from gossip.protocol.quic.packets import Packet, expand_number
 from gossip.protocol.quic.wire import Code, Violation
 
 _INITIAL_SALT = bytes.fromhex("38762cf7f55934b34d179ae6a4c80cadccbb7f0a")
+_MASK = struct.Struct("!BI11x")  # over the flags, and over the packet number
 KEY_LIFETIME = 2**22  # packets; half of AES-GCM's confidentiality limit (§6.6)
 
 
@@ -56,12 +59,15 @@ class Key:
         return Key(self._suite, self._suite.expand(self._secret, b"quic ku", len(self._secret)))
 
 
-def _masker(suite: Suite, secret: bytes) -> Callable[[bytes], bytes]:
+def _masker(suite: Suite, secret: bytes) -> Callable[[list[bytes]], bytes]:
+    """Samples in; a 16-byte block for each out. One call for a run of packets is much cheaper."""
     key = suite.expand(secret, b"quic hp", suite.key_size)
     if suite.aead is AESGCM:
-        return Cipher(algorithms.AES(key), modes.ECB()).encryptor().update
-    return lambda sample: (
-        Cipher(algorithms.ChaCha20(key, sample), None).encryptor().update(bytes(5))
+        encrypt = Cipher(algorithms.AES(key), modes.ECB()).encryptor().update
+        return lambda samples: encrypt(b"".join(samples))
+    return lambda samples: b"".join(
+        Cipher(algorithms.ChaCha20(key, sample), None).encryptor().update(bytes(16))
+        for sample in samples
     )
 
 
@@ -74,14 +80,20 @@ class Sealer:
         self.generation = 0
         self.first_number = 0  # of this generation
 
-    def protect(self, header: bytes, number: int, payload: bytes) -> bytes:
-        low = number & 0xFFFF_FFFF
-        sealed = self._key.seal(number, header + low.to_bytes(4), payload)
-        mask = self._mask(sealed[:16])
-        first = header[0]
-        first ^= mask[0] & (0x0F if first & 0x80 else 0x1F)
-        masked = (low ^ int.from_bytes(mask[1:5])).to_bytes(4)
-        return b"".join((first.to_bytes(), header[1:], masked, sealed))
+    def protect(self, header: bytes, first: int, payloads: list[bytes]) -> list[bytes]:
+        """Packets with one header, numbered from `first`."""
+        seal, middle = self._key.seal, header[1:]
+        sealed = [
+            seal(number, header + (number & 0xFFFF_FFFF).to_bytes(4), payload)
+            for number, payload in enumerate(payloads, first)
+        ]
+        flags, hidden = header[0], 0x0F if header[0] & 0x80 else 0x1F
+        masks = _MASK.iter_unpack(self._mask([body[:16] for body in sealed]))
+        pack = struct.Struct(f"!B{len(middle)}sI").pack
+        return [
+            pack(flags ^ over_flags & hidden, middle, number & 0xFFFF_FFFF ^ over_number) + body
+            for number, (over_flags, over_number), body in zip(count(first), masks, sealed)
+        ]
 
     def update(self, next_number: int) -> None:
         self._key = self._key.successor()
@@ -99,31 +111,35 @@ class Opener:
         self._first_number = 0
         self.generation = 0
 
-    def unprotect(self, packet: Packet, expected: int) -> tuple[int, bytes] | None:
-        """The packet's number and payload, or None if it is not authentic."""
-        data, at = packet.data, packet.number_at
-        if len(data) < at + 20:
-            return None
-        mask = self._mask(data[at + 4 : at + 20])
-        short = packet.level is Level.APPLICATION
-        first = data[0] ^ (mask[0] & (0x1F if short else 0x0F))
-        size = (first & 3) + 1
-        low = int.from_bytes(data[at : at + size]) ^ int.from_bytes(mask[1 : 1 + size])
-        number = expand_number(low, 8 * size, expected)
-        key = self._key
-        if short and (first >> 2 ^ self.generation) & 1:
-            key = self._previous if number < self._first_number else self._next
-        header = first.to_bytes() + data[1:at] + low.to_bytes(size)
-        payload = key.open(number, header, data[at + size :])
-        if payload is None:
-            return None
-        if first & (0x18 if short else 0x0C) or not payload:
-            raise Violation(Code.PROTOCOL_VIOLATION, "reserved bits set, or an empty packet")
-        if key is self._next:
-            self._previous, self._key, self._next = self._key, key, key.successor()
-            self._first_number = number
-            self.generation += 1
-        return number, payload
+    def unprotect(self, packets: list[Packet], expected: int) -> list[tuple[int, bytes, int]]:
+        """The number, payload and size of each packet that is authentic."""
+        packets = [packet for packet in packets if len(packet.data) >= packet.number_at + 20]
+        masks = self._mask([p.data[p.number_at + 4 : p.number_at + 20] for p in packets])
+        opened = []
+        for packet, (over_flags, over_number) in zip(packets, _MASK.iter_unpack(masks)):  # noqa: B905
+            data, at = packet.data, packet.number_at
+            short = data[0] < 0x80
+            flags = data[0] ^ over_flags & (0x1F if short else 0x0F)
+            size = (flags & 3) + 1
+            low = (int.from_bytes(data[at : at + 4]) ^ over_number) >> 32 - 8 * size
+            number = low if low == expected else expand_number(low, 8 * size, expected)
+            key = self._key
+            if short and (flags >> 2 ^ self.generation) & 1:
+                key = self._previous if number < self._first_number else self._next
+            header = flags.to_bytes() + data[1:at] + low.to_bytes(size)
+            payload = key.open(number, header, data[at + size :])
+            if payload is None:
+                continue
+            if flags & (0x18 if short else 0x0C) or not payload:
+                raise Violation(Code.PROTOCOL_VIOLATION, "reserved bits set, or an empty packet")
+            if key is self._next:
+                self._previous, self._key, self._next = self._key, key, key.successor()
+                self._first_number = number
+                self.generation += 1
+            if number >= expected:
+                expected = number + 1
+            opened.append((number, payload, len(data)))
+        return opened
 
 
 def initial_keys(destination: bytes, is_client: bool) -> tuple[Sealer, Opener]:

@@ -25,11 +25,12 @@ class Recovery:
         self.rtt = Rtt()
         self.congestion = Cubic()
 
-    def handle_sent(self, space: Space, packet: Sent) -> None:
-        space.sent.append(packet)
-        space.last_sent_at = packet.time
-        self.in_flight += packet.size
-        self.congestion.spend(packet.size)
+    def handle_sent(self, space: Space, packets: list[Sent]) -> None:
+        size = sum([packet.size for packet in packets])
+        space.sent += packets
+        space.last_sent_at = packets[-1].time
+        self.in_flight += size
+        self.congestion.spend(size)
 
     def handle_ack(self, space: Space, ack: Ack, now: float) -> list[Sent]:
         """Remove and return the packets that this newly acknowledges."""
@@ -48,7 +49,7 @@ class Recovery:
             newest = acked[-1]
             if newest.number == largest:
                 self.rtt.sample(now - newest.time, min(ack.delay * ACK_DELAY_UNIT, MAX_ACK_DELAY))
-            size = sum(packet.size for packet in acked)
+            size = sum([packet.size for packet in acked])
             self.congestion.handle_acked(size, newest.time, self.in_flight, now)
             self.in_flight -= size
             self.timeouts = 0

@@ -1,12 +1,15 @@
 """Bidirectional streams and flow control (RFC 9000 §2 to §4)."""
 
 from collections import deque
+from itertools import zip_longest
 
 from gossip.protocol.quic import frames
 from gossip.protocol.quic.buffers import ReceiveBuffer, SendBuffer
 from gossip.protocol.quic.events import Event, StreamData, StreamReset, StreamStopped
 from gossip.protocol.quic.parameters import CONNECTION_WINDOW, MAX_STREAMS, STREAM_WINDOW
 from gossip.protocol.quic.wire import Code, Violation
+
+_TURN = 32  # packets that one stream sends before the next may
 
 
 class _Stream:
@@ -78,16 +81,24 @@ class Streams:
                 self._abort(stream)
             self._discard(stream)
 
+    def handle_data(self, received: list[frames.Stream]) -> None:
+        """Frames that follow one another are dealt with as one."""
+        start = 0
+        for at, (frame, after) in enumerate(zip_longest(received, received[1:]), 1):
+            end = frame.offset + len(frame.data)
+            if after and after.offset == end and after.stream == frame.stream and not frame.fin:
+                continue
+            run, start = received[start:at], at
+            if stream := self._find(frame.stream):
+                self._account(stream, end, frame.fin)
+                if stream.discarding:
+                    self._discard(stream)
+                else:
+                    stream.incoming.add(run[0].offset, b"".join([piece.data for piece in run]))
+                    self._readable[stream.id] = stream
+
     def handle_frame(self, frame: frames.Frame) -> None:
         match frame:
-            case frames.Stream():
-                if stream := self._find(frame.stream):
-                    self._account(stream, frame.offset + len(frame.data), frame.fin)
-                    if stream.discarding:
-                        self._discard(stream)
-                    else:
-                        stream.incoming.add(frame.offset, frame.data)
-                        self._readable[stream.id] = stream
             case frames.ResetStream():
                 if stream := self._find(frame.stream):
                     self._account(stream, frame.final_size, True)
@@ -130,25 +141,28 @@ class Streams:
     def pending(self) -> bool:
         return bool(self._sendable)
 
-    def poll_frame(self, room: int) -> frames.Stream | None:
-        """The next frame of at most `room` bytes of data. Streams take turns."""
-        while self._sendable:
+    def poll_frames(self, size: int, limit: int) -> list[frames.Stream]:
+        """At most `limit` frames of up to `size` bytes of data. Streams take turns."""
+        found: list[frames.Stream] = []
+        while self._sendable and len(found) < limit:
             stream = self._sendable.pop(next(iter(self._sendable)))
             if stream.aborted or not self._may_send(stream.id):
                 continue
-            out = stream.out
+            out, id = stream.out, stream.id
             before = out.offset
             credit = min(stream.send_limit - before, self._send_limit - self._sent)
-            offset, data = out.take(room, credit)
+            pieces = out.take(size, min(limit - len(found), _TURN), credit)
             self._sent += out.offset - before
-            fin = stream.fin_due and not out.unsent and offset + len(data) == out.offset
-            if data or fin:
-                stream.fin_due &= not fin
-                stream.in_flight += 1
-                if out.unsent or out.lost or stream.fin_due:
-                    self._sendable[stream.id] = stream
-                return frames.Stream(stream.id, offset, data, fin)
-        return None
+            turn = [frames.Stream(id, offset, data, False) for offset, data in pieces]
+            if stream.fin_due and not out.unsent and not out.lost:
+                if not turn or turn[-1].offset + len(turn[-1].data) != out.offset:
+                    turn.append(frames.Stream(id, out.offset, b"", False))
+                turn[-1].fin, stream.fin_due = True, False
+            stream.in_flight += len(turn)
+            if turn and (out.unsent or out.lost):
+                self._sendable[id] = stream
+            found += turn
+        return found
 
     def poll_events(self) -> list[Event]:
         events, self._events = self._events, []

@@ -36,6 +36,10 @@ class Side:
         self.reading = True
         self.sent = []
 
+    def hear(self, datagrams, source, now):
+        heard, _ = self.endpoint.handle_datagrams([(data, source) for data in datagrams], now)
+        self.connection = self.connection or next(iter(heard), None)
+
     def collect(self):
         for event in self.connection.poll_events():
             if isinstance(event, events.StreamData):
@@ -112,5 +116,4 @@ class Pair:
             _, _, source, destination, datagram = heapq.heappop(self._flight)
             for side in (self.client, self.server):
                 if side.address == destination:
-                    found = side.endpoint.handle_datagram(datagram, source, self.now)
-                    side.connection = side.connection or found
+                    side.hear([datagram], source, self.now)

@@ -60,11 +60,11 @@ def test_packets_round_trip_and_damage_is_caught(suite, level, payload, token):
     header = packets.short_header(bytes(8), 0)
     if level is not Level.APPLICATION:
         header = packets.long_header(level, bytes(8), b"source", token, len(payload))
-    datagram = protection.Sealer(*keys).protect(header, 7, payload)
+    [datagram] = protection.Sealer(*keys).protect(header, 7, [payload])
     [packet] = packets.split_datagram(datagram)
-    assert protection.Opener(*keys).unprotect(packet, 0) == (7, payload)
+    assert protection.Opener(*keys).unprotect([packet], 0) == [(7, payload, len(datagram))]
     [damaged] = packets.split_datagram(datagram[:-1] + bytes([datagram[-1] ^ 1]))
-    assert protection.Opener(*keys).unprotect(damaged, 0) is None
+    assert protection.Opener(*keys).unprotect([damaged], 0) == []
 
 
 @given(st.lists(st.integers(0, 50), min_size=1))
@@ -89,7 +89,7 @@ def test_damaged_datagrams_disturb_nothing(rng):
     for _, _, datagram in pair.capture * 10:
         damaged = bytearray(datagram[: rng.randrange(1, len(datagram) + 200)])
         damaged[rng.randrange(min(len(damaged), 50))] = rng.randrange(256)
-        pair.server.endpoint.handle_datagram(bytes(damaged), CLIENT, pair.now)
+        pair.server.hear([bytes(damaged)], CLIENT, pair.now)
     assert pair.transfer(pair.client, pair.server, b"fine") == b"fine"
 
 
@@ -108,8 +108,7 @@ def test_no_authentic_frame_raises(level, payloads):
         sealer = protection.Sealer(client.tls.suite, client.tls.secrets[level, True])
         header = packets.short_header(client.peer_id, 0)
     for number, payload in enumerate(payloads, start=100):
-        datagram = sealer.protect(header, number, payload)
-        pair.server.connection = pair.server.endpoint.handle_datagram(datagram, CLIENT, pair.now)
+        pair.server.hear(sealer.protect(header, number, [payload]), CLIENT, pair.now)
     pair.loss = 1.0
     pair.run(seconds=30)
     assert pair.client.saw(events.Closed)

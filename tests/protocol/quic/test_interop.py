@@ -72,8 +72,7 @@ def test_ten_megabytes_each_way_with_aioquic(we_dial, tmp_path):
     while not (done and ours.finished):
         now += 0.001
         assert now < 30 and not ours.saw(events.Closed), ours.events
-        for datagram, _ in peer.datagrams_to_send(now):
-            ours.connection = ours.endpoint.handle_datagram(datagram, SERVER, now)
+        ours.hear([datagram for datagram, _ in peer.datagrams_to_send(now)], SERVER, now)
         ours.connection.handle_timer(now)
         ours.collect()
         if stream is None and ours.saw(events.Established):
