@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 from gossip.actors.mesh import Mesh, Neighbours
 from gossip.actors.runtime.mailbox import Request
 from gossip.actors.scopes import Home, Member, Node, Resident
-from gossip.actors.store import logs, members, receipts
+from gossip.actors.store import deposits, logs, members, receipts
 from gossip.actors.store.members import GossipRow, MemberRow
 from gossip.actors.topic import Holders, SetRegister, Topic
 from gossip.protocol import codec
@@ -102,6 +102,10 @@ class Membership(Resident[Home, Enter | Leave]):
         if neighbours and not node.members and not node.hash.terms.lobby:
             for log in (member.log(subject=PROFILE), member.log()):
                 await node.bell.until(lambda log=log: topic.ask(Holders(log.id)), _FAREWELL)  # type: ignore[misc]
+        if not node.members and "relay" in node.hash.terms.lookups:  # for those who are offline
+            await node.bell.until(
+                lambda: node.transact(deposits.all_at_a_relay, node.row, node.id), _FAREWELL
+            )
 
     async def _lingers(self, node: Node) -> bool:
         if node.members:

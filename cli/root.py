@@ -36,6 +36,12 @@ def all_features() -> list[Feature]:
     return [module.FEATURE for module in modules if hasattr(module, "FEATURE")]
 
 
+def allow_open_files() -> None:
+    with suppress(ValueError, OSError):
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard)), hard))
+
+
 def serve(path: Path, ready: Callable[[], None], key: bytes = b"") -> None:
     """Be this home's supervisor until told to stop. Returns at once if another one is."""
     os.umask(0o077)
@@ -49,13 +55,11 @@ def serve(path: Path, ready: Callable[[], None], key: bytes = b"") -> None:
         level = logging.DEBUG if os.environ.get("GOSSIP_DEBUG") else logging.INFO
         logging.basicConfig(handlers=[log], level=level, format="%(asctime)s %(name)s %(message)s")
         logging.raiseExceptions = False  # a full disk is no reason to stop
-        with suppress(ValueError, OSError):
-            soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard)), hard))
+        allow_open_files()
         try:
             trio.run(_supervise, path, ready, key)
         except* (GaveUp, Refusal, OSError) as group:
-            raise Refusal(_explain(group, path)) from None
+            raise Refusal(explain(group, path)) from None
 
 
 async def _supervise(path: Path, ready: Callable[[], None], key: bytes) -> None:
@@ -77,16 +81,19 @@ async def _supervise(path: Path, ready: Callable[[], None], key: bytes) -> None:
         nursery.cancel_scope.cancel()
 
 
-def _explain(error: BaseException, path: Path) -> str:
+def explain(error: BaseException, path: Path) -> str:
     if isinstance(error, BaseExceptionGroup):
-        return _explain(error.exceptions[0], path)
+        return explain(error.exceptions[0], path)
     if isinstance(error, GaveUp) and error.__cause__:
-        return _explain(error.__cause__, path)
+        return explain(error.__cause__, path)
     if isinstance(error, Refusal):
         return str(error)
     if isinstance(error, OSError | sqlite3.Error):
         return f"cannot use {path}: {error}"
     return f"the supervisor failed ({error!r}); see {path / LOG}"
+
+
+_explain = explain
 
 
 def main() -> None:
@@ -104,7 +111,7 @@ def main() -> None:
         print(error)
     except Exception as error:
         logging.exception("the supervisor failed")
-        print(_explain(error, Path(sys.argv[1])))
+        print(explain(error, Path(sys.argv[1])))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from attrs import asdict
 from gossip.actors.calls import Call, Json
 from gossip.actors.inbox import EVENT_OVERHEAD
 from gossip.actors.scopes import Feature, Member
-from gossip.actors.store import events, receipts, search
+from gossip.actors.store import deposits, events, receipts, search
 from gossip.actors.store.events import Event
 from gossip.actors.views import BODY_CAP, OUTPUT_CAP, WHOLE, event_view
 from gossip.protocol import pasted
@@ -73,7 +73,12 @@ async def delivery_view(member: Member, event: Event) -> Json:
     """How far a member's own message has got. `status` is that of the slowest addressee."""
     found = await member.transact(receipts.deliveries, member.node.row, event)
     status = min((delivery.status for delivery in found), key=_STATUSES.index, default="queued")
-    return {"status": status, "receipts": [asdict(delivery) for delivery in found]}
+    carriers = await member.transact(deposits.carriers, member.node.row, event, member.home.clock())
+    return {
+        "status": status,
+        "receipts": [asdict(delivery) for delivery in found],
+        "carried_by": carriers if status == "queued" else [],
+    }
 
 
 async def show(call: Call, *, id: str, until: str = "read", wait: float = 0) -> Json:
@@ -83,6 +88,8 @@ async def show(call: Call, *, id: str, until: str = "read", wait: float = 0) -> 
 
     async def look() -> bool:
         view.update(await delivery_view(member, event))
+        if until == "carried":
+            return bool(view["carried_by"]) or view["status"] != "queued"
         return view["status"] in (until, "read")
 
     if event.author == member.key and event.log is not None:
