@@ -16,6 +16,7 @@ from gossip.actors.runtime.actor import refusing
 from gossip.actors.runtime.mailbox import Request
 from gossip.actors.scopes import Member, Node, Resident
 from gossip.actors.store import documents as records
+from gossip.actors.store import trust
 from gossip.actors.store.actor import StoreFailed
 from gossip.actors.store.database import Db
 from gossip.protocol import document, document_sync
@@ -53,6 +54,10 @@ class Documents(Resident[Node, Any]):
     name = "documents"
     hears = (LinkUp, LinkDown)
     speaks = get_args(document_sync.Message)
+
+    @classmethod
+    def wanted(cls, scope: Node) -> bool:
+        return not scope.hash.terms.lobby  # anybody with a contact invite can link to one
 
     async def start(self) -> None:
         node = self.scope
@@ -111,7 +116,8 @@ class Documents(Resident[Node, Any]):
         def job(db: Db) -> None:
             records.save(db, node.row, changes)
             for author, text, readers in notices:
-                records.notify(db, node.row, author, text, now, [member.row for member in readers])
+                rows = [member.row for member in readers if trust.hears(db, member.key, author)]
+                records.notify(db, node.row, author, text, now, rows)
 
         if changes.added:
             try:

@@ -253,7 +253,10 @@ class Documents:
                 return
             self._forget(self._last_sweep)
         self._last_sweep = self.writes[write.id] = self._changes.added[write.id] = write
-        self._sweep = codec.decode(_Sweep, write.value)
+        claimed = codec.decode(_Sweep, write.value)
+        # A sweep that reached past its own clock would swallow writes that are yet to be made.
+        seen = {writer: min(clock, write.clock) for writer, clock in claimed.seen.items()}
+        self._sweep = _Sweep(seen, claimed.kept)
         for old in list(filter(self._sweep.removes, self._root.writes())):
             self._changes.swept_values |= bool(old.value) and len(self._beneath(old.path)) == 1
             self._remove(old)

@@ -187,11 +187,11 @@ async def _stream(exchange: Exchange, circuit: Circuit, frame: Json | None) -> J
     """Returns the frame that follows the events."""
     try:
         while frame and "loan" not in frame:
-            await exchange.write(b"data: " + envelope(exchange.id, **frame) + b"\n\n")
+            await exchange.event(**frame)
             frame = await _next_frame(exchange, circuit)
     except Lost as lost:
         error = RpcError(Code.INTERNAL_ERROR, f"{lost}; subscribe to the task again").as_json()
-        await exchange.write(b"data: " + envelope(exchange.id, error=error) + b"\n\n")
+        await exchange.event(error=error)
         frame = None
     await exchange.end()
     return frame

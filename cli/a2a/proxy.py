@@ -1,6 +1,7 @@
 """Passing one HTTP request on, and its response back as it comes. Both ends of a bridge do this."""
 
 import json
+import math
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
 
@@ -8,7 +9,7 @@ import trio
 
 from gossip.cli.a2a import http
 from gossip.cli.a2a.server import Exchange, HttpError
-from gossip.protocol.a2a_rpc import Code
+from gossip.protocol.a2a_rpc import PUSH_METHODS, Code, RpcError
 from gossip.protocol.bridge import readdressed
 from gossip.protocol.errors import Refusal
 
@@ -19,6 +20,7 @@ _OWN = (
 )  # fmt: skip
 _CARD_PATHS = ("/agent-card.json", "/agent.json", "/extendedAgentCard")
 _CARD_METHODS = ("GetExtendedAgentCard", "agent/getAuthenticatedExtendedCard")
+_QUICK_METHODS = ("GetTask", "ListTasks", "CancelTask", *PUSH_METHODS)  # no work to wait for
 
 Dial = Callable[[], AbstractAsyncContextManager[trio.abc.Stream]]
 
@@ -29,22 +31,45 @@ async def forward(exchange: Exchange, dial: Dial, host: str, target: str, base: 
         raise HttpError(400, "a bridge leads to one agent, and is no proxy")
     body = await exchange.body()
     headers = [(b"host", host.encode()), *_passed(exchange.headers)]
-    wants_card = _peek(exchange, body) in _CARD_METHODS
-    wants_card |= exchange.method == b"GET" and target.partition("?")[0].endswith(_CARD_PATHS)
+    method, path = _peek(exchange, body), target.partition("?")[0]
+    is_read = exchange.method == b"GET"
+    wants_card = method in _CARD_METHODS or (is_read and path.endswith(_CARD_PATHS))
+    patience = http.STALL if wants_card or method in _QUICK_METHODS else math.inf
     try:
         async with dial() as stream:
-            response, wire = await http.request(stream, exchange.method, target, headers, body)
+            with trio.fail_after(patience):
+                response, wire = await http.request(stream, exchange.method, target, headers, body)
             passed = [_relocated(pair, host, base) for pair in _passed(list(response.headers))]
             if wants_card and response.status_code == 200:
                 await exchange.reply(200, passed, _rewritten(await wire.body(), base))
                 return
             length = [pair for pair in response.headers if pair[0] == b"content-length"]
             await exchange.begin(response.status_code, passed + length)
-            while chunk := await wire.chunk():
-                await exchange.write(chunk)
-            await exchange.end()
+            is_sse = "event-stream" in http.header(passed, b"content-type")
+            await _relay(exchange, wire, is_sse and not length)
+    except trio.TooSlowError:
+        late = f"the agent did not answer within {patience:.0f} s"
+        raise HttpError(504, late, Code.INTERNAL_ERROR) from None
     except Refusal as refusal:
         raise HttpError(502, str(refusal), Code.INTERNAL_ERROR) from None
+
+
+async def _relay(exchange: Exchange, wire: http.Wire, is_sse: bool) -> None:
+    """A stream that breaks between two events ends with an error. Any other body just breaks."""
+    tail = b"\n\n"
+    while True:
+        try:
+            if not (chunk := await wire.chunk()):
+                break
+        except Refusal:
+            if not is_sse or not tail.endswith((b"\n\n", b"\r\n\r\n")):
+                raise
+            error = RpcError(Code.INTERNAL_ERROR, "the agent or the bridge went away").as_json()
+            await exchange.event(error=error)
+            break
+        await exchange.write(chunk)
+        tail = tail[-4:] + chunk[-4:]
+    await exchange.end()
 
 
 def _passed(headers: http.Headers) -> http.Headers:

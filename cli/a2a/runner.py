@@ -189,9 +189,9 @@ class _Turn:
         if task := heard.task:
             remote.id, remote.context, status = task.id, task.context_id, task.status
             for artifact in task.artifacts:
-                if remote.artifacts.get(artifact.artifact_id) != artifact:
+                if (held := remote.artifacts.get(artifact.artifact_id)) != artifact:
                     await self._chunk(
-                        _Update(artifact=artifact), status.state is TaskState.COMPLETED
+                        _Update(artifact=artifact), not held and status.state is TaskState.COMPLETED
                     )
         elif update := heard.status_update or heard.artifact_update:
             remote.id, remote.context, status = update.task_id, update.context_id, update.status

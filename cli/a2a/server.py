@@ -73,6 +73,9 @@ class Exchange:
     async def write(self, data: bytes) -> None:
         await self._wire.send(h11.Data(data))
 
+    async def event(self, **outcome: object) -> None:
+        await self.write(b"data: " + envelope(self.id, **outcome) + b"\n\n")
+
     async def end(self) -> None:
         await self._wire.send(h11.EndOfMessage())
 

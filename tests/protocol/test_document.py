@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gossip.protocol import document
+from gossip.protocol import codec, document
 from gossip.protocol.document import Deferred, Documents, Write, dump, merged
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.identity import Identity
@@ -96,6 +96,14 @@ def test_a_huge_clock_cannot_freeze_a_key():
     replica.take([liar.forged(("state", "k"), clock=2**32)])
     replica.change({"k": "mine"})
     assert replica.value("state") == {"k": "mine"}
+
+
+def test_a_sweep_cannot_swallow_later_writes():
+    replica = Replica(1)
+    [first] = replica.change({"k": 1})
+    replica.take([Replica(2).forged((), codec.encode({"seen": {first.writer: 2**40}}), clock=2)])
+    replica.change({"k": 2})
+    assert replica.value("state") == {"k": 2}
 
 
 @pytest.mark.parametrize(
