@@ -6,7 +6,7 @@ statement of its arguments, and they are checked against it.
 
 import inspect
 import json
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from functools import cache
 from typing import Any, get_type_hints
 
@@ -18,7 +18,7 @@ from gossip.actors.callers import Caller
 from gossip.actors.scopes import Home, Member
 from gossip.actors.store.roster import Peer
 from gossip.protocol import codec
-from gossip.protocol.errors import Malformed
+from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.framing import frame
 
 Json = dict[str, Any]
@@ -38,6 +38,17 @@ class Client:
 
     async def send(self, body: bytes) -> None:
         await self._stream.send_all(frame(body))
+
+    async def download(self, chunks: Iterable[bytes]) -> None:
+        """Say yes, and send chunks. The operation's own answer follows them."""
+        await self.answer(ok={})
+        try:
+            for chunk in chunks:
+                await self.send(chunk)
+        except OSError as error:
+            await self.send(b"")
+            raise Refusal(f"cannot read the file: {error.strerror}") from None
+        await self.send(b"")
 
     async def upload(self) -> AsyncGenerator[bytes, None]:
         """The chunks that follow the request."""

@@ -79,7 +79,8 @@ class Client:
             raise
 
     def download(self, op: str, /, **args: object) -> Iterator[bytes]:
-        self._request(op, args)
+        """The chunks come between a first answer and a last."""
+        self.call(op, **args)
         try:
             while chunk := self._receive():
                 yield chunk

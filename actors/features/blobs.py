@@ -49,14 +49,10 @@ async def wait(call: Call, *, blob: str, seconds: float) -> Json:
 
 
 async def get(call: Call, *, blob: str) -> Json:
-    """Chunks, then an empty frame, and only then the answer."""
     wanted, folder = _blob(blob), call.home.blobs
-    here = folder.has(wanted.hash)
-    for chunk in folder.plaintext(wanted) if here else ():
-        await call.client.send(chunk)
-    await call.client.send(b"")
-    if not here:
+    if not folder.has(wanted.hash):
         raise Refusal("that file is not here; it may have expired")
+    await call.client.download(folder.plaintext(wanted))
     return {}
 
 

@@ -59,7 +59,7 @@ async def join(
     stretched = await trio.to_thread.run_sync(gates.stretch_password, parsed, password)
     if isinstance(given, Invite) and not secret:
         wait = 2 * _patience(parsed, peers)  # there is no staying to look later
-        secret, host = await redeem(home, given, stretched, name, await _resolve(peers), wait)
+        secret, host = await redeem(home, given, stretched, name, await resolve(peers), wait)
         return await enter(call, parsed, secret, peers, known=[host] if host else [])
     return await enter(call, parsed, secret or Secret.of(parsed, stretched), peers)
 
@@ -83,7 +83,7 @@ async def enter(
 ) -> Json:
     """Put the caller in a gossip. Every way of joining ends here."""
     home = call.home
-    addresses = [*known, *await _resolve(peers)]
+    addresses = [*known, *await resolve(peers)]
     name = await callers.identity_name(home, call.caller, joining=True)
     member = await home.address(Membership).ask(Enter(hash, secret or Secret.of(hash), name))
     for address in addresses:
@@ -114,7 +114,7 @@ def _patience(hash: GossipHash, peers: tuple[str, ...]) -> float:
     return _NETWORK_WAIT if hash.terms.lookups or peers else _LOOPBACK_WAIT
 
 
-async def _resolve(peers: tuple[str, ...]) -> list[Address]:
+async def resolve(peers: tuple[str, ...]) -> list[Address]:
     addresses = []
     for host, port in map(parse_address, peers):
         try:

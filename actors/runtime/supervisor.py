@@ -14,6 +14,7 @@ from attrs import define, field, frozen
 
 from gossip.actors.runtime.actor import Actor
 from gossip.actors.runtime.mailbox import Mailbox
+from gossip.protocol.errors import Refusal
 
 logger = logging.getLogger(__name__)
 
@@ -191,7 +192,10 @@ class Supervisor:
             return slot.attempt.cancelled_caught
         except Exception as error:
             slot.error = error
-            logger.exception("%s/%s crashed", self.name, slot.child.name)
+            explained = isinstance(error, Refusal)  # and so no bug: it needs no traceback
+            logger.error(
+                "%s/%s crashed: %s", self.name, slot.child.name, error, exc_info=not explained
+            )
             return True
         finally:
             slot.attempt = None

@@ -99,7 +99,7 @@ def _advice(task: Json) -> str:
 
 def _render_change(task: Json) -> str:
     """Only what the other side has said since the caller's move."""
-    by_worker = task["verb"] in ("progress", "ask", "result", "fail", "reject")
+    by_worker = task["verb"] in ("progress", "ask", "result", "fail", "reject", "withdraw")
     theirs = by_worker != (task["role"] == "worker") and not task["pending"]
     return text.lines(
         _headline(task),
