@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable
-from itertools import count, islice
+from contextlib import suppress
+from itertools import chain, count, islice
 
 import trio
 from attrs import evolve
 
+from gossip.actors.depot_blobs import Assembly, pieces
 from gossip.actors.runtime.mailbox import Reply
 from gossip.actors.scopes import Member, Node
 from gossip.actors.store import deposits
@@ -15,6 +17,7 @@ from gossip.actors.store.deposits import Owed
 from gossip.actors.topic import Ingest, Topic
 from gossip.protocol.depot import (
     MAX_LIFE,
+    PAGE_ENVELOPES,
     DepotAnswer,
     DepotDelete,
     DepotFetch,
@@ -22,9 +25,10 @@ from gossip.protocol.depot import (
     DepotRequest,
     Kept,
 )
-from gossip.protocol.depot_parcels import Parcels, arrived
+from gossip.protocol.depot_parcels import Parcel, Parcels, Piece, arrived
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.exchange import Carried
+from gossip.protocol.log import LogId
 
 _PATIENCE = 60.0  # for a whole envelope on a slow line
 
@@ -48,6 +52,8 @@ class DepotClient:
         self.parcels = Parcels(node.secret.content, os.urandom)
         self._numbers, self._turn = count(1), trio.Lock()
         self._awaited: dict[int, Reply[list[Kept]]] = {}
+        self._left: dict[LogId, set[bytes]] = {}  # the slots of a run that was refused part way
+        self._assembly = Assembly(node)
         self._seen: dict[bytes, int] = {}  # how far we have looked in each box
         self._stuck: set[bytes] = set()  # boxes in which something came out of turn
 
@@ -71,15 +77,21 @@ class DepotClient:
         return stuck
 
     async def deposit(self, owed: Owed) -> bool:
-        """Leave the next envelope of a log. Returns whether there was one."""
+        """Leave the next run of a log, and its blobs. Returns whether there was one."""
         node, log, now = self._node, owed.log, self._node.home.clock()
         if not (run := await node.transact(deposits.next_run, owed, self._depot, now)):
             return False
         lasting = log.subject and not log.recipient
         left = MAX_LIFE if lasting else retention(node) - run.items[-1].age / 1000
         life = int(min(MAX_LIFE, max(left, 3600)))  # what has expired still marks the gap
-        envelope = self.parcels.wrap(log, run.items, run.prior, life, owed.sealing_key)
-        await self._ask(DepotPut(self.parcels.box_for(log), envelope))
+        blobs = (Parcel([], piece=piece) for blob in run.blobs for piece in pieces(node, blob))
+        left_before = self._left.setdefault(log.id, set()) if run.blobs else set()
+        for parcel in chain([Parcel(run.items, run.prior)], blobs):
+            envelope = self.parcels.wrap(log, parcel, life, owed.sealing_key)
+            if envelope.slot not in left_before:
+                await self._ask(DepotPut(self.parcels.box_for(log), envelope))
+                left_before.add(envelope.slot)
+        self._left.pop(log.id, None)
         renew = life / 2 if lasting else life
         await node.transact(deposits.record, owed, run, self._depot, self._relay, now, renew)
         node.bell.ring()
@@ -96,8 +108,9 @@ class DepotClient:
             tokens = await self._take_in(box, page, member)
             if member and tokens:
                 await node.home.store.ask(Sync())
-                await self._ask(DepotDelete(box, tokens))
-            elif not member and box not in self._stuck:
+                for at in range(0, len(tokens), PAGE_ENVELOPES):
+                    await self._ask(DepotDelete(box, tokens[at : at + PAGE_ENVELOPES]))
+            elif not member and box not in self._stuck and not self._assembly.partial:
                 await node.transact(
                     deposits.set_collected, node.row, self._depot, box, page[-1].serial
                 )
@@ -106,19 +119,24 @@ class DepotClient:
     async def _take_in(self, box: bytes, page: list[Kept], member: Member | None) -> list[bytes]:
         """Returns the tokens of the envelopes that we have finished with."""
         node = self._node
-        opened: list[tuple[bytes, list[Carried]]] = []
+        runs: list[tuple[bytes, list[Carried]]] = []
+        loose: list[tuple[Piece, bytes]] = []
         for kept in page:
-            try:
+            # What cannot be opened counts against its sender's quota until it expires.
+            with suppress(Malformed):
                 parcel = self.parcels.unwrap(box, kept, member.sealing_keys if member else [])
-                items = arrived(parcel, kept.held, node.home.clock(), retention(node))
-            except Malformed:
-                continue  # it counts against its sender's quota until it expires
-            opened.append((parcel.token, items))
-        everything = [item for _, items in opened for item in items]
+                if parcel.piece:
+                    loose.append((parcel.piece, parcel.token))
+                else:
+                    items = arrived(parcel, kept.held, node.home.clock(), retention(node))
+                    runs.append((parcel.token, items))
+        everything = [item for _, items in runs for item in items]
         finished = iter(await node.address(Topic).ask(Ingest(everything)))
-        tokens = [token for token, items in opened if all([*islice(finished, len(items))])]
-        if len(tokens) < len(opened):
+        tokens = [token for token, items in runs if all([*islice(finished, len(items))])]
+        if len(tokens) < len(runs):
             self._stuck.add(box)
+        for piece, token in loose:
+            tokens += await self._assembly.take(piece, token)
         return tokens
 
     async def _ask(self, request: DepotRequest) -> list[Kept]:

@@ -155,7 +155,7 @@ class Courier(Resident[Node, Any]):
             await self._mesh.ask(Ping(owed.node))
         if patience.cancelled_caught:
             raise Refusal("it does not answer")
-        run, now = Run([], owed.after, owed.head, None), node.home.clock()
+        run, now = Run([], owed.after, owed.head), node.home.clock()
         await node.transact(deposits.record, owed, run, owed.node, "", now, retention(node))
 
     def _client(self, link: Link) -> DepotClient:

@@ -1,10 +1,11 @@
 """What members put in envelopes, and in which box. Only holders of the content key know either.
 
-A parcel is a run of batches from one log. One for a single member is sealed to that member whole,
-headers and token too, so the other members can neither tell who wrote it nor delete it.
+A parcel is a run of batches from one log, or a piece of a blob that they name. One for a single
+member is sealed to that member whole, headers and token too, so the other members can neither read
+nor delete it.
 """
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen, validators
 
 from gossip.protocol import codec
 from gossip.protocol.cipher import Cipher, Entropy, SealingKey, derive
@@ -13,14 +14,28 @@ from gossip.protocol.errors import Malformed
 from gossip.protocol.exchange import Carried
 from gossip.protocol.log import START, Header, Log
 
+MAX_BLOB = 8 << 20  # half of what a member keeps for one sender and recipient
 _BLOCK = 256  # bodies are padded to a multiple, which hides the length of a short message
 
 
 @frozen
+class Piece:
+    hash: str = field(validator=validators.matches_re("[0-9a-f]{64}"))
+    offset: int = field(validator=validators.ge(0))
+    data: bytes
+
+
+@frozen
 class Parcel:
-    token: bytes
     items: list[Carried]
     prior: int | None = None  # ms: the age of the batch before these, if the sender has one
+    piece: Piece | None = None
+    token: bytes = b""  # deletes the envelope
+
+
+def fits_a_depot(size: int, recipient: bytes) -> bool:
+    """Whether a blob is carried. A broadcast's must be smaller, as delivery does not free it."""
+    return size <= (MAX_BLOB if recipient else MAX_BLOB // 8)
 
 
 class Parcels:
@@ -40,15 +55,17 @@ class Parcels:
             return self.box_of(log.recipient)
         return self.registers if log.subject else self.broadcasts
 
-    def wrap(
-        self, log: Log, items: list[Carried], prior: int | None, life: int, sealing_key: bytes
-    ) -> Envelope:
+    def wrap(self, log: Log, parcel: Parcel, life: int, sealing_key: bytes) -> Envelope:
         token, box = self._entropy(NAME_SIZE), self.box_for(log)
-        body = codec.encode(Parcel(token, items, prior)) + b"\x80"
+        body = codec.encode(evolve(parcel, token=token)) + b"\x80"
         body += bytes(-len(body) % _BLOCK)
         if log.recipient:
             body = self._sender.seal(sealing_key, body, box)
-        slot = self._name("slot", log.id + (b"" if log.subject else items[-1].batch.signature))
+        if piece := parcel.piece:
+            which = f"{piece.hash}/{piece.offset}".encode()
+        else:
+            which = b"" if log.subject else parcel.items[-1].batch.signature
+        slot = self._name("slot", log.id + which)
         return Envelope(slot, lock_of(token), life, self._cipher.seal(body, box))
 
     def unwrap(self, box: bytes, kept: Kept, keys: list[SealingKey]) -> Parcel:

@@ -1,13 +1,19 @@
 """Our side of depots: what we owe them, what they keep of ours, and how far we have collected."""
 
+from collections.abc import Iterator
+
 from attrs import frozen
 
 from gossip.actors.store import logs
 from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
+from gossip.protocol import codec
+from gossip.protocol.blob import Blob
 from gossip.protocol.depot import MAX_BODY
+from gossip.protocol.depot_parcels import fits_a_depot
+from gossip.protocol.entries import Entry
 from gossip.protocol.exchange import Carried, Read
-from gossip.protocol.log import START, Log, Position
+from gossip.protocol.log import START, Header, Log, Position
 
 
 @frozen
@@ -29,7 +35,8 @@ class Run:
     items: list[Carried]
     after: Position
     last: Position
-    prior: int | None
+    prior: int | None = None
+    blobs: tuple[Blob, ...] = ()  # those that they name, and that fit
 
 
 def unreceipted(db: Db, gossip: int, gossip_id: bytes, me: bytes, since: float) -> list[Owed]:
@@ -81,7 +88,32 @@ def next_run(db: Db, owed: Owed, depot: bytes, now: float) -> Run | None:
         (owed.row, *after),
     ).fetchone()
     prior = int((now - before[0]) * 1000) if before else None
-    return Run([carried for _, _, carried in found], after, found[-1][1], prior)
+    items = [carried for _, _, carried in found]
+    blobs = [b for b in _named(db, owed, items, now) if fits_a_depot(b.size, owed.log.recipient)]
+    return Run(items, after, found[-1][1], prior, tuple(dict.fromkeys(blobs)))
+
+
+def _named(db: Db, owed: Owed, items: list[Carried], now: float) -> Iterator[Blob]:
+    query = "SELECT 1 FROM blobs JOIN logs USING (gossip) WHERE logs.id = ? AND written >= ?"
+    if not db.execute(query, (owed.row, now - items[0].age / 1000 - 1)).fetchone():
+        return  # nothing so recent names any, which saves opening every entry
+    for item in items:
+        header = codec.decode(Header, item.batch.signed)
+        ids = owed.log.entry_ids(header.epoch, header.after, header.count)
+        query = "SELECT sealed FROM events WHERE id BETWEEN ? AND ? AND +log = ?"
+        for (sealed,) in db.execute(query, (ids[0], ids[-1], owed.row)).fetchall():
+            yield from _blobs_of(db.open(Entry, sealed))
+
+
+def _blobs_of(entry: Entry) -> Iterator[Blob]:
+    return filter(None, map(Blob.of, entry.parts))
+
+
+def named_size(db: Db, gossip: int, hash: str) -> int | None:
+    """The size of a blob, if an entry that we can read has named it."""
+    query = "SELECT size FROM blobs WHERE gossip = ? AND hash = ?"
+    row = db.execute(query, (gossip, hash)).fetchone()
+    return row[0] if row else None
 
 
 def record(db: Db, owed: Owed, run: Run, depot: bytes, relay: str, now: float, life: float) -> None:
@@ -95,7 +127,9 @@ def record(db: Db, owed: Owed, run: Run, depot: bytes, relay: str, now: float, l
 
 
 def carriers(db: Db, gossip: int, event: Event, now: float) -> list[str]:
-    """Who keeps one of our messages for its addressees: relays' URLs, and members' names."""
+    """Who keeps one of our messages whole, with its files: relays' URLs, and members' names."""
+    if not all(fits_a_depot(blob.size, event.recipient) for blob in _blobs_of(event.entry)):
+        return []
     rows = db.execute(
         "SELECT DISTINCT iif(relay != '', relay, (SELECT min(name) FROM roster"
         "  WHERE gossip = ?1 AND node = depot AND present)) FROM deposits WHERE log = ?2"

@@ -155,7 +155,8 @@ class Relay:
             finally:
                 if room.get(peer) is guest:
                     del room[peer]
-                    _tell_room(guest, Present(peer, b""))
+                    if guest.beacon:
+                        _tell_room(guest, Present(peer, b""))
                     if not room:
                         del self._rooms[name]
 

@@ -1,9 +1,15 @@
 """Relays for tests: in this process on loopback, or as `gossip relay serve`."""
 
 import time
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 
 import pytest
 import trio
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from gossip.actors.store import deposits, events
 from gossip.lookups.relay.server import Limits, open_relay
@@ -55,10 +61,25 @@ async def relays_fixture(nursery, tmp_path):
     return start
 
 
-def serve(agent, listen="127.0.0.1:0", *flags):
+def serve(agent, listen="127.0.0.1:0", *flags, **options):
     """A relay process, and its URL."""
-    running = agent.start("relay", "serve", "--listen", listen, "--json", *flags)
+    running = agent.start("relay", "serve", "--listen", listen, "--json", *flags, **options)
     return running, running.json()["url"]
+
+
+def certify(folder, ip):
+    """The paths of a self-signed certificate for an address, and of its key."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name, day = x509.Name.from_rfc4514_string("CN=relay"), timedelta(1)
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address(ip))]), False)
+        .sign(key, hashes.SHA256())
+    )
+    paths = folder / "certificate.pem", folder / "key.pem"
+    paths[0].write_bytes(certificate.public_bytes(Encoding.PEM))
+    paths[1].write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    return paths
 
 
 async def without_udp(world, name, **options):
