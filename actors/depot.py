@@ -10,6 +10,7 @@ from typing import Any, get_args
 import trio
 from attrs import field, frozen, validators
 
+from gossip.actors.depot_client import uses_depots
 from gossip.actors.link import Heard
 from gossip.actors.mesh import Mesh, Online, Reach
 from gossip.actors.news import PresenceChanged, Registered
@@ -54,7 +55,7 @@ class Depot(Resident[Node, Any]):
 
     @classmethod
     def wanted(cls, scope: Node) -> bool:
-        return scope.row >= 0
+        return uses_depots(scope)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

@@ -9,6 +9,7 @@ import trio
 from attrs import evolve
 
 from gossip.actors.depot_blobs import Assembly, pieces
+from gossip.actors.limits import Limits
 from gossip.actors.runtime.mailbox import Reply
 from gossip.actors.scopes import Member, Node
 from gossip.actors.store import deposits
@@ -33,8 +34,13 @@ from gossip.protocol.log import LogId
 _PATIENCE = 60.0  # for a whole envelope on a slow line
 
 
+def uses_depots(node: Node) -> bool:
+    """Not one that has no store, nor a lobby: a profile left there would show who else came."""
+    return node.row >= 0 and not node.hash.terms.lobby
+
+
 def retention(node: Node) -> float:
-    return MAX_LIFE
+    return node.home.config.of(Limits).window
 
 
 async def unreceipted(node: Node) -> list[Owed]:

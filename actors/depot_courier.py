@@ -13,7 +13,7 @@ from typing import Any
 import trio
 from attrs import frozen
 
-from gossip.actors.depot_client import DepotClient, retention, unreceipted
+from gossip.actors.depot_client import DepotClient, retention, unreceipted, uses_depots
 from gossip.actors.link import Heard, Link, LinkDown
 from gossip.actors.mesh import Mesh, Neighbours, Online, Ping, Reach
 from gossip.actors.news import Needed, PresenceChanged, Written
@@ -48,7 +48,7 @@ class Courier(Resident[Node, Any]):
 
     @classmethod
     def wanted(cls, scope: Node) -> bool:
-        return scope.row >= 0
+        return uses_depots(scope)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

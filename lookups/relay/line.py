@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import trio
 
-from gossip.actors.depot_client import DepotClient
+from gossip.actors.depot_client import DepotClient, uses_depots
 from gossip.actors.news import Found
 from gossip.actors.quic.tunnel import Tunnel
 from gossip.actors.scopes import Node
@@ -114,7 +114,7 @@ class Line:
         wire.send(Present(b"", self._beacons.seal(codec.encode(beacon))))
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._watch, wire)
-            if node.row >= 0:
+            if uses_depots(node):
                 self.errands = Errands(node, DepotClient(node, welcome.depot, self._say, self.url))
                 nursery.start_soon(self.errands.deposit)
                 nursery.start_soon(self.errands.collect)

@@ -1,5 +1,7 @@
 """Relays between hosts in network namespaces."""
 
+# ruff: noqa: F811
+
 import os
 import re
 import shlex
@@ -107,7 +109,7 @@ def test_a_host_that_can_reach_only_its_proxy_uses_https_proxy(network, agents):
     (config := agents.folder / "proxy.conf").write_text(
         f"Port 3128\nListen {gateway.ip}\nBasicAuth user secret\nLogLevel Info\n"
     )
-    proxy = gateway.start("tinyproxy", "-d", "-c", config)
+    gateway.start("tinyproxy", "-d", "-c", config)
     until(lambda: ":3128" in gateway.run("ss", "-ltn"))
     alice, bob = (
         agents("alice", prefix=desk.prefix),
@@ -126,7 +128,7 @@ def test_the_ssh_recipe_works_as_written(network, agents):
     machines = {"laptop": network.host(internet), "VM": network.host(internet)}
     vm, folder = machines["VM"], agents.folder
     vm.block_udp()
-    vm.drop("tcp sport != 22 tcp dport != 22")
+    vm.drop("ct state new tcp dport != 22")
     for name in ("host", "user"):
         subprocess.run(
             ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / name], check=True
