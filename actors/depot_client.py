@@ -57,6 +57,7 @@ class DepotClient:
         self._node, self._depot, self._send, self._relay = node, depot, send, relay
         self.parcels = Parcels(node.secret.content, os.urandom)
         self._numbers, self._turn = count(1), trio.Lock()
+        self._closed = False
         self._awaited: dict[int, Reply[list[Kept]]] = {}
         self._left: dict[LogId, set[bytes]] = {}  # the slots of a run that was refused part way
         self._assembly = Assembly(node)
@@ -70,6 +71,7 @@ class DepotClient:
             reply.give(answer.kept)
 
     def handle_closed(self) -> None:
+        self._closed = True
         for reply in self._awaited.values():
             reply.fail(Refusal("the link to the depot is down"))
 
@@ -147,6 +149,8 @@ class DepotClient:
 
     async def _ask(self, request: DepotRequest) -> list[Kept]:
         async with self._turn:
+            if self._closed:
+                raise Refusal("the link to the depot is down")
             number = next(self._numbers)
             self._awaited = {number: Reply()}
             self._send(evolve(request, number=number))

@@ -5,7 +5,6 @@ key gives. Mail for one that is online waits a moment for a link and a receipt. 
 has not got it, our neighbours are given it too: it may be in reach of one of them alone.
 """
 
-import logging
 import math
 from contextlib import suppress
 from typing import Any
@@ -26,9 +25,8 @@ from gossip.protocol.errors import Refusal
 from gossip.protocol.exchange import NodeId
 from gossip.protocol.log import LogId, Position
 
-logger = logging.getLogger(__name__)
-
 COPIES = 3
+_DELAY = 0.005  # lets the mail itself go first
 _SPACING = 0.05  # between rounds, so that a stream of mail costs few of them
 _GRACE = 1.0  # for a receipt from a member that is online
 _WIDEN = 8.0  # longer than a dial takes to fail
@@ -98,7 +96,7 @@ class Courier(Resident[Node, Any]):
 
     def _soon(self) -> None:
         if self._online:
-            self._at = min(self._at, max(trio.current_time(), self._last + _SPACING))
+            self._at = min(self._at, max(trio.current_time() + _DELAY, self._last + _SPACING))
 
     async def _round(self, now: float) -> None:
         node = self.scope
@@ -135,18 +133,14 @@ class Courier(Resident[Node, Any]):
         return chosen if now < since + _WIDEN else chosen | (links & able) - {owed.node}
 
     async def _deliver(self, depot: NodeId, mail: list[Owed]) -> None:
-        failed = False
-        for owed in mail:
-            try:
-                if depot == owed.node:
-                    await self._confirm(owed)
-                else:
-                    await self._client(await self._mesh.ask(Reach(depot))).deposit(owed)
-            except Refusal as refusal:
-                logger.debug("no deposit at %s: %s", depot.hex()[:8], refusal)
-                failed = True
-                break
-        self.mailbox.nudge(_Done(depot, failed))
+        left = 0
+        with suppress(Refusal):
+            client = self._client(await self._mesh.ask(Reach(depot)))
+            for owed in mail:
+                with suppress(Refusal):  # one recipient's full box is not another's
+                    await (self._confirm(owed) if depot == owed.node else client.deposit(owed))
+                    left += 1
+        self.mailbox.nudge(_Done(depot, failed=left < len(mail)))
 
     async def _confirm(self, owed: Owed) -> None:
         """A node that still answers on its link has had time to take a register from it."""

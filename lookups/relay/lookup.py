@@ -48,11 +48,15 @@ class States(Request[list[State]]):
     pass
 
 
-async def relays_of(node: Node) -> tuple[str, ...]:
-    """In the order of preference: where a member moved it, those in the hash, and our own."""
+async def relays_of(node: Node, former: bool = True) -> tuple[str, ...]:
+    """In the order of preference: where a member moved it, those in the hash, and our own.
+
+    After a move, the hash's are `former`. Newcomers look there first, and learn of the move.
+    """
     terms, configured = node.hash.terms, node.home.config.of(RelaySettings).relays
     moved = () if terms.is_open else await node.transact(_moved_to, node.row)
-    return tuple(dict.fromkeys((*moved, *_usable(terms.relays), *check_relays(configured))))
+    named = _usable(terms.relays) if former or not moved else ()
+    return tuple(dict.fromkeys((*moved, *named, *check_relays(configured))))
 
 
 def _usable(urls: tuple[str, ...]) -> tuple[str, ...]:

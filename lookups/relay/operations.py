@@ -40,7 +40,7 @@ async def check(call: Call) -> Json:
     """Join an empty room at each relay that this home has configured or uses."""
     urls = list(check_relays(call.home.config.of(RelaySettings).relays))
     for node in filter(Relays.wanted, list(call.home.nodes.values())):
-        urls += await relays_of(node)
+        urls += await relays_of(node, former=False)
     checks = {url: {"name": f"relay {url}"} for url in urls}
     async with trio.open_nursery() as nursery:
         for url, found in checks.items():

@@ -8,7 +8,10 @@ import trio
 from gossip.actors import depot_courier
 from gossip.actors.mesh import Mesh, Online
 from gossip.protocol.depot import Kept, rank
-from gossip.protocol.depot_parcels import Parcels
+from gossip.protocol.depot_parcels import MAX_BLOB, Parcels
+from gossip.protocol.entries import Entry
+from gossip.actors.content import message_of
+from gossip.actors.topic import Publish, Topic
 from gossip.protocol.errors import Malformed
 from tests.support.relays import carried, eventually
 from tests.support.world import Agent, Port
@@ -109,6 +112,38 @@ async def test_two_who_cannot_link_talk_through_a_third(world, monkeypatch, auto
     await alice("send", peer="bob", messages=["pong"])
     assert texts(await bob.mail()) == ["pong"]
     assert (await bob("show", id=id, wait=60))["status"] == "read"
+
+
+async def test_small_files_wait_with_a_member(world):
+    alice, bob, carol = agents = await world.gossip("alice", "bob", "carol")
+    await all_met(agents)
+    key = (await bob.member()).key
+    await go_offline(world, bob, alice)
+    sent = {}
+    for size in (0, 700_000, MAX_BLOB + 1):
+        blob = await alice.home.blobs.put(chunks_of(data := os.urandom(size)), lambda _: None)
+        entry = Entry("msg", message_of([blob.as_file("file")]))
+        member = await alice.member()
+        [id] = await member.node.address(Topic).ask(Publish(member, key, [entry]))
+        sent[size] = id, blob, data
+    await carried(alice, (await alice("send", peer="bob", messages=["last"]))["ids"][0])
+    assert await carried(alice, sent[700_000][0]) == ["carol"]
+    assert (await alice("show", id=sent[MAX_BLOB + 1][0]))["carried_by"] == []
+    await go_offline(world, alice, carol)
+
+    bob = await come_back(world, bob)
+    for _, blob, data in (sent[0], sent[700_000]):
+        assert (await bob("blob.wait", blob=blob.url, seconds=60))["here"]
+        assert b"".join(bob.home.blobs.plaintext(blob)) == data
+
+    async def freed():
+        return sum(len(body) for _, body in await kept_by(carol)) < 10_000
+
+    await eventually(freed)
+
+
+async def chunks_of(data):
+    yield data
 
 
 async def test_the_recipients_key_picks_three_keepers_and_another_replaces_one_that_goes(world):

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 import trio
 
-from gossip.actors.mesh import Mesh, Neighbours
+from gossip.actors.mesh import Mesh, Neighbours, Reach
 from gossip.protocol.errors import Refusal
 from tests.support.relays import (
     carried,
@@ -50,6 +50,30 @@ async def test_two_nodes_link_through_a_relay(world, relays):
     [id] = (await alice("send", peer="bob", messages=["hello"]))["ids"]
     assert texts(await bob.mail()) == ["hello"]
     assert (await alice("show", id=id, wait=60))["status"] == "read"
+
+
+async def test_ten_nodes_with_only_a_relay_all_reach_each_other(world, relays):
+    relay = await relays()
+    agents = await relayed_gossip(world, [relay.url], *"abcdefghij")
+    last = agents[-1]
+    pinged = await eventually(lambda: all_answer(last))
+    assert {peer["reach"] for peer in pinged} <= {"relay", "forwarded"}
+    node = (await last.member()).node
+    for agent in agents[:-1]:  # more than it has neighbours, so some are dialled for this
+        await node.address(Mesh).ask(Reach((await agent.member()).node.id))
+
+
+async def all_answer(agent):
+    peers = (await agent("peers"))["peers"]
+    return sum(peer["online"] for peer in peers) == 9 and peers
+
+
+async def test_an_invite_is_redeemed_through_a_relay(world, relays):
+    relay = await relays()
+    alice, bob = await without_udp(world, "alice"), await without_udp(world, "bob")
+    terms = {"name": "closed", "lookups": ["relay"], "relays": [relay.url]}
+    await alice("create", terms=terms, invite_only=True)
+    assert (await bob("join", hash=(await alice("invite"))["invite"]))["peers"] == ["alice"]
 
 
 async def test_two_who_are_never_online_together_begin_and_finish(world, relays):
@@ -170,6 +194,7 @@ async def test_a_gossip_moves_to_a_new_relay_and_keeps_its_hash(world, relays):
     await alice("relay.move", urls=[new.url])
     await until_relays(bob, new, old)
     await old.stop()
+    assert [check["ok"] for check in (await bob("relay.check"))["checks"]] == [True]
     await world.stop(bob.home)
     await alice("send", peer="bob", messages=["moved"])
     assert texts(await (await without_udp(world, "bob")).mail()) == ["moved"]
