@@ -45,6 +45,7 @@ class Join:
 @frozen
 class Welcome:
     depot: bytes = field(validator=IS_NAME)  # changes if the relay loses its disk
+    peer: bytes = field(validator=IS_NAME)  # the node's name in the room
     host: str = field(validator=validators.max_len(64))  # where the node seems to be
 
 

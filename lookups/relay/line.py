@@ -10,7 +10,7 @@ from contextlib import suppress
 import trio
 
 from gossip.actors.depot_client import DepotClient, uses_depots
-from gossip.actors.news import Found
+from gossip.actors.news import Found, Reachable
 from gossip.actors.quic.tunnel import Tunnel
 from gossip.actors.scopes import Node
 from gossip.lookups.relay.dialling import explain, open_wire
@@ -45,6 +45,7 @@ _DOUBT = 2.0  # with no word from a relay that we have sent to
 _DEAD = 15.0  # with none after a ping
 _SOONEST, _LATEST = 0.2, 60.0  # before dialling again
 _STEADY = 5.0  # a connection that lasts this long ends an outage
+_FEW, _CROWD_DELAY = 2, 3.0
 _FRAME = 256 << 10  # of datagrams
 
 
@@ -112,6 +113,7 @@ class Line:
         self._wire, self.trouble, self.doubted = wire, "", False
         beacon = Beacon(node.id, await self._direct_addresses(welcome.host))
         wire.send(Present(b"", self._beacons.seal(codec.encode(beacon))))
+        node.announce(Reachable(relayed_address(welcome.peer)))
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._watch, wire)
             if uses_depots(node):
@@ -120,7 +122,7 @@ class Line:
                 nursery.start_soon(self.errands.collect)
             node.bell.ring()
             while True:
-                self._hear(await wire.receive())
+                self._hear(await wire.receive(), nursery)
 
     async def _direct_addresses(self, seen_as: str) -> list[Address]:
         """Where others might reach us without the relay. A NAT often keeps the port."""
@@ -135,7 +137,7 @@ class Line:
             self._wire.send(message)
             self._sent.set()
 
-    def _hear(self, message: object) -> None:
+    def _hear(self, message: object, nursery: trio.Nursery) -> None:
         self.doubted = False
         match message:
             case Packets(peer, datagrams):
@@ -146,7 +148,9 @@ class Line:
                 self.peers.pop(relayed_address(peer), None)
             case Present(peer, sealed) if len(self.peers) <= MAX_ROOM:
                 with suppress(Malformed):
-                    self._meet(peer, codec.decode(Beacon, self._beacons.open(sealed)))
+                    beacon = codec.decode(Beacon, self._beacons.open(sealed))
+                    self.peers[relayed_address(peer)] = peer
+                    nursery.start_soon(self._meet, peer, beacon, len(self.peers) > _FEW)
             case DepotAnswer() if self.errands:
                 self.errands.client.handle_answer(message)
             case DepotNotice(box) if self.errands:
@@ -154,9 +158,10 @@ class Line:
             case Refused(reason):
                 raise Refusal(reason)
 
-    def _meet(self, peer: bytes, beacon: Beacon) -> None:
+    async def _meet(self, peer: bytes, beacon: Beacon, crowded: bool) -> None:
         """Each of the two hears of the other at about the same time, which is what opens NATs."""
-        self.peers[relayed_address(peer)] = peer
+        if crowded:  # by then the mesh knows that it is online, so not everyone dials it
+            await trio.sleep(_CROWD_DELAY)
         direct = [] if is_local(self.url) else filter(_is_direct, beacon.direct)
         for address in (relayed_address(peer), *direct):
             self._node.announce(Found(address, beacon.node))

@@ -5,6 +5,7 @@ It logs nothing of its clients, and writes only envelopes to disk.
 
 import logging
 import os
+import random
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Hashable, Iterator
@@ -147,8 +148,9 @@ class Relay:
                 raise Refusal(f"the relay takes {MAX_ROOM} nodes of one gossip")
             guest = room[peer] = _Guest(wire, Customer(shelf, peer, origin), room)
             try:
-                wire.send(Welcome(derive(self._key, "depot", size=NAME_SIZE), host))
-                for other in room.values():
+                wire.send(Welcome(derive(self._key, "depot", size=NAME_SIZE), peer, host))
+                # Newcomers dial the first few, so the order spreads them out.
+                for other in random.sample(list(room.values()), len(room)):
                     if other.beacon:
                         wire.send(Present(other.customer.sender, other.beacon))
                 yield guest

@@ -6,12 +6,12 @@ import pytest
 import trio
 
 from gossip.actors import depot_courier
+from gossip.actors.content import message_of
 from gossip.actors.mesh import Mesh, Online
+from gossip.actors.topic import Publish, Topic
 from gossip.protocol.depot import Kept, rank
 from gossip.protocol.depot_parcels import MAX_BLOB, Parcels
 from gossip.protocol.entries import Entry
-from gossip.actors.content import message_of
-from gossip.actors.topic import Publish, Topic
 from gossip.protocol.errors import Malformed
 from tests.support.relays import carried, eventually
 from tests.support.world import Agent, Port

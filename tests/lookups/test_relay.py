@@ -73,7 +73,7 @@ async def test_an_invite_is_redeemed_through_a_relay(world, relays):
     alice, bob = await without_udp(world, "alice"), await without_udp(world, "bob")
     terms = {"name": "closed", "lookups": ["relay"], "relays": [relay.url]}
     await alice("create", terms=terms, invite_only=True)
-    assert (await bob("join", hash=(await alice("invite"))["invite"]))["peers"] == ["alice"]
+    assert (await bob("join", hash=(await alice("invite.mint", ttl=60))["invite"]))["peers"] == ["alice"]
 
 
 async def test_two_who_are_never_online_together_begin_and_finish(world, relays):
