@@ -23,6 +23,7 @@ from gossip.protocol.identity import Identity, verify
 from gossip.protocol.quic.path import Address
 
 MAX_FRAME = 2 << 20
+MAX_MESSAGES = 256  # in a frame
 MAX_ROOM = 256  # nodes
 MAX_BOXES = 1024  # that one connection is told of
 MAX_DIRECT = 8  # addresses in a beacon
@@ -92,6 +93,16 @@ _KINDS = {
 }
 
 
+def encode(message: object) -> bytes:
+    return codec.encode((type(message).__name__, message))
+
+
+def decode(encoded: bytes) -> object:
+    """A message of a kind that we do not know is None, so the protocol can grow."""
+    name, fields = codec.decode(tuple[str, Any], encoded)
+    return codec.parse(_KINDS[name], fields) if name in _KINDS else None
+
+
 class Channel:
     """One side of one connection: send `greeting`, and give the other's to `handle_greeting`."""
 
@@ -105,19 +116,21 @@ class Channel:
             raise Malformed("the other end is not a gossip relay of this version")
         self._theirs = frame.removeprefix(_GREETING)
 
-    def seal(self, message: object) -> bytes:
+    def seal(self, messages: list[bytes]) -> bytes:
+        """One frame, for any number of what `encode` gives."""
         self._sent += 1
-        plain = codec.encode((type(message).__name__, message))
+        plain = codec.encode(messages)
         return self._mine.seal(self._theirs, plain, self._mine.public + self._sent.to_bytes(8))
 
-    def open(self, frame: bytes) -> object:
-        """A message of a kind that we do not know is None, so the protocol can grow."""
+    def open(self, frame: bytes) -> list[bytes]:
         self._received += 1
         if not frame.startswith(self._mine.public + self._theirs):
             raise Malformed("the frame belongs to another connection")
         plain = self._mine.open(frame, self._theirs + self._received.to_bytes(8))
-        name, fields = codec.decode(tuple[str, Any], plain)
-        return codec.parse(_KINDS[name], fields) if name in _KINDS else None
+        messages = codec.decode(list[bytes], plain)
+        if not 0 < len(messages) <= MAX_MESSAGES:
+            raise Malformed(f"a frame holds from 1 to {MAX_MESSAGES} messages")
+        return messages
 
     def prove(self, seed: bytes) -> Proof:
         signer = Identity("", seed)

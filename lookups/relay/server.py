@@ -45,7 +45,7 @@ logger = logging.getLogger(__name__)
 _GREETING_TIME = 10.0
 _SILENCE = 90.0  # a node pings much more often than this
 _SWEEP = 600.0
-_FRAME_COST = 2048  # bytes charged for each frame's work, so that tiny ones are not free
+_MESSAGE_COST = 1024  # bytes charged for each message's work, so that tiny ones are not free
 _BURST = 1.0  # seconds of traffic that an address may send at once
 
 
@@ -166,7 +166,7 @@ class Relay:
         wire, me, before = guest.wire, guest.customer.sender, guest.wire.received
         with trio.fail_after(_SILENCE):
             message = await wire.receive()
-        cost = wire.received - before + _FRAME_COST
+        cost = wire.received - before + _MESSAGE_COST
         match message:
             case Packets(peer, datagrams):
                 if (other := guest.room.get(peer)) and not other.wire.congested:
@@ -174,7 +174,7 @@ class Relay:
             case Present(_, beacon):
                 guest.beacon = beacon
                 _tell_room(guest, Present(me, beacon))
-                cost *= len(guest.room)
+                cost += 2 * _MESSAGE_COST * len(guest.room)
             case Ping():
                 wire.send(message)
             case DepotPut() | DepotFetch() | DepotDelete():

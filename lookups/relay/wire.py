@@ -10,7 +10,7 @@ from trio_websocket import ConnectionClosed, HandshakeError, WebSocketConnection
 from wsproto.utilities import ProtocolError
 
 from gossip.protocol.errors import Malformed
-from gossip.protocol.relay import MAX_FRAME, Channel
+from gossip.protocol.relay import MAX_FRAME, MAX_MESSAGES, Channel, decode, encode
 
 OPTIONS: dict[str, Any] = {"max_message_size": MAX_FRAME, "receive_buffer_size": 256 << 10}
 # Every way in which the other end, or the network, can end a connection.
@@ -28,12 +28,14 @@ BROKEN = (
 
 _CONGESTED = 1 << 20  # unsent bytes past which packets are dropped, as a router would
 _MAX_UNSENT = 4 << 20
+_ENOUGH = 128 << 10  # for one frame; with the largest message on top, it is still within the limit
 
 
 class Wire:
     def __init__(self, socket: WebSocketConnection) -> None:
         self._socket, self.channel = socket, Channel(os.urandom)
         self._queue: deque[bytes] = deque()
+        self._unread: deque[bytes] = deque()
         self._unsent = 0
         self._writer = trio.lowlevel.ParkingLot()
         self._writing = trio.CancelScope()
@@ -53,7 +55,7 @@ class Wire:
         if self._unsent > _MAX_UNSENT:
             self.cut()
         else:
-            self._queue.append(self.channel.seal(message))
+            self._queue.append(encode(message))
             self._unsent += len(self._queue[-1])
             self._writer.unpark()
 
@@ -66,12 +68,19 @@ class Wire:
             while True:
                 while not self._queue:
                     await self._writer.park()
-                await self._socket.send_message(self._queue[0])
-                self._unsent -= len(self._queue.popleft())
+                batch: list[bytes] = []  # all that has gathered, so a busy wire sends few frames
+                size = 0
+                while self._queue and size < _ENOUGH and len(batch) < MAX_MESSAGES:
+                    batch.append(self._queue.popleft())
+                    size += len(batch[-1])
+                await self._socket.send_message(self.channel.seal(batch))
+                self._unsent -= size
         raise trio.BrokenResourceError("the connection was cut")
 
     async def receive(self) -> object:
-        return self.channel.open(await self._frame())
+        if not self._unread:
+            self._unread.extend(self.channel.open(await self._frame()))
+        return decode(self._unread.popleft())
 
     async def heard_since(self, received: int) -> None:
         while self.received == received:

@@ -52,6 +52,7 @@ async def test_two_nodes_link_through_a_relay(world, relays):
     assert (await alice("show", id=id, wait=60))["status"] == "read"
 
 
+@pytest.mark.system
 async def test_ten_nodes_with_only_a_relay_all_reach_each_other(world, relays):
     relay = await relays()
     agents = await relayed_gossip(world, [relay.url], *"abcdefghij")
@@ -73,7 +74,9 @@ async def test_an_invite_is_redeemed_through_a_relay(world, relays):
     alice, bob = await without_udp(world, "alice"), await without_udp(world, "bob")
     terms = {"name": "closed", "lookups": ["relay"], "relays": [relay.url]}
     await alice("create", terms=terms, invite_only=True)
-    assert (await bob("join", hash=(await alice("invite.mint", ttl=60))["invite"]))["peers"] == ["alice"]
+    assert (await bob("join", hash=(await alice("invite.mint", ttl=60))["invite"]))["peers"] == [
+        "alice"
+    ]
 
 
 async def test_two_who_are_never_online_together_begin_and_finish(world, relays):

@@ -19,7 +19,17 @@ from gossip.protocol.depot import (
     Envelope,
     lock_of,
 )
-from gossip.protocol.relay import Channel, Join, Packets, Ping, Present, Refused, Welcome
+from gossip.protocol.relay import (
+    Channel,
+    Join,
+    Packets,
+    Ping,
+    Present,
+    Refused,
+    Welcome,
+    decode,
+    encode,
+)
 from tests.support.relays import relays_fixture  # noqa: F401
 
 BOX, TOKEN = b"b" * 16, b"t" * 16
@@ -139,8 +149,17 @@ async def test_a_relay_behind_a_proxy_needs_the_forwarded_address(relays):
     headers = [(b"X-Forwarded-For", b"192.0.2.1, 198.51.100.7")]
     async with bare_socket(relay, headers) as socket:
         channel = await greet(socket)
-        await socket.send_message(channel.seal(Join(*[channel.prove(seed("a"))] * 3)))
-        assert channel.open(await socket.get_message()).host == "198.51.100.7"
+        await socket.send_message(seal(channel, Join(*[channel.prove(seed("a"))] * 3)))
+        assert (await hear(socket, channel)).host == "198.51.100.7"
+
+
+def seal(channel, message):
+    return channel.seal([encode(message)])
+
+
+async def hear(socket, channel):
+    [encoded] = channel.open(await socket.get_message())
+    return decode(encoded)
 
 
 async def greet(socket):
@@ -155,10 +174,11 @@ async def test_neither_a_request_nor_a_proof_can_be_replayed(relays):
     async with bare_socket(relay) as socket:
         channel = await greet(socket)
         join = Join(*[channel.prove(seed("a"))] * 3)
-        frames = [channel.seal(join), channel.seal(put(b"once"))]
+        frames = [seal(channel, join), seal(channel, put(b"once"))]
+        answers = []
         for frame in [*frames, frames[1]]:
             await socket.send_message(frame)
-        answers = [channel.open(await socket.get_message()) for _ in range(3)]
+            answers.append(await hear(socket, channel))
         assert not answers[1].refusal and isinstance(answers[2], Refused)
 
     async with bare_socket(relay) as socket:  # the recording, played again
