@@ -23,10 +23,11 @@ def host(
     tls: ssl.SSLContext | None,
     ready: Callable[[Address], None],
 ) -> None:
+    root.allow_open_files()
     try:
         trio.run(_host, address, folder, limits, tls, ready)
     except* (GaveUp, Refusal, OSError) as group:
-        raise Refusal(root._explain(group, folder)) from None
+        raise Refusal(root.explain(group, folder)) from None
 
 
 def load_certificate(certificate: str, key: str | None) -> ssl.SSLContext:

@@ -178,6 +178,17 @@ async def test_mail_that_expired_at_the_relay_is_a_gap_and_holds_up_nothing(worl
     assert (gap["kind"], new["text"]) == ("gap", "new")
 
 
+async def test_last_words_and_a_leave_reach_one_who_was_away(world, relays):
+    alice, bob = await relayed_gossip(world, [(await relays()).url], "alice", "bob")
+    await world.stop(bob.home)
+    await alice("send", messages=["goodbye"])
+    await alice("leave")
+    await world.stop(alice.home)
+    bob = await without_udp(world, "bob")
+    assert texts(await bob.mail()) == ["goodbye"]
+    assert not await knows(bob, "alice")
+
+
 async def test_a_full_relay_says_so_and_the_sender_keeps_the_mail(world, relays):
     relay = await relays(disk=1 << 20)
     alice, bob = await relayed_gossip(world, [relay.url], "alice", "bob")
