@@ -6,7 +6,7 @@ statement of its arguments, and they are checked against it.
 
 import inspect
 import json
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from functools import cache
 from typing import Any, get_type_hints
 
@@ -18,7 +18,7 @@ from gossip.actors.callers import Caller
 from gossip.actors.scopes import Home, Member
 from gossip.actors.store.roster import Peer
 from gossip.protocol import codec
-from gossip.protocol.errors import Malformed, Refusal
+from gossip.protocol.errors import Malformed
 from gossip.protocol.framing import frame
 
 Json = dict[str, Any]
@@ -31,24 +31,16 @@ class Client:
     def __init__(self, stream: trio.SocketStream, frames: trio.abc.ReceiveChannel[bytes]) -> None:
         self._stream, self.frames = stream, frames
         self.farewells: dict[object, Callable[[], None]] = {}  # run when the client goes away
-        self.uploading = False
+        self.uploading = self.downloading = False
 
     async def answer(self, **answer: object) -> None:
+        if self.downloading:  # however it ended, the client is still reading chunks
+            await self.send(b"")
         await self.send(json.dumps(answer, ensure_ascii=False).encode(errors="replace"))
 
     async def send(self, body: bytes) -> None:
+        self.downloading &= bool(body)
         await self._stream.send_all(frame(body))
-
-    async def download(self, chunks: Iterable[bytes]) -> None:
-        """Say yes, and send chunks. The operation's own answer follows them."""
-        await self.answer(ok={})
-        try:
-            for chunk in chunks:
-                await self.send(chunk)
-        except OSError as error:
-            await self.send(b"")
-            raise Refusal(f"cannot read the file: {error.strerror}") from None
-        await self.send(b"")
 
     async def upload(self) -> AsyncGenerator[bytes, None]:
         """The chunks that follow the request."""

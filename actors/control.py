@@ -41,6 +41,7 @@ class _Request:
     caller: Caller = field(factory=Caller)
     version: str = VERSION
     upload: bool = False
+    download: bool = False
 
 
 class Control(Resident[Home, None]):
@@ -119,7 +120,7 @@ def _parse(body: bytes) -> _Request:
 async def _answer(home: Home, client: Client, body: bytes) -> Json:
     try:
         request = _parse(body)
-        client.uploading = request.upload
+        client.uploading, client.downloading = request.upload, request.download
         if is_newer(request.version, VERSION) and request.op != "stop":
             return {"error": "the supervisor is older than this command", "outdated": True}
         return {"ok": await Call(home, client, request.caller).run(request.op, request.args)}

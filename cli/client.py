@@ -79,15 +79,19 @@ class Client:
             raise
 
     def download(self, op: str, /, **args: object) -> Iterator[bytes]:
-        """The chunks come between a first answer and a last."""
-        self.call(op, **args)
+        self._request(op, args, download=True)
         try:
             while chunk := self._receive():
                 yield chunk
-            self._result(json.loads(self._receive()))
+            answer = json.loads(self._receive())
         except BaseException:
             self.close()
             raise
+        if answer.get("outdated"):
+            self.stop()
+            yield from self.download(op, **args)
+        else:
+            self._result(answer)
 
     def stop(self) -> bool:
         """Stop the supervisor and wait for it to end. Says whether there was one."""
@@ -105,10 +109,10 @@ class Client:
         self.close()
         return True
 
-    def _request(self, op: str, args: dict[str, object], upload: bool = False) -> None:
+    def _request(self, op: str, args: dict[str, object], **streams: bool) -> None:
         request = {"op": op, "args": args, "caller": self.caller, "version": VERSION}
         try:
-            body = json.dumps(request | {"upload": upload}, ensure_ascii=False).encode()
+            body = json.dumps(request | streams, ensure_ascii=False).encode()
         except UnicodeEncodeError:
             raise Refusal("an argument is not valid UTF-8") from None
         if len(body) > MAX_FRAME:

@@ -2,7 +2,8 @@
 
 Each frame on the control socket is a JSON object, except for the chunks of a blob, which are raw
 and end with an empty frame. A request is `{"op", "args", "caller", "version"}`, with `"upload"`
-if chunks follow it. Its answer is `{"ok": result}` or `{"error": message}`.
+if chunks follow it, or `"download"` if they precede its answer. That is
+`{"ok": result}` or `{"error": message}`.
 """
 
 VERSION = "0.1.0"

@@ -52,7 +52,8 @@ async def get(call: Call, *, blob: str) -> Json:
     wanted, folder = _blob(blob), call.home.blobs
     if not folder.has(wanted.hash):
         raise Refusal("that file is not here; it may have expired")
-    await call.client.download(folder.plaintext(wanted))
+    for chunk in folder.plaintext(wanted):
+        await call.client.send(chunk)
     return {}
 
 
