@@ -5,7 +5,6 @@ import subprocess
 
 def test_a_passphrase_locks_keys_and_history(agents):
     alice = agents("alice")
-    agents.expect_crashes = True  # the store refuses to start
     me = alice.json("create")["me"]
     alice.run("broadcast", "the launch code")
     key = (alice.home / "local.key").read_bytes()
