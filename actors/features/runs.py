@@ -152,8 +152,9 @@ async def report(call: Call, *, run: str) -> Json:
 async def result(call: Call, *, run: str, id: str) -> Json:
     """The result that the owner's verdict on a subtask would be about."""
     member, head = await _find(call, run)
+    names = await member.transact(_names, member)
     return await _steer(
-        member, head.id, lambda run: views.due_view(run.awaiting(id, State.RETURNED), {})
+        member, head.id, lambda run: views.due_view(run.awaiting(id, State.RETURNED), names)
     )
 
 

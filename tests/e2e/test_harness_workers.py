@@ -1,0 +1,143 @@
+"""Real harnesses as workers, planners and orchestrators, against the scripted model."""
+
+import json
+import re
+
+import pytest
+
+from tests.support.harness_model import shell, tool
+from tests.support.harness_rig import rig  # noqa: F401
+from tests.support.processes import PATIENCE
+
+pytestmark = pytest.mark.system
+
+SHELLS = {"Bash", "exec_command", "run_shell_command", "bash"}
+EDITORS = {"Write", "Edit", "write_file", "replace", "write", "edit"}
+
+
+@pytest.fixture
+def shop(rig):  # noqa: F811
+    """A rig whose project has a commit."""
+    git = ("git", "-c", "user.name=t", "-c", "user.email=t@t")
+    rig.run(*git, "commit", "-qm", "Start", "--allow-empty")
+    return rig
+
+
+def do_the_brief(request):
+    """A worker's model: it runs the command that its brief has in «», if it has a shell."""
+    [command] = re.findall("«(.*?)»", request.all("other"))[:1]
+    if request.all("tool") or request.turns[-1][0] == "tool" or not SHELLS & set(request.tools):
+        return f"finished on {request.model}"
+    return shell(command)
+
+
+def is_worker(request):
+    return "A task from" in request.all("other")
+
+
+def has_no_crew(agent):
+    """Waits until every temporary worker has left."""
+    while agent.json("peers")["peers"]:
+        agent.run("inbox", "--follow", "--limit", 1, "--wait", PATIENCE)
+    return True
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex", "gemini", "pi", "opencode"])
+def test_a_harness_writes_only_if_its_owner_says_so(shop, harness):
+    alice = shop.agent("alice")
+    hash = alice.json("create")["hash"]
+    shop.model.script = do_the_brief
+    for options in ((), ("--write",)):
+        worker = shop.agent(f"w{len(options)}")
+        worker.run("join", hash)
+        worker.start("work", "--harness", harness, "--allow", "alice", *options).line()
+        task = alice.json("task", "send", worker.name, "«touch made»", "--wait", PATIENCE)
+        assert re.fullmatch(r"finished on \S+", task["result"] or ""), task
+        assert (shop.project / "made").exists() == bool(options)
+        assert options or not EDITORS & set(shop.model.requests[-1].tools)
+
+
+def test_claude_code_orchestrates_codex_and_gemini_that_edit_files(shop):
+    shop.run("gossip", "plug")
+    subtasks = [
+        {"id": id, "brief": f"«echo {id} > {id}.txt»", "check": f"grep -q {id} {id}.txt"}
+        for id in ("left", "right")
+    ]
+    shop.write("plan.json", {"git": True, "subtasks": subtasks})
+    command = f"gossip orchestrate {shop.home}/plan.json --spawn codex --spawn gemini --wait 100"
+
+    def script(request):
+        if is_worker(request):
+            return do_the_brief(request)
+        assert "--spawn" in request.all("other"), "the skill was not loaded"
+        return request.result or shell(f"gossip join && {command}")
+
+    shop.model.script = script
+    claude = ("claude", "-p", "--allowedTools", "Bash(gossip:*)")
+    said = shop.run(*claude, stdin="/gossip-orchestrate Write two files")
+    assert "done: 2 done" in said and "finished on mock" in said and "finished on gemini" in said
+    [branch] = re.findall(r"branch (\S+)", said)
+    assert shop.run("git", "show", f"{branch}:left.txt", f"{branch}:right.txt") == "left\nright\n"
+    assert shop.run("git", "status", "--short") == ""
+    shop.run("sh", "-c", "while pgrep -f 'wor[k] --json'; do sleep 0.1; done")
+
+
+def test_sandboxed_codex_orchestrates_through_mcp(shop):
+    shop.agent("alice").configure('spawn = ["pi"]')
+    shop.run("gossip", "plug")
+    plan = {"subtasks": [{"id": "a", "brief": "«true»", "check": "grep -q finished && touch ran"}]}
+    results = []
+
+    def script(request):
+        if is_worker(request):
+            return do_the_brief(request)
+        if request.turns[-1][0] == "tool":
+            results.append(request.result)
+        match len(results):
+            case 0:
+                return shell("gossip join")
+            case 1:
+                return tool("join")
+            case 2:
+                return tool("orchestrate", plan=plan, spawn=["gemini"])
+            case 3:
+                return tool("orchestrate", plan=plan, spawn=["pi"])
+            case 4:
+                results.append((shop.project / "ran").exists())
+                return shell(re.search("approve on exit 0: (.*)", results[3])[1])
+            case 6:
+                run = re.search(r"run (\w+) waiting", results[3])[1]
+                return tool("orchestrate", options={"resume": run, "approve": ["a"]})
+        return "over"
+
+    shop.model.script = script
+    approve = 'mcp_servers.gossip.default_tools_approval_mode="approve"'
+    shop.run("codex", "exec", "--sandbox", "workspace-write", "-c", approve, "-", stdin="Go")
+    assert "in a sandbox" in results[0]
+    assert "config.toml" in results[2]
+    assert results[4] is False and (shop.project / "ran").exists()
+    assert "done: 1 done" in results[6]
+
+
+def test_a_goal_needs_nobody_at_the_keyboard(shop):
+    alice = shop.agent("alice")
+    alice.run("create")
+    plan = {"subtasks": [{"id": "a", "brief": "«true»", "criteria": "x", "check": "touch ran"}]}
+
+    def script(request):
+        prompt = request.all("other")
+        if "Plan the goal" in prompt:
+            return f"```json\n{json.dumps(plan)}\n```" if "could not be used" in prompt else "Hmm."
+        if "Judge a worker" in prompt:
+            return json.dumps({"approve": "revised" in prompt, "feedback": "Say more"})
+        return "revised" if "Say more" in prompt else "draft"
+
+    shop.model.script = script
+    goal = ("orchestrate", "--goal", "Tidy up", "--planner", "pi", "--spawn", "codex:small")
+    [step] = alice.json(*goal)["subtasks"]
+    assert (step["state"], step["attempts"], step["result"]) == ("done", 2, "revised")
+    assert shop.model.saw(lambda request: request.model == "small")
+    assert not (shop.project / "ran").exists()
+    assert has_no_crew(alice)
+    assert alice.json(*goal, "--allow-checks")["subtasks"][0]["result"] == "draft"
+    assert (shop.project / "ran").exists()
