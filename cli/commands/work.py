@@ -19,10 +19,10 @@ def _work(context: Context, args: Namespace) -> None:
     from gossip.cli.work import line
     from gossip.cli.work.worker import Terms, Worker
 
-    if [bool(args.exec), bool(args.harness)].count(True) != 1:
-        raise Usage("give one of --exec COMMAND and --harness NAME")
-    if args.model and not args.harness:
-        raise Usage("--model goes with --harness")
+    if sum(map(bool, (args.exec, args.harness, args.a2a))) != 1:
+        raise Usage("give one of --exec COMMAND, --harness NAME and --a2a URL")
+    if (args.model and not args.harness) or (args.token_file and not args.a2a):
+        raise Usage("--model goes with --harness, and --token-file with --a2a")
     if args.slots > _MAX_SLOTS or not args.timeout:
         raise Usage(f"--slots is at most {_MAX_SLOTS}, and --timeout more than 0")
     context.call("task.list", limit=1)  # starts the supervisor, and refuses one who is in no gossip
@@ -39,6 +39,12 @@ def _work(context: Context, args: Namespace) -> None:
 async def _runner(context: Context, args: Namespace) -> Runner:
     from gossip.cli.work.programs import Exec, Harness
 
+    if args.a2a:
+        from gossip.cli import password
+        from gossip.cli.a2a import runner
+
+        token = password.from_file(context, args.token_file, "token") if args.token_file else ""
+        return await runner.start(args.a2a, token, context)
     return Exec(args.exec) if args.exec else Harness(args.harness, args.model or "", args.write)
 
 
@@ -56,7 +62,7 @@ def _render(event: Json) -> str:
 COMMANDS = [
     Command(
         "work",
-        "Do tasks unattended, with a command or a harness",
+        "Do tasks unattended, with a command, a harness or an A2A agent",
         WORK,
         _work,
         _render,
@@ -64,6 +70,8 @@ COMMANDS = [
             Arg("--exec", "gets the brief on stdin; its stdout is the result", metavar="COMMAND"),
             Arg("--harness", "claude, codex, gemini, pi or opencode", metavar="NAME"),
             Arg("--model", "the harness's model", metavar="M"),
+            Arg("--a2a", "pass each task on to this A2A agent", metavar="URL"),
+            Arg("--token-file", "holds that agent's bearer token", metavar="F"),
             Arg("--allow", "take this peer's tasks; repeatable", action="append", metavar="PEER"),
             Arg("--slots", "tasks at once (default 1)", type=count, default=1, metavar="N"),
             Arg("--timeout", "for each (default 3600)", type=seconds, default=3600.0, metavar="S"),

@@ -93,7 +93,8 @@ class Slot(Actor[Work]):
         return done.verb
 
     async def _run(self, work: Work, job: Job) -> Outcome | None:
-        news, over = ["started"], trio.Event()
+        news = [] if self._runner.harness == "a2a" else ["started"]  # an agent has its own states
+        over = trio.Event()
 
         def note(line: str) -> None:
             news[:] = [text.line(line, 200)] if line.strip() else news

@@ -2,12 +2,13 @@
 
 import json
 import re
+import shlex
 
 import pytest
 
 from tests.support.harness_model import shell, tool
 from tests.support.harness_rig import rig  # noqa: F401
-from tests.support.processes import PATIENCE
+from tests.support.processes import GOSSIP, PATIENCE
 
 pytestmark = pytest.mark.system
 
@@ -69,7 +70,8 @@ def test_claude_code_orchestrates_codex_and_gemini_that_edit_files(shop):
     def script(request):
         if is_worker(request):
             return do_the_brief(request)
-        assert "--spawn" in request.all("other"), "the skill was not loaded"
+        if "--spawn" not in request.all("other"):
+            return "the skill was not loaded"
         return request.result or shell(f"gossip join && {command}")
 
     shop.model.script = script
@@ -95,14 +97,14 @@ def test_sandboxed_codex_orchestrates_through_mcp(shop):
             results.append(request.result)
         match len(results):
             case 0:
-                return shell("gossip join")
+                return shell(shlex.join([*GOSSIP, "join"]))
             case 1:
                 return tool("join")
             case 2:
                 return tool("orchestrate", plan=plan, spawn=["gemini"])
             case 3:
                 return tool("orchestrate", plan=plan, spawn=["pi"])
-            case 4:
+            case 4 if "approve on exit 0" in results[3]:
                 results.append((shop.project / "ran").exists())
                 return shell(re.search("approve on exit 0: (.*)", results[3])[1])
             case 6:
@@ -115,6 +117,7 @@ def test_sandboxed_codex_orchestrates_through_mcp(shop):
     shop.run("codex", "exec", "--sandbox", "workspace-write", "-c", approve, "-", stdin="Go")
     assert "in a sandbox" in results[0]
     assert "config.toml" in results[2]
+    assert "awaits a check" in results[3]
     assert results[4] is False and (shop.project / "ran").exists()
     assert "done: 1 done" in results[6]
 
