@@ -14,9 +14,11 @@ if TYPE_CHECKING:
 
 def _doctor(context: Context, args: Namespace) -> Json:
     from gossip.cli import doctor
+    from gossip.cli.harnesses import plugging
 
     checks = [
         *doctor.install(),
+        *plugging.checks(),
         *doctor.home(context.client.home),
         *doctor.supervisor(context.client),
         doctor.loopback(),

@@ -11,7 +11,8 @@ def _serve(context: Context, args: Namespace) -> None:
         raise Refusal(f"the workspace {args.workspace} is not a folder")
     from gossip.cli.mcp.server import serve
 
-    serve(context.client.home, os.path.realpath(args.workspace), args.identity, args.gossip)
+    os.chdir(args.workspace)  # a session is known by its folder
+    serve(context.client.home, os.getcwd(), args.identity, args.gossip)
 
 
 COMMANDS = [

@@ -56,9 +56,9 @@ def invocation(tool: Tool, arguments: Json) -> Invocation:
     args.json = given.pop("json", False) is True
     inline: dict[str, bytes] = {}
     for key, value in given.items():
+        if value in ("", []) or not (value or key in allowed):
+            continue  # some models fill in every parameter
         if key not in allowed:
-            if value in ("", [], {}):
-                continue  # some models fill in every parameter
             raise Usage(f"{key[:40]!r} does not apply here\n{_usage(command, allowed)}")
         arg = allowed[key]
         if _INLINE.get(key) == arg.dest:
@@ -70,8 +70,10 @@ def invocation(tool: Tool, arguments: Json) -> Invocation:
     for arg in filter(_is_required, command.args):
         if getattr(args, arg.dest) is None:
             raise Usage(f"{arg.dest} is missing\n{_usage(command, allowed)}")
-    if hasattr(args, "wait"):
-        args.wait = MAX_WAIT if args.wait is None else min(args.wait, MAX_WAIT)
+    if getattr(args, "wait", None) is not None:
+        args.wait = min(args.wait, MAX_WAIT)
+    elif "wait" in tool.parameters:
+        args.wait = MAX_WAIT  # where the shell would wait for as long as it takes
     return Invocation(command, args, inline, session_id)
 
 

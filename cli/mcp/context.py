@@ -10,6 +10,8 @@ from gossip.protocol.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from argparse import Namespace
+
     from gossip.cli.client import Client
     from gossip.cli.command import Command
 
@@ -48,6 +50,11 @@ class ToolContext(Context):
 
     def open(self, given: str) -> io.BufferedIOBase:
         return io.BytesIO(self._inline[given]) if given in self._inline else super().open(given)
+
+    def source(self, args: Namespace, required: bool = True) -> io.BufferedIOBase:
+        if required and args.text is None and args.file is None:
+            raise Refusal(f"{self.command.name} needs its text, and none was given")
+        return super().source(args, required)
 
     def path(self, given: str) -> str:
         if self._workspace is None:

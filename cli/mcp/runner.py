@@ -4,7 +4,6 @@ from contextlib import suppress
 
 import trio
 
-from gossip.cli import text
 from gossip.cli.client import Client
 from gossip.cli.command import Usage
 from gossip.cli.context import FAILED, Context
@@ -64,6 +63,8 @@ class Runner:
         try:
             with trio.fail_after(_TIME_LIMIT):
                 output = await trio.to_thread.run_sync(_run, context, call, abandon_on_cancel=True)
+            # A request cancelled as its thread ended gets no response, and so no `settle`.
+            await trio.lowlevel.checkpoint_if_cancelled()
         except (Refusal, Usage):
             client.close()
             raise
@@ -109,9 +110,10 @@ def _run(context: ToolContext, call: Invocation) -> str:
         if (result := call.command.run(context, call.args)) is not None:
             context.emit(result)
     except OSError as error:
-        raise Refusal(text.lines(error.filename, error.strerror or error)) from None
+        raise Refusal(f"{error.filename or 'failed'}: {error.strerror or error}") from None
     output = "".join(context.output).removesuffix("\n")
-    if len(output) > _OUTPUT_CAP and call.command.name != "inbox":  # which has a cap of its own
+    # The inbox has a cap of its own, and JSON is for programs.
+    if len(output) > _OUTPUT_CAP and call.command.name != "inbox" and not context.as_json:
         context.loan = []  # what was cut has not been read
         context.client.close()
         left = len(output) - _OUTPUT_CAP

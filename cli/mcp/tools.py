@@ -25,6 +25,8 @@ INSTRUCTIONS = (
 _TEXT, _NUMBER, _OBJECT = {"type": "string"}, {"type": "number"}, {"type": "object"}
 _TEXTS = {"type": "array", "items": _TEXT}
 _MOVES = ("progress", "ask", "result", "fail", "reject", "answer", "revise", "approve", "cancel")
+_CONTACT_VERBS = ("list", "invite", "accept", "add", "verify", "revoke", "block", "remove")
+_WITH_FILES = ("send", "result", "revise", "answer", "fetch")
 _POSTS = ["plan", "decision", "blocker", "question", "divergence-flag"]
 _LOOKUPS = ("public", "mdns", "dht", "relay")
 
@@ -104,14 +106,15 @@ TOOLS = (
         "state",
         "Read or merge-patch shared JSON.",
         _same("state get", "state merge", "meta get", "meta merge"),
-        {"patch": _OBJECT},
+        {"patch": _OBJECT, "path": _TEXT},
         routine=True,
     ),
     Tool(
         "look",
         "Look something up. show gives one whole message.",
         _same(
-            "peers", "history", "show", "board", "digest", "status", "ping", "topology", "doctor"
+            *("peers", "history", "show", "board", "digest", "ping", "topology", "doctor"),
+            *("id", "trust list", "relay list"),
         ),
         {"id": _TEXT, "search": _TEXT},
         ("limit", "before", "peek", "peer", "wait"),
@@ -132,7 +135,7 @@ TOOLS = (
     Tool(
         "files",
         "Send with workspace files attached, or save received ones to output.",
-        _same("msg", "broadcast", "task send", "task result", "task revise", "task fetch", "show"),
+        _same("msg", "broadcast", "show", *(f"task {verb}" for verb in _WITH_FILES)),
         {"peer": _TEXT, "id": _TEXT, "text": _TEXT, "attach": _TEXTS, "output": _TEXT},
         ("file", "wait", "brief", "no_approval"),
         destructive=True,
@@ -143,7 +146,19 @@ TOOLS = (
         "or answer text. options: resume, approve, revise.",
         _same("orchestrate", "review", "ask"),
         {"plan": _OBJECT, "text": _TEXT, "workers": _TEXTS, "spawn": _TEXTS, "wait": _NUMBER},
-        ("resume", "approve", "revise", "answer", "cancel", "list", "file"),
+        ("resume", "approve", "revise", "answer", "cancel", "list", "report", "file"),
+    ),
+    # What would let a key run code here, or give away one of ours, is left to the user's terminal.
+    Tool(
+        "manage",
+        "Contacts and invites. Only the user, in a terminal, can trust or grant.",
+        _same(
+            *(f"contact {verb}" for verb in _CONTACT_VERBS),
+            *("invite list", "invite revoke", "trust remove", "grant revoke", "id list", "status"),
+        ),
+        {"peer": _TEXT, "id": _TEXT, "text": _TEXT},
+        (*_LOOKUPS, "name", "fingerprint", "ttl", "permanent", "capability", "wait"),
+        destructive=True,
     ),
 )
 ROUTINE = tuple(tool.name for tool in TOOLS if tool.routine)  # what `gossip plug` pre-approves

@@ -1,6 +1,7 @@
 import json
 import os
 import select
+import shutil
 import signal
 import subprocess
 from contextlib import closing
@@ -8,6 +9,8 @@ from contextlib import closing
 import pytest
 from mcp import Client, StdioServerParameters
 
+from gossip.cli.mcp.arguments import accepted, command_named
+from gossip.cli.mcp.tools import TOOLS
 from tests.support.mcp import Tools
 from tests.support.processes import PATIENCE, Agents
 
@@ -21,6 +24,8 @@ def pair():
         alice, bob = agents.gossip("alice", "bob", together=True)
         bob.cwd = agents.folder / "work"
         bob.cwd.mkdir()
+        (agents.folder / "codex").symlink_to(shutil.which("true"))  # so that only policy refuses it
+        bob.env["PATH"] = f"{agents.folder}:{bob.env['PATH']}"
         yield alice, bob, Tools(bob)
 
 
@@ -64,6 +69,23 @@ def test_mail_is_read_once_and_a_cancelled_wait_takes_none(pair):
     alice.call("send", peer="bob", messages=["after the cancel"])
     assert texts(tools.json("inbox", wait=45)) == ["after the cancel"]
     assert texts(tools.json("inbox", peek=True)) == []
+
+
+def test_a_cancel_that_crosses_the_mail_loses_none(pair):
+    """Each message is in the cancelled call's response, or in a later one's."""
+    alice, _, tools = pair
+    got = []
+    for number in range(30):
+        waiting = tools.begin("inbox", wait=45, json=True)
+        alice.call("send", peer="bob", messages=[str(number)])
+        tools.write(method="notifications/cancelled", params={"requestId": waiting})
+        marker = tools.begin("look", action="digest")
+        while (response := tools.running.json())["id"] != marker:
+            got += texts(json.loads(response["result"]["content"][0]["text"]))
+    while len(got) < 30:
+        assert (more := texts(tools.json("inbox", wait=45)))
+        got += more
+    assert sorted(map(int, got)) == list(range(30))
 
 
 def test_mail_stays_unread_if_its_response_is_never_written(pair):
@@ -117,6 +139,7 @@ def test_files_stay_within_the_workspace(pair):
         ("look", {"action": "stop"}, "action must be one of"),
         ("task", {}, "action must be one of"),
         ("msg", {"text": "x"}, "peer is missing"),
+        ("msg", {"peer": "alice", "text": ""}, "needs its text"),
         ("msg", {"peer": "nobody", "text": "x"}, "nobody"),
         ("inbox", {"wait": -1}, "wait cannot be"),
         ("inbox", {"peek": "no"}, "true or false"),
@@ -126,6 +149,25 @@ def test_files_stay_within_the_workspace(pair):
 )
 def test_a_wrong_call_says_why(pair, tool, arguments, complaint):
     assert complaint in pair[2].refused(tool, **arguments)
+
+
+def test_every_action_is_a_command_and_every_parameter_reaches_one():
+    for tool in TOOLS:
+        commands = [command_named(name) for name in tool.actions.values()]
+        reached = {key for command in commands for key in accepted(tool, command)}
+        assert reached == {*tool.parameters, *tool.options}, tool.name
+
+
+def test_the_board_and_the_state(pair):
+    alice, _, tools = pair
+    blocker = alice.json("post", "blocker", "stuck")["id"]
+    assert "blocker" in tools("look", action="digest")
+    assert "| stuck" in tools("look", action="board")
+    assert texts(tools.json("inbox")) == []
+    tools("post", kind="decision", text="fixed", resolves=blocker)
+    assert [member["open"] for member in alice.json("board")["members"]] == [[]]
+    tools("state", action="state merge", patch={"a": {"b": [1, "é"]}})
+    assert alice.json("state", "get")["document"] == {"a": {"b": [1, "é"]}}
 
 
 def test_long_output_is_cut_with_a_count(pair):
@@ -159,6 +201,37 @@ def test_two_sessions_of_one_server_are_two_identities(agents):
     tools("msg", peer=names[1], text="for two", **one)
     assert texts(tools.json("inbox", **one)) == []
     assert texts(tools.json("inbox", wait=45, **two)) == ["for two"]
+
+
+def test_passwords_channels_and_contacts(pair):
+    alice, _, tools = pair
+    eve, fay = {"as": "eve"}, {"as": "fay"}
+    gate = {"options": {"password": "open sesame"}}
+    hash = tools.json("join", action="create", text="gated", **gate, **eve)["hash"]
+    assert "password" in tools.refused("join", text=hash, **fay)
+    assert "peers: eve" in tools("join", text=hash, **gate, **fay)
+    tools("join", action="channel", text="room", options={"secret": "a long shared secret"}, **eve)
+    same = ("channel", "room", "--secret-file", "-", "--as", "gus")
+    assert alice.json(*same, stdin="a long shared secret\n")["peers"] == ["eve"]
+    invite = tools.json("manage", action="contact invite", options={"ttl": "1h"}, **eve)["invite"]
+    assert "your contact" in tools("manage", action="contact accept", text=invite, **{"as": "hal"})
+
+
+def test_a_run_hands_its_check_back_and_starts_no_worker_that_the_user_did_not_name(pair):
+    alice, bob, tools = pair
+    ida = {"as": "ida"}
+    alice.run("join", tools.json("join", action="create", **ida)["hash"], "--as", "jo")
+    alice.start("work", "--as", "jo", "--allow", "ida", "--exec", "cat").line()
+    plan = {"subtasks": [{"id": "a", "brief": "echo me", "check": "touch ran"}]}
+    assert "config.toml" in tools.refused("orchestrate", plan=plan, spawn=["codex"], **ida)
+    assert "does not apply" in tools.refused("orchestrate", options={"planner": "codex"}, **ida)
+    run = tools.json("orchestrate", plan=plan, **ida)
+    again = {"resume": run["run"], "revise": [["a", "once more"]]}
+    assert "touch ran" in tools("orchestrate", plan=plan, options=again, **ida)
+    done = tools.json("orchestrate", options={"resume": run["run"], "approve": ["a"]}, **ida)
+    assert (done["state"], done["subtasks"][0]["attempts"]) == ("done", 2)
+    assert not (bob.cwd / "ran").exists()
+    assert "why?" in tools("orchestrate", action="ask", text="why?", workers=["jo"], **ida)
 
 
 async def test_the_official_python_client(pair):

@@ -77,6 +77,23 @@ def run(shell, agent, script):
     return done.stdout.decode()
 
 
+def test_the_example_plan_and_the_verdict_recipe(agents):
+    alice, _ = agents.gossip("alice", "bob", together=True)
+    skill = SHIPPED["gossip-orchestrate"]
+    plan = json.loads(re.search("```json(.*?)```", skill, re.DOTALL)[1])
+    (alice.cwd / "PLAN").write_text(json.dumps(plan))
+    start, verdicts = skills.blocks(skill)
+    worker = alice.start("work", "--as", "bob", "--allow", "alice", "--exec", "echo PASS; cat")
+    worker.line()
+    id = re.search(r"run (\w+) waiting", run("sh", alice, start))[1]
+    resume = verdicts.replace("RUN", id)
+    quoted = AWKWARD.replace("'", "'\\''")
+    revise = resume.replace("--approve ID", "").replace("ID", "parser")
+    assert "$(touch ran) $HOME" in run("sh", alice, revise.replace("what to change", quoted))
+    approve = resume.replace("--revise ID 'what to change'", "").replace("ID", "parser")
+    assert "2 done" in run("sh", alice, approve)
+
+
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.split(" -")[0])
 @pytest.mark.parametrize(
     "shell", ["sh", *(pytest.param(name, marks=pytest.mark.system) for name in ("bash", "zsh"))]
@@ -92,16 +109,19 @@ def test_each_recipe_delivers_the_same_bytes(pair, shell, recipe):
     if body.startswith("HASH"):
         hash = alice.call("status")["gossips"][0]["hash"]
         assert "joined test" in run(shell, alice, f"{head}\n{body.replace('HASH', f'`{hash}`')}")
+    elif body.startswith("INVITE"):
+        invite = bob.json("contact", "invite")["invite"]
+        script = f"{head} --as {shell}\n{body.replace('INVITE', f'`{invite}`')}"
+        assert "is your contact" in run(shell, alice, script)
+        bob.run("contact", "remove", shell)
     elif " merge " in head:
         quoted = json.dumps(text, ensure_ascii=False)
         body = body.replace("JSON", '{"note": "TEXT"}').replace('"TEXT"', quoted)
         run(shell, alice, f"{head}\n{body}")
         assert json.dumps(text) in json.dumps(bob.json("state", "get")["document"])
     else:
-        is_plan = '"TEXT"' in body
-        body = body.replace('"TEXT"', json.dumps(text)) if is_plan else body.replace("TEXT", text)
-        run(shell, alice, f"{head}\n{body}")
+        run(shell, alice, f"{head}\n{body.replace('TEXT', text)}")
         while not (got := [event["text"] for event in bob.mail() if text in event["text"]]):
             pass
-        is_wrapped = head.split()[1] in ("orchestrate", "review")  # in a brief of gossip's own
+        is_wrapped = head.split()[1] == "review"  # in a brief of gossip's own
         assert is_wrapped or got == [text + "\n"]
