@@ -83,7 +83,8 @@ def test_a_cancel_that_crosses_the_mail_loses_none(pair):
         while (response := tools.running.json())["id"] != marker:
             got += texts(json.loads(response["result"]["content"][0]["text"]))
     while len(got) < 30:
-        assert (more := texts(tools.json("inbox", wait=45)))
+        more = texts(tools.json("inbox", wait=45))
+        assert more
         got += more
     assert sorted(map(int, got)) == list(range(30))
 
