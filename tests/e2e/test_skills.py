@@ -11,9 +11,8 @@ from gossip.cli.mcp.arguments import accepted, command_named
 from gossip.cli.mcp.tools import TOOLS
 from tests.support import skills
 from tests.support.processes import PATIENCE, Agents
-from tests.support.skills import SHIPPED, SKILLS
+from tests.support.skills import AWKWARD, SHIPPED, SKILLS
 
-AWKWARD = "-n `touch ran` $(touch ran) $HOME \"a\" 'b' it's \\n !! *\n\tEOF\nEOF\n  é 😀 \\"
 TOOL_CALL = re.compile(r"(\w+)\{(.*)\}")
 RECIPES = sorted(
     {block for skill in SKILLS.values() for block in skills.blocks(skill) if "<<" in block}

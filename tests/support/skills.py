@@ -4,6 +4,7 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
+AWKWARD = "-n `touch ran` $(touch ran) $HOME {\"a\"} 'b' it's \\n !! *\n\tEOF\nEOF\n  é 😀 \\"
 _EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 SHIPPED = {
     folder.name: (folder / "SKILL.md").read_text("utf-8")

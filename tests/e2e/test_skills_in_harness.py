@@ -1,0 +1,18 @@
+import pytest
+
+from tests.support import skills
+from tests.support.harness_model import shell
+from tests.support.harness_rig import rig  # noqa: F401
+from tests.support.skills import AWKWARD, SHIPPED
+
+
+@pytest.mark.system
+def test_claude_code_loads_a_skill_and_runs_its_recipe_without_asking(rig):  # noqa: F811
+    alice, bob = rig.agent("alice"), rig.agent("bob")
+    bob.run("join", alice.json("create")["hash"])
+    rig.run("gossip", "plug", "--agent", "claude")
+    [recipe] = skills.blocks(SHIPPED["gossip-msg"])
+    command = recipe.replace("PEER", "bob --as alice").replace("TEXT", AWKWARD)
+    rig.model.script = lambda request: shell(command) if recipe in request.said else request.result
+    assert "stored" in rig.headless("claude", "/gossip-msg hello")
+    assert [event["text"] for event in bob.mail()] == [AWKWARD + "\n"]
