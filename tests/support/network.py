@@ -72,6 +72,19 @@ class Host:
         }}"""
         self.run("nft", "-f", "-", stdin=rules)
 
+    def capture(self, path, device="any"):
+        """Start tcpdump. Returns a function that ends it, and gives a line for each packet."""
+        command = "tcpdump", "-i", device, "--immediate-mode", "-Z", "root", "-w", path
+        dump = self.start(*command, stderr=subprocess.STDOUT)
+        while "listening on" not in dump.line():
+            pass
+
+        def packets():
+            dump.end()
+            return self.run("tcpdump", "-n", "-r", path).splitlines()
+
+        return packets
+
     def block_udp(self):
         self.drop("meta l4proto udp")
 
@@ -159,6 +172,14 @@ class Network:
             middle.configure(f"link set end{index} netns {host.name}")
             host.configure(f"address add {host.ip}/24 dev end{index}", f"link set end{index} up")
         return ends
+
+    def dht(self, internet):
+        """libtorrent nodes on a host of their own. Its `config` is the line that names them."""
+        host = self.host(internet)
+        script = Path(__file__).with_name("libtorrent_dht.py")
+        nodes = host.start(sys.executable, script, host.ip or host.ip6)
+        nodes.config = f'dht_bootstrap = ["{nodes.json()[0]}"]\n'
+        return nodes
 
     def close(self):
         for running in self.running:

@@ -1,0 +1,59 @@
+from __future__ import annotations
+
+from gossip.cli import command, lookup_flags, text
+from gossip.cli.command import MEET, Arg, Command
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from gossip.cli.command import Json
+    from gossip.cli.context import Context
+
+_SHOWN, _LONGEST_HASH_SHOWN = 40, 500
+
+
+def _discover(context: Context, args: Namespace) -> Json:
+    directory = args.directory.strip()
+    terms = {"name": directory, "directory": directory, **lookup_flags.terms(context, args)}
+    found = context.call("discover", terms=terms, wait=args.wait)
+    gossips = [
+        {"hash": listing["ticket"], **{key: listing[key] for key in ("name", "peers", "password")}}
+        for listing in found["listings"]
+    ]
+    return {"directory": directory, "gossips": gossips, "lookups": found["lookups"]}
+
+
+def _render(found: Json) -> str:
+    if not (gossips := found["gossips"]):
+        only_here = len(found["lookups"]) == 1
+        return text.lines(
+            f"nothing is listed in {found['directory']}",
+            lookup_flags.explain([report | {"advice": ""} for report in found["lookups"]]),
+            only_here and "to look beyond this machine, add --mdns or --public",
+            "to list a gossip, create it with --advertise",
+        )
+    shown = [gossip for gossip in gossips if len(gossip["hash"]) <= _LONGEST_HASH_SHOWN][:_SHOWN]
+    rows = [(g["name"], g["peers"], "yes" if g["password"] else "no", g["hash"]) for g in shown]
+    return text.lines(
+        text.table(("NAME", "PEERS", "PASSWORD", "HASH"), rows),
+        len(gossips) > len(shown) and f"{len(gossips) - len(shown)} more: add --json",
+        "anybody can list a gossip under any name; join one with: gossip join HASH",
+    )
+
+
+COMMANDS = [
+    Command(
+        "discover",
+        "List the gossips that are advertised, without joining any",
+        MEET,
+        _discover,
+        _render,
+        [
+            Arg("--directory", "which directory", default=lookup_flags.DIRECTORY, metavar="DIR"),
+            command.wait("look for up to this long"),
+            *lookup_flags.ARGS,
+        ],
+        "With no lookup flag it sees only those on this machine.",
+    )
+]

@@ -1,0 +1,33 @@
+"""What `gossip doctor` says of the network."""
+
+from __future__ import annotations
+
+from gossip.cli.checks import Check
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gossip.cli.context import Context
+
+
+def paths(context: Context) -> list[Check]:
+    """How each gossip reaches its peers, or else what its lookups tried. It sends nothing."""
+    found = []
+    for gossip in context.call("lookups.paths")["gossips"]:
+        counts, reports = gossip["paths"], gossip["lookups"]
+        detail = ", ".join(f"{count} {path}" for path, count in counts.items()) or "no peers yet"
+        reached = bool(counts.keys() - {"local", "offline"})
+        if not reached:
+            detail += "".join(f"; {report['lookup']}: {report['tried']}" for report in reports)
+        beyond = [report for report in reports if report["lookup"] != "loopback"]
+        ok = reached or not beyond or any(report["working"] for report in beyond)
+        fix = "" if ok else "; ".join(report["advice"] for report in beyond if report["advice"])
+        found.append(Check(f"paths in {gossip['name']}", ok, detail, fix))
+    return found
+
+
+def checks(context: Context) -> list[Check]:
+    """Try mDNS and the DHT, which also shows whether UDP gets out and what kind the NAT is."""
+    return [
+        Check(r["lookup"], r["working"], r["tried"], "" if r["working"] else r["advice"])
+        for r in context.call("lookups.trial")["lookups"]
+    ]
