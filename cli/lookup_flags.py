@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 PUBLIC = ("mdns", "dht", "relay")
 DIRECTORY = "global"
-_MAX_RELAYS = 8
 
 ARGS: tuple[Arg, ...] = (
     flag("--public", "reach other machines: --mdns, --dht and any configured relays"),
@@ -50,7 +49,9 @@ def terms(context: Context, args: Namespace) -> Json:
     asked = {"mdns": args.mdns, "dht": args.dht, "relay": args.relay is not None}
     chosen: Json = {"lookups": [name for name in PUBLIC if args.public or asked[name]]}
     if "relay" in chosen["lookups"]:
-        chosen["relays"] = _checked(listed([args.relay or ""]) or _configured_relays(context))
+        from gossip.protocol.relay_urls import check_relays
+
+        chosen["relays"] = check_relays(listed([args.relay or ""]) or _configured_relays(context))
     if asked["relay"] and not chosen["relays"]:
         raise Refusal(
             "no relay is configured, and gossip hosts none: run `gossip relay serve` on a machine "
@@ -81,15 +82,6 @@ def _configured_relays(context: Context) -> list[str]:
         return []
     except (ValueError, Refusal) as error:
         raise Refusal(f"cannot read the relays in {path}: {error}") from None
-
-
-def _checked(urls: list[str]) -> list[str]:
-    if len(urls) > _MAX_RELAYS:
-        raise Refusal(f"a gossip can name at most {_MAX_RELAYS} relays")
-    for url in urls:
-        if not url.startswith(("ws://", "wss://")):
-            raise Refusal(f"{url[:80]!r} is not a relay's address: write wss://HOST[:PORT]")
-    return urls
 
 
 def explain(reports: list[Json]) -> str:

@@ -217,12 +217,9 @@ class Core(Resident[Home, Message]):
             while not life.cancel_called:
                 received = await port.receive()
                 self._endpoint.realms = self._answering(port, only)
-                now, route = trio.current_time(), self._endpoint.handle_datagram
-                sources = {}
-                for data, source in received:
-                    if state := route(data, source, now):
-                        sources[state] = source
-                    elif self._take_stray and not only:
+                sources, strays = self._endpoint.handle_datagrams(received, trio.current_time())
+                if self._take_stray and not only:
+                    for data, source in strays:
                         self._take_stray(data, source)
                 for state, source in sources.items():
                     self._arrived_on[state] = source, port
