@@ -1,6 +1,6 @@
 """Real supervisors on hosts in network namespaces, found by each lookup alone."""
 
-import json
+# ruff: noqa: F811
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +9,7 @@ import pytest
 from gossip.lookups.dht import keys_at
 from gossip.protocol.hash import GossipHash
 from gossip.protocol.secret import Secret
+from tests.support.nat_matrix import CELLS, nat_matrix
 from tests.support.network import NONE, PRESERVING, SYMMETRIC, network  # noqa: F401
 
 pytestmark = pytest.mark.system
@@ -98,9 +99,7 @@ def test_a_link_follows_a_new_address_and_mdns_publishes_it(network, agents):
     assert alice.json("task", "approve", task, "--wait", 60)["state"] == "completed"
     alice.run("stop")
     carol = on(agents, "carol", network.host(lan))
-    carol.run("join", hash)
-    carol.run("broadcast", "found you")
-    assert "found you" in [event["text"] for event in bob.mail()] or bob.mail()
+    assert "bob" in carol.json("join", hash)["peers"]
 
 
 def test_a_gossip_with_no_flag_sends_nothing_beyond_loopback(network, agents):
@@ -129,10 +128,8 @@ def test_only_gossips_that_asked_answer_on_the_public_socket(network, agents):
     assert bob.json("join", public, "--peer", peer)["peers"] == ["alice"]
     alone = bob.run("join", private, "--peer", peer)
     assert "nobody else is here" in alone and "set `listen` there" in alone
-    bob.run("stop")
     alice.run("leave", "--in", "public")
-    while public_sockets(first):
-        alice.call("status")
+    assert any(not public_sockets(first) for _ in range(2000))
 
 
 def test_a_fixed_port_serves_both_families(network, agents):
@@ -162,8 +159,9 @@ def test_a_listing_goes_only_as_far_as_its_gossip(network, agents):
     alice.run("create", "here", "--advertise")
     alice.run("create", "lan", "--mdns", "--advertise")
     alice.run("create", "world", "--dht", "--advertise")
-    for flag, name in (("--mdns", "lan"), ("--dht", "world")):
-        assert [g["name"] for g in bob.json("discover", flag, "--wait", 60)["gossips"]] == [name]
+    with ThreadPoolExecutor() as pool:
+        found = pool.map(lambda flag: bob.json("discover", flag, "--wait", 60), ("--mdns", "--dht"))
+    assert [[g["name"] for g in one["gossips"]] for one in found] == [["lan"], ["world"]]
     assert bob.call("status")["gossips"] == []
 
 
@@ -182,14 +180,13 @@ def test_each_lookup_says_what_it_tried(network, agents):
     assert "mdns: this machine has no network interface" in runs["cut"].result()
 
 
-@pytest.mark.parametrize(
-    "nats", [(NONE, PRESERVING), (PRESERVING, NONE), (PRESERVING, PRESERVING), (SYMMETRIC, NONE)]
-)
-def test_tmp(network, agents, nats):
-    internet = network.bridge()
-    dht = network.dht(internet)
-    alice, bob = (
-        on(agents, n, network.behind(nat, internet), dht.config) for n, nat in zip("ab", nats)
-    )
-    bob.run("join", alice.json("create", "--dht")["hash"])
-    assert talk(alice, bob) == "direct"
+def test_the_dht_alone_goes_direct_unless_a_symmetric_nat_faces_another_nat(network, agents):
+    cells = [cell for cell in CELLS if SYMMETRIC not in cell or NONE in cell]
+    found = nat_matrix(network, agents, cells, with_relay=False)
+    assert {cell: path for cell, (path, _) in found.items()} == dict.fromkeys(cells, "direct")
+
+
+def test_every_pair_of_nats_connects_once_there_is_a_relay(network, agents):
+    found = nat_matrix(network, agents, CELLS, with_relay=True)
+    assert all(path in ("direct", "relay") for path, _ in found.values()), found
+    assert found[SYMMETRIC, SYMMETRIC][0] == "relay"

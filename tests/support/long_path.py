@@ -1,6 +1,6 @@
 """A path with delay, seeded loss and a bottleneck, between the tun devices end0 and end1.
 
-Usage: long_path.py ONE_WAY_SECONDS LOSS MEGABITS. It needs no netem, and ends when stdin closes.
+Usage: long_path.py ONE_WAY_SECONDS LOSS MEGABITS SEED. It ends when stdin closes.
 """
 
 import fcntl
@@ -22,10 +22,10 @@ def _device(name):
     return device
 
 
-def main(delay, loss, megabits):
+def main(delay, loss, megabits, seed):
     left, right = _device(b"end0"), _device(b"end1")
     flights, free_at = {left: deque(), right: deque()}, {left: 0.0, right: 0.0}
-    chance = random.Random(1).random
+    chance = random.Random(seed).random
     print("ready", flush=True)
     while True:
         due = [flight[0][0] for flight in flights.values() if flight]

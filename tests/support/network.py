@@ -162,10 +162,10 @@ class Network:
         host.gateway = gateway
         return host
 
-    def far_apart(self, rtt, loss, megabits=100):
+    def far_apart(self, rtt, loss, megabits=100, seed=0):
         """Two machines at the ends of one slow path, which loses this share each way."""
         script, middle = Path(__file__).with_name("long_path.py"), self.host()
-        middle.start(sys.executable, script, rtt / 2, loss, megabits).line()
+        middle.start(sys.executable, script, rtt / 2, loss, megabits, seed).line()
         number, ends = next(self._bridges), (self.host(), self.host())
         for index, host in enumerate(ends):
             host.ip = f"10.77.{number}.{index + 1}"

@@ -1,0 +1,19 @@
+"""The path and the time to join, for each pair of NATs. As root: python -m tests.benchmarks.nats"""
+
+from contextlib import closing
+
+from tests.support.nat_matrix import CELLS, nat_matrix
+from tests.support.network import Network
+from tests.support.processes import Agents
+
+
+def _column(with_relay):
+    with closing(Network()) as network, closing(Agents()) as agents:
+        found = nat_matrix(network, agents, CELLS, with_relay, patience=20, settle=5)
+    return [f"{path}, {seconds:.1f} s" if path else "none" for path, seconds in found.values()]
+
+
+if __name__ == "__main__":
+    print("| Creator's NAT | Joiner's NAT | DHT alone | DHT and relay |\n|---|---|---|---|")
+    for cell, *columns in zip(CELLS, _column(False), _column(True), strict=True):
+        print(f"| {' | '.join([*cell, *columns])} |")
