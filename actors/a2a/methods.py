@@ -8,6 +8,7 @@ from attrs import define, evolve, field
 
 from gossip.actors import cards
 from gossip.actors.a2a import views
+from gossip.actors.a2a.frames import give
 from gossip.actors.a2a.parts import Packer, Unpacker, check_fits
 from gossip.actors.calls import Call, Json
 from gossip.actors.features import documents
@@ -207,7 +208,7 @@ class Invocation:
                 task = await tasks.ask(Act(task.id, verb, said))
             except Refusal as refusal:
                 raise RpcError(Code.UNSUPPORTED_OPERATION, str(refusal)) from None
-        await self.call.client.answer(task=task.id, revision=task.revision)
+        await give(self.call, task=task.id, revision=task.revision)
         return task
 
     async def _broadcast(self, request: Send) -> Json:
@@ -271,7 +272,7 @@ class Invocation:
         return Unpacker(self.member.home, self.files)
 
     async def _give(self, result: Json) -> None:
-        await self.call.client.answer(result=result)
+        await give(self.call, result=result)
 
 
 def _new_id() -> str:

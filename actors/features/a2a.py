@@ -1,4 +1,4 @@
-"""A2A's operations. Each sends a frame for every result and then an empty one, before its answer.
+"""A2A's operations. Those that call a method are downloads, with a frame for every result.
 
 A frame is `{"result": …}` or `{"error": …}` as in JSON-RPC, `{"task", "revision"}` once a message
 has been taken, or at the end `{"loan", "timed_out"}`. The modules behind this load on first use,
@@ -6,27 +6,14 @@ to keep the supervisor's start quick.
 """
 
 import math
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
 
-import trio
-
+from gossip.actors.a2a.frames import give
 from gossip.actors.calls import Call, Json
 from gossip.actors.features.tasks import find
 from gossip.actors.runtime.mailbox import Unavailable
 from gossip.actors.scopes import Feature
 from gossip.actors.store.actor import StoreFailed
 from gossip.protocol.errors import Refusal
-
-
-@asynccontextmanager
-async def framed(call: Call) -> AsyncIterator[None]:
-    """Ends an operation's frames however the operation ends."""
-    try:
-        yield
-    finally:
-        with suppress(trio.BrokenResourceError):
-            await call.client.send(b"")
 
 
 async def invoke(
@@ -41,26 +28,24 @@ async def invoke(
     from gossip.actors.a2a.methods import Invocation
     from gossip.protocol.a2a_rpc import Code, RpcError
 
-    async with framed(call):
-        member, to = await call.addressee(peer) if peer else (await call.member(), None)
-        invocation = Invocation(call, member, to, wait, files)
-        try:
-            await invocation.run(method, params)
-        except Refusal as refusal:
-            is_ours = isinstance(refusal, StoreFailed | Unavailable)
-            code = Code.INTERNAL_ERROR if is_ours else Code.INVALID_PARAMS
-            error = refusal if isinstance(refusal, RpcError) else RpcError(code, str(refusal))
-            await call.client.answer(error=error.as_json())
-        await call.client.answer(loan=invocation.loan, timed_out=invocation.timed_out)
-        return {}
+    member, to = await call.addressee(peer) if peer else (await call.member(), None)
+    invocation = Invocation(call, member, to, wait, files)
+    try:
+        await invocation.run(method, params)
+    except Refusal as refusal:
+        is_ours = isinstance(refusal, StoreFailed | Unavailable)
+        code = Code.INTERNAL_ERROR if is_ours else Code.INVALID_PARAMS
+        error = refusal if isinstance(refusal, RpcError) else RpcError(code, str(refusal))
+        await give(call, error=error.as_json())
+    await give(call, loan=invocation.loan, timed_out=invocation.timed_out)
+    return {}
 
 
 async def watch(call: Call, *, id: str, revision: int, files: str = "") -> Json:
     from gossip.actors.a2a.methods import Invocation
 
-    async with framed(call):
-        await Invocation(call, await call.member(), None, math.inf, files).watch(id, revision)
-        return {}
+    await Invocation(call, await call.member(), None, math.inf, files).watch(id, revision)
+    return {}
 
 
 async def caller(call: Call) -> Json:

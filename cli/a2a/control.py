@@ -23,14 +23,18 @@ class Circuit:
     def __init__(self, stream: trio.SocketStream, caller: dict[str, Any]) -> None:
         self._stream, self._caller, self._frames = stream, caller, Deframer(4 * MAX_FRAME)
 
-    async def call(self, op: str, /, **args: Any) -> Any:
-        await self.request(op, **args)
+    async def call(self, op: str, /, **args: object) -> Any:
+        await self._request(op, args)
         return await self.answer()
 
     async def request(self, op: str, /, upload: bool = False, **args: object) -> None:
+        """Begin a download: `next` or `receive` gives its frames, and then comes its `answer`."""
+        await self._request(op, args, upload=upload, download=True)
+
+    async def _request(self, op: str, args: dict[str, object], **streams: bool) -> None:
         request = {"op": op, "args": args, "caller": self._caller, "version": VERSION}
         try:
-            body = json.dumps(request | {"upload": upload}, ensure_ascii=False).encode()
+            body = json.dumps(request | streams, ensure_ascii=False).encode()
         except UnicodeEncodeError:
             raise Refusal("the request holds broken Unicode") from None
         if len(body) > MAX_FRAME:
@@ -40,8 +44,6 @@ class Circuit:
     async def next(self) -> dict[str, Any] | None:
         """The next of the frames that come before an answer."""
         found: dict[str, Any] | None = json.loads(await self.receive() or "null")
-        if found and isinstance(found.get("error"), str):  # refused before the operation began
-            raise Refusal(found["error"])
         return found
 
     async def answer(self) -> Any:

@@ -58,11 +58,11 @@ def _call(context: Context, args: Namespace) -> None:
     for frame in map(json.loads, context.client.download("a2a.call", **request)):
         if "result" in frame:
             context.emit(frame["result"])
-        elif isinstance(error := frame.get("error", error), str):  # before the call could begin
-            raise Refusal(error)
+        elif "error" in frame:
+            error = frame["error"]
         else:
             context.absorb(frame)
-    if isinstance(error, dict):
+    if error:
         raise Refusal(f"{error['data'][0]['reason']} ({error['code']}): {error['message']}")
 
 

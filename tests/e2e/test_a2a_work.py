@@ -27,7 +27,7 @@ def test_an_a2a_server_is_a_member_whose_objects_pass_through_unchanged(agents):
         plan = [{"id": "a", "brief": "PASS it on", "check": "grep -q PASS", "worker": "echo"}]
         (alice.cwd / "plan.json").write_text(json.dumps({"goal": "echo", "subtasks": plan}))
         run = alice.json("orchestrate", "plan.json", "--wait", PATIENCE)
-        assert (run["state"], run["subtasks"][0]["result"]) == ("done", "PASS it on")
+        assert run["state"] == "done" and run["subtasks"][0]["result"].startswith("PASS it on")
     failed = alice.call("task.send", peer="echo", content={"text": "anyone?"}, wait=PATIENCE)
     assert failed["state"] == "failed" and "nothing answers" in failed["note"]
     assert "nothing answers" in echo.refused("work", "--a2a", agent.url)

@@ -137,6 +137,9 @@ def sdk_server(streaming=True):
         card = {
             "name": "Echo",
             "description": "Says it back",
+            "version": "2",
+            "defaultInputModes": ["text/plain"],
+            "defaultOutputModes": ["text/plain"],
             "supportedInterfaces": [interface | {"protocolVersion": "1.0"}],
             "capabilities": {"streaming": streaming, "extendedAgentCard": True},
             "skills": [{"id": "echo", "name": "Echo", "description": "Echoes", "tags": ["test"]}],
