@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, Generic, ParamSpec, TypeVar
+from weakref import WeakValueDictionary
 
 import trio
 from attrs import field, frozen
@@ -196,6 +197,8 @@ class Member(Scope):
         self.sealing_keys = [
             SealingKey(secret, os.urandom) for secret in row.sealing
         ]  # oldest first
+        # Each wait on a task has its own bell, so that one change does not wake them all.
+        self.task_bells = WeakValueDictionary[str, Bell]()
         residents = (r for feature in node.home.features for r in feature.member)
         super().__init__(self.name, node, residents)
 

@@ -181,6 +181,8 @@ class Tasks(Resident[Member, Begin | Act | Held]):
             request.reply.give(task)
         for id in step.tasks:
             member.announce(TaskChanged(id))
+            if bell := member.task_bells.get(id):
+                bell.ring()
         if step.shown or step.unshown:
             member.announce(Mail())
             member.node.announce(Progressed(member.key, peer))

@@ -93,9 +93,6 @@ def explain(error: BaseException, path: Path) -> str:
     return f"the supervisor failed ({error!r}); see {path / LOG}"
 
 
-_explain = explain
-
-
 def main() -> None:
     """Run detached. Stdout is the starter's pipe: it closes when we are ready, or says why not."""
 

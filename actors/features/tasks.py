@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
+from attrs import evolve
+
 from gossip.actors.calls import Call, Json
 from gossip.actors.content import Content
 from gossip.actors.features.chat import wake_is_held
-from gossip.actors.features.inbox import borrow
+from gossip.actors.runtime.bell import Bell
 from gossip.actors.scopes import Feature, Member
 from gossip.actors.store import tasks as records
 from gossip.actors.store.tasks import TaskRow
@@ -41,29 +43,27 @@ def _is_our_turn(task: Task) -> bool:
     return task.phase.final or waits_for_initiator != task.is_worker
 
 
-async def _until(member: Member, id: str, done: Callable[[Task], bool], seconds: float) -> TaskRow:
-    rows: list[TaskRow] = []
+async def _until(
+    member: Member, id: str, done: Callable[[Task], bool], seconds: float
+) -> tuple[TaskRow, list[int]]:
+    """The task once it is `done` or time is up, and those of its legs that are unread."""
+    seen: list[tuple[TaskRow, list[int]]] = []
 
     async def look() -> bool:
-        rows[:] = await member.transact(records.find, member.row, id)
-        return done(rows[0].task)
+        seen[:] = [await member.transact(records.with_unread_legs, member.row, id)]
+        return done(seen[0][0].task)
 
-    await member.bell.until(look, seconds)
-    return rows[0]
+    await member.task_bells.setdefault(id, Bell()).until(look, seconds)
+    return seen[0]
 
 
-async def _outcome(call: Call, member: Member, id: str, wait: float, cap: int = BODY_CAP) -> Json:
-    """The task once it is the caller's turn. Its unread legs are lent, since this shows them."""
-    row = await _until(member, id, _is_our_turn, wait)
-    view = task_view(member.node, row, cap)
+async def _outcome(member: Member, row: TaskRow, wait: float, cap: int = BODY_CAP) -> Json:
+    """With a wait: the task once it is the caller's turn. That shows its legs, so they are read."""
     if not wait:
-        return view
-    legs, _ = await borrow(call, member, _MAX_LIST, 2**40, id, count=False)
-    [latest] = await member.transact(records.find, member.row, id)  # at least as new as the loan
-    return task_view(member.node, latest, cap) | {
-        "timed_out": not _is_our_turn(latest.task),
-        "loan": [leg.seq for leg in legs],
-    }
+        return task_view(member.node, row, cap)
+    row, legs = await _until(member, row.task.id, _is_our_turn, wait)
+    view = task_view(member.node, row, cap)
+    return view | {"timed_out": not _is_our_turn(row.task), "loan": legs}
 
 
 async def send(
@@ -72,7 +72,8 @@ async def send(
     member, worker = await call.addressee(peer)
     begin = Begin(worker.key, content.message(call.home), approval)
     held = await wake_is_held(member, worker, Lane.TASKS)
-    task = await _outcome(call, member, (await member.address(Tasks).ask(begin)).id, wait)
+    begun, now = await member.address(Tasks).ask(begin), call.home.clock()
+    task = await _outcome(member, TaskRow(begun, worker.name, now, now), wait)
     return task | {"held": True} if held and task["state"] == "submitted" else task
 
 
@@ -84,14 +85,15 @@ async def act(
     member, row = await find(call, id)
     said = (content or Content()).message(call.home)
     task = await member.address(Tasks).ask(Act(row.task.id, verb, said))
+    row = evolve(row, task=task, updated=call.home.clock())
     if task.pending and not wait:
-        await _until(member, task.id, lambda later: not later.pending, _ECHO)
-    return await _outcome(call, member, task.id, wait)
+        row, _ = await _until(member, task.id, lambda later: not later.pending, _ECHO)
+    return await _outcome(member, row, wait)
 
 
 async def show(call: Call, *, id: str, wait: float = 0) -> Json:
     member, row = await find(call, id)
-    return await _outcome(call, member, row.task.id, wait, WHOLE)
+    return await _outcome(member, row, wait, WHOLE)
 
 
 async def list_(call: Call, *, limit: int = 30) -> Json:

@@ -24,7 +24,9 @@ _TEMPORARY = """
 class Db:
     def __init__(self, home: Path, key: bytes = b"") -> None:
         """`key` is the local key, if a passphrase locks the one on disk."""
-        self.connection = connection = sqlite3.connect(home / FILE, isolation_level=None)
+        self.connection = connection = sqlite3.connect(
+            home / FILE, isolation_level=None, cached_statements=512
+        )
         self.execute, self.executemany = connection.execute, connection.executemany
         try:
             version = self.execute("PRAGMA user_version").fetchone()[0]

@@ -3,6 +3,7 @@
 from attrs import frozen
 
 from gossip.actors.store.database import Db
+from gossip.protocol.errors import Refusal
 from gossip.protocol.tasks import Task
 
 _SELECT = """
@@ -36,6 +37,18 @@ def load(db: Db, member: int, ids: set[str]) -> dict[str, Task]:
 def find(db: Db, member: int, prefix: str) -> list[TaskRow]:
     """Up to two tasks whose id starts so: enough to tell whether that is ambiguous."""
     return _rows(db, "member = ? AND t.id >= ? AND t.id < ? LIMIT 2", member, prefix, prefix + "g")
+
+
+def with_unread_legs(db: Db, member: int, id: str) -> tuple[TaskRow, list[int]]:
+    found = _rows(db, "member = ? AND t.id = ?", member, id)
+    if not found:
+        raise Refusal(f"task {id} has expired")
+    legs = db.execute(
+        "SELECT seq FROM events CROSS JOIN unread ON member = ? AND event = seq"
+        " WHERE task = ? AND task != '' AND NOT held",
+        (member, id),
+    )
+    return found[0], [seq for (seq,) in legs]
 
 
 def recent(db: Db, member: int, limit: int) -> tuple[list[TaskRow], int]:

@@ -56,9 +56,6 @@ class Endpoint:
             connection.handle_packets(packets, address, now)
         return {connection: address for connection, address, _ in runs}, strays
 
-    def handle_datagram(self, datagram: bytes, address: Address, now: float) -> Connection | None:
-        return next(iter(self.handle_datagrams([(datagram, address)], now)[0]), None)
-
     def forget(self, connection: Connection) -> None:
         del self.connections[connection], self._routes[connection.local_id]
         if not connection.is_client:

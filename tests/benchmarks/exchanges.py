@@ -15,10 +15,13 @@ def gossip_tasks(rig, count):
     alice, bob = rig.gossip("alice", "bob")
 
     def delegate(client):
+        read = []
         for _ in range(count // 8):
             brief = {"peer": "bob", "content": {"text": BODY}, "approval": False}
             task = client.call("task.send", wait=60, **brief)
             assert (task["state"], task["result"]) == ("completed", BODY)
+            read += task["loan"]
+        client.call("read", loan=read)
 
     worker = rig.peer(None, "gossip_echo", bob.home)
     worker.hear()
