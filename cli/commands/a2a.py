@@ -86,6 +86,7 @@ def _expose(context: Context, args: Namespace) -> None:
         )
 
     given = {"terms": terms, "password": secret}
+    context.call("status")  # starts the supervisor, or replaces an older one
     server.run(lambda: bridge.expose(Control(context.client), to, given, announce))
 
 
@@ -117,6 +118,7 @@ def _connect(context: Context, args: Namespace) -> None:
             {"url": url, "token": token or None, "token_url": f"{url}/{token}".rstrip("/")}
         )
 
+    context.call("status")  # starts the supervisor, or replaces an older one
     server.run(lambda: bridge.connect(Control(context.client), args.port, token, given, announce))
 
 
