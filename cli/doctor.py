@@ -13,9 +13,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gossip.cli import text
+from gossip.cli import network_checks, text
 from gossip.cli.checks import Check
 from gossip.cli.client import Client, Lost
+from gossip.cli.context import Context
+from gossip.cli.harnesses import plugging
 from gossip.protocol.control import LOG, VERSION
 from gossip.protocol.errors import Refusal
 
@@ -26,7 +28,20 @@ _REINSTALL = "reinstall gossip, with `uv tool install --force` or `pipx install 
 _OTHER_PYTHON = "reinstall gossip on a newer Python, as `uv tool install --managed-python` does"
 
 
-def install() -> Iterator[Check]:
+def examine(context: Context, network: bool) -> Iterator[Check]:
+    yield from _install()
+    yield from plugging.checks()
+    yield from _home(context.client.home)
+    yield from (health := list(_supervisor(context.client)))
+    yield _loopback()
+    if all(check.ok for check in health):  # the supervisor runs the rest
+        yield from network_checks.paths(context)
+        if network:
+            yield from network_checks.checks(context)
+            yield from (Check(**found) for found in context.call("relay.check")["checks"])
+
+
+def _install() -> Iterator[Check]:
     able = ssl.HAS_TLSv1_3 and hasattr(ssl.SSLContext, "keylog_filename")
     yield Check(
         "python",
@@ -64,7 +79,7 @@ def _command() -> Check:
     return Check("command", True, f"gossip {VERSION} at {found}")
 
 
-def home(path: str) -> Iterator[Check]:
+def _home(path: str) -> Iterator[Check]:
     if not os.path.isdir(path):
         return  # starting the supervisor makes it, or says why not
     if os.stat(path).st_mode & 0o077:
@@ -91,7 +106,7 @@ def _config(path: Path) -> Check:
     return Check("config", True, str(path))
 
 
-def supervisor(client: Client) -> Iterator[Check]:
+def _supervisor(client: Client) -> Iterator[Check]:
     log, client.timeout = os.path.join(client.home, LOG), _PATIENCE
     try:
         status = client.call("status")
@@ -125,7 +140,7 @@ def _flattened(actors: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         yield from _flattened(actor["children"])
 
 
-def loopback() -> Check:
+def _loopback() -> Check:
     """Supervisors on one machine meet over UDP."""
     try:
         with socket.socket(type=socket.SOCK_DGRAM) as sock:

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from gossip.cli import text
-from gossip.cli.command import SETUP, Command
+from gossip.cli.command import SETUP, Command, flag
 from gossip.cli.context import FAILED
 
 TYPE_CHECKING = False
@@ -14,15 +14,8 @@ if TYPE_CHECKING:
 
 def _doctor(context: Context, args: Namespace) -> Json:
     from gossip.cli import doctor
-    from gossip.cli.harnesses import plugging
 
-    checks = [
-        *doctor.install(),
-        *plugging.checks(),
-        *doctor.home(context.client.home),
-        *doctor.supervisor(context.client),
-        doctor.loopback(),
-    ]
+    checks = list(doctor.examine(context, args.network))
     if not (ok := all(check.ok for check in checks)):
         context.status = FAILED
     return {
@@ -54,6 +47,7 @@ COMMANDS = [
         SETUP,
         _doctor,
         _render,
-        details="Each failure comes with its fix, and makes the exit status 1.",
+        [flag("--network", "also try mDNS, the DHT and each relay, which sends packets out")],
+        "Each failure comes with its fix, and makes the exit status 1.",
     )
 ]

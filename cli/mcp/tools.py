@@ -124,12 +124,12 @@ TOOLS = (
     Tool(
         "join",
         "Enter or leave a gossip. text: hash, invite, name or topic; none joins this project's.",
-        _same("join", "create", "channel", "invite", "leave"),
+        _same("join", "create", "topic", "channel", "discover", "invite", "leave"),
         {"text": _TEXT},
         (
             *_LOOKUPS,
             *("password", "password_file", "secret", "secret_file", "invite_only", "advertise"),
-            *("peer", "ttl", "uses"),
+            *("peer", "directory", "wait", "ttl", "uses"),
         ),
     ),
     Tool(

@@ -1,14 +1,21 @@
 import json
+import shutil
 import subprocess
 
+import pytest
+
 from gossip.protocol.control import VERSION
+from tests.support.network import network  # noqa: F401
 from tests.support.processes import PATIENCE
 
 
-def failures(agent):
+def failures(agent, *args):
     """The fix for each check that fails, by its name."""
     done = subprocess.run(
-        agent.command("doctor", "--json"), env=agent.env, capture_output=True, timeout=PATIENCE
+        agent.command("doctor", "--json", *args),
+        env=agent.env,
+        capture_output=True,
+        timeout=PATIENCE,
     )
     report = json.loads(done.stdout)
     assert (done.returncode, done.stderr) == (0 if report["ok"] else 1, b"")
@@ -41,8 +48,20 @@ def test_each_fault_is_named_with_its_fix(agents):
     on_path(alice, "0.0.1")
     alice.configure("not toml")
     alice.home.chmod(0o755)
+    (alice.cwd / ".codex").mkdir()
     found = failures(alice)
-    assert found.keys() == {"command", "home", "config", "supervisor"}
+    assert found.keys() == {"command", "Codex", "home", "config", "supervisor"}
+    assert "gossip plug --agent codex" in found["Codex"]
     assert "first on PATH" in found["command"]
     assert f"chmod 700 {alice.home}" in found["home"]
     assert "not valid TOML" in found["supervisor"]
+
+
+@pytest.mark.system
+def test_the_network_is_tried_only_when_asked(network, agents):  # noqa: F811
+    alice = agents("alice", prefix=network.host().prefix)
+    on_path(alice, VERSION)
+    alice.prefix[0] = shutil.which(alice.prefix[0])
+    alice.configure('relays = ["ws://127.0.0.1:9"]\ndht_bootstrap = ["127.0.0.1:9"]')
+    assert failures(alice) == {}
+    assert {"dht", "relay ws://127.0.0.1:9"} <= failures(alice, "--network").keys()

@@ -2,6 +2,7 @@ import json
 import re
 import shlex
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -10,19 +11,22 @@ from gossip.cli import main
 from gossip.cli.mcp.arguments import accepted, command_named
 from gossip.cli.mcp.tools import TOOLS
 from tests.support import skills
+from tests.support.network import network  # noqa: F401
 from tests.support.processes import PATIENCE, Agents
 from tests.support.skills import AWKWARD, SHIPPED, SKILLS
 
 TOOL_CALL = re.compile(r"(\w+)\{(.*)\}")
+[TOPIC] = skills.blocks(SHIPPED["gossip-topic"])  # it reaches out, so it runs in a namespace
 RECIPES = sorted(
     {block for skill in SKILLS.values() for block in skills.blocks(skill) if "<<" in block}
+    - {TOPIC}
 )
 
 
 def test_sizes():
     sizes = {name: len(skill.encode()) for name, skill in SHIPPED.items()}
     assert sum(sizes.values()) <= 40_000
-    assert sizes.pop("gossip-orchestrate", 0) <= 4000
+    assert sizes.pop("gossip-orchestrate") <= 4000
     assert max(sizes.values()) <= 3000
 
 
@@ -69,7 +73,11 @@ def task_awaiting(verb, alice, bob):
 
 def run(shell, agent, script):
     done = subprocess.run(
-        [shell, "-c", script], env=agent.env, cwd=agent.cwd, capture_output=True, timeout=PATIENCE
+        [*agent.prefix, shell, "-c", script],
+        env=agent.env,
+        cwd=agent.cwd,
+        capture_output=True,
+        timeout=PATIENCE,
     )
     assert done.returncode in (0, 3), done.stderr
     assert not (agent.cwd / "ran").exists()
@@ -124,3 +132,13 @@ def test_each_recipe_delivers_the_same_bytes(pair, shell, recipe):
             pass
         is_wrapped = head.split()[1] == "review"  # in a brief of gossip's own
         assert is_wrapped or got == [text + "\n"]
+
+
+@pytest.mark.system
+def test_the_topic_recipe_gives_one_gossip_from_either_shell(network, agents):  # noqa: F811
+    alice = agents("alice", prefix=network.host().prefix)
+    recipe = TOPIC.replace("STRING", AWKWARD).replace(" - ", " - --json --as NAME ", 1)
+    with ThreadPoolExecutor() as pool:  # whoever comes first waits for company
+        runs = [pool.submit(run, sh, alice, recipe.replace("NAME", sh)) for sh in ("bash", "zsh")]
+        exact = alice.json("topic", "-", stdin=AWKWARD)["hash"]
+    assert [json.loads(each.result())["hash"] for each in runs] == [exact, exact]
