@@ -40,10 +40,12 @@ async def on_joined(home: Home, caller: Caller, name: str) -> dict[str, object]:
     home.announce(Stirred(name))
     if not (caller.origin and caller.origin.sessions):
         return {}
-    session = await home.address(Sessions).ask(Identify(caller.origin, name))
-    if not session or not session.id.startswith(TOKEN):
-        return {}
-    notes = [f"for gossip's hook, not for you: {session.id}"]
-    if session.harness not in ONE_AT_A_TIME:
-        notes.append(f"pass `--as {name}` to every gossip command, and `as` to every gossip tool")
-    return {"notes": notes}
+    sessions, notes = home.address(Sessions), []
+    if (before := await sessions.ask(Identify(caller.origin))) and before.name != name:
+        notes.append(f"this session is now {name}, and no longer hears of {before.name}'s mail")
+    session = await sessions.ask(Identify(caller.origin, name))
+    if session and session.id.startswith(TOKEN):
+        notes.append(f"for gossip's hook, not for you: {session.id}")
+        if session.harness not in ONE_AT_A_TIME:
+            notes.append(f"pass `--as {name}` to every gossip command, and `as` to its every tool")
+    return {"notes": notes} if notes else {}

@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -15,8 +14,6 @@ if TYPE_CHECKING:
 
 _SHELLS = {"sh", "bash", "dash", "zsh", "fish", "ksh"}
 _DRIFT = 5.0  # a process's birth is reckoned from the wall clock, which gets adjusted
-_QUEUE_TIME = 20.0
-_CODEX_FINDS_ITSELF_BY = ("HOME", "CODEX_HOME", "PATH", "TMPDIR", "XDG_RUNTIME_DIR")
 
 
 @frozen
@@ -58,34 +55,6 @@ def innermost(pid: int, harnesses: Collection[str]) -> tuple[str, Host] | None:
             if word in harnesses:
                 return word, host
     return None
-
-
-async def queue_in_codex(host: Host, thread: str, notice: str) -> bool:
-    """The one subprocess that a supervisor runs. The system says where Codex is; no client does."""
-    import psutil
-
-    with suppress(psutil.Error, OSError), trio.move_on_after(_QUEUE_TIME):
-        process = psutil.Process(host.pid)
-        program, theirs = process.exe(), process.environ()
-        if host.is_alive() and os.path.basename(program).startswith("codex"):
-            done = await trio.run_process(
-                [program, "queue", f"--thread={thread}", f"--message={notice}"],
-                env={key: theirs[key] for key in _CODEX_FINDS_ITSELF_BY if key in theirs},
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                check=False,
-            )
-            return done.returncode == 0
-    return False
-
-
-def is_codex_exec(host: Host) -> bool:
-    """Whether a Codex is a headless run. Its hooks are not told."""
-    import psutil
-
-    with suppress(psutil.Error):
-        return bool({"exec", "e", "review"} & set(psutil.Process(host.pid).cmdline()))
-    return True
 
 
 def _lineage(pid: int, limit: int = 64) -> Iterator[tuple[Host, list[str]]]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from attrs import evolve, field, frozen
 
-from gossip.actors import hosts
+from gossip.actors import codex, hosts
 from gossip.actors.hosts import Host
 from gossip.actors.runtime.mailbox import Request
 from gossip.actors.scopes import Home, Resident
@@ -17,7 +17,7 @@ from gossip.actors.store import identities
 from gossip.actors.store import sessions as records
 from gossip.actors.store.actor import StoreFailed
 from gossip.actors.store.sessions import Session
-from gossip.protocol.hooks import COMPACTED, END, QUEUE, START, TOKEN, TOKEN_DIGITS
+from gossip.protocol.hooks import COMPACTED, END, PROMPT, QUEUE, START, TOKEN, TOKEN_DIGITS
 
 # A process of these shows one session at a time, so a client that has no id is known by ancestry.
 ONE_AT_A_TIME = {"claude", "gemini", "pi", "copilot"}
@@ -131,22 +131,38 @@ class Sessions(Resident[Home, _Message]):
         if beat.moment == END:
             await self._end([known] if known else [])
             return None
-        host = hosts.of_hook(beat.pid)
-        wake = "" if beat.wake == QUEUE and (not host or hosts.is_codex_exec(host)) else beat.wake
-        new = Session(beat.harness, beat.id, "", beat.folder, host, beat.model, wake)
-        if beat.token and (claimed := self._live(beat.harness, beat.token)):
+        # Any other hook may be a straggler, which has outlived its session or its harness.
+        is_present = beat.moment in (START, COMPACTED, PROMPT)
+        claimed = self._live(beat.harness, beat.token) if beat.token else None
+        if not (known or claimed or is_present):
+            return None
+        host = known.host if known and known.hooked and beat.moment != START else self._host(beat)
+        wake = "" if beat.wake == QUEUE and (not host or codex.is_headless(host)) else beat.wake
+        new = Session(beat.harness, beat.id, "", beat.folder, host, beat.model, wake, hooked=True)
+        if claimed:
             return await self._hold(evolve(new, name=claimed.name))
         if known:
-            folder = new.folder if beat.moment == START else known.folder  # agents wander
+            folder = known.folder if known.hooked else new.folder  # an agent's shell wanders
             model = new.model or known.model
             return await self._hold(evolve(new, name=known.name, folder=folder, model=model))
-        if beat.replaces and host:
+        replaces = False
+        if beat.replaces and host and (replaces := not codex.is_daemon(host)):
             await self._end([s for s in self._holders.values() if host.is_(s.host)])
         if chosen:
             name = "" if self._is_held(chosen) else chosen
         else:
-            name = await self._due(new, beat.replaces, beat.moment in (START, COMPACTED))
+            name = await self._due(new, replaces, take_over=beat.moment != PROMPT)
         return await self._hold(evolve(new, name=name)) if name else None
+
+    def _host(self, beat: Beat) -> Host | None:
+        host = hosts.of_hook(beat.pid)
+        if not host or not codex.is_daemon(host):
+            return host
+        found = codex.terminals(beat.folder)
+        if not beat.replaces:
+            taken = [s.host for s in self._holders.values() if s.id != beat.id]
+            found = [terminal for terminal in found if not any(map(terminal.is_, taken))]
+        return found[0] if len(found) == 1 else host
 
     async def _due(self, new: Session, replaces: bool, take_over: bool) -> str:
         """The identity that it had before, else its predecessor's, else its folder's."""

@@ -10,7 +10,7 @@ from contextlib import suppress
 import trio
 from attrs import define, frozen
 
-from gossip.actors import hosts
+from gossip.actors import codex
 from gossip.actors.membership import describe
 from gossip.actors.news import Mail
 from gossip.actors.runtime.mailbox import Request
@@ -193,7 +193,7 @@ class Waker(Resident[Home, _Message]):
             self.nursery.start_soon(self._queue, session, notice)
 
     async def _queue(self, session: Session, notice: str) -> None:
-        if not (session.host and await hosts.queue_in_codex(session.host, session.id, notice)):
+        if not (session.host and await codex.queue(session.host, session.id, notice)):
             self.mailbox.nudge(Unheard(session.name, stopped=False))
 
     async def _tell(self, agent: _Agent, tell: Tell) -> str:
@@ -305,7 +305,8 @@ class Waker(Resident[Home, _Message]):
 
 
 def members_named(home: Home, name: str) -> list[Member]:
-    return [m for node in home.nodes.values() for m in node.members.values() if m.name == name]
+    nodes = [node for node in home.nodes.values() if not node.hash.terms.lobby]
+    return [member for node in nodes for member in node.members.values() if member.name == name]
 
 
 async def unread(home: Home, name: str) -> list[Pile]:

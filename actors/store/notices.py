@@ -34,13 +34,7 @@ _UNREAD = """
     FROM unread CROSS JOIN events e ON seq = event WHERE member = ?1 AND kind != 'presence'
     AND event < coalesce(
         (SELECT min(event) FROM unread INDEXED BY unread_held WHERE member = ?1 AND held), 1 << 62)
-    AND (e.task = '' OR e.task NOT IN (SELECT task FROM hushed WHERE member = ?1))
 """
-
-
-def hush(db: Db, member: int, task: str) -> None:
-    """A program attends to this task, so its legs neither wake the member's agent nor count."""
-    db.execute("INSERT OR IGNORE INTO hushed VALUES (?, ?)", (member, task))
 
 
 def piles(db: Db, member: int, key: bytes, among_strangers: bool) -> list[Pile]:
@@ -63,11 +57,8 @@ def piles(db: Db, member: int, key: bytes, among_strangers: bool) -> list[Pile]:
 
 
 def open_tasks(db: Db, member: int) -> int:
-    count: int = db.execute(
-        "SELECT count(*) FROM tasks WHERE member = ?1 AND open = 1"
-        " AND id NOT IN (SELECT task FROM hushed WHERE member = ?1)",
-        (member,),
-    ).fetchone()[0]
+    query = "SELECT count(*) FROM tasks WHERE member = ? AND open = 1"
+    count: int = db.execute(query, (member,)).fetchone()[0]
     return count
 
 

@@ -21,15 +21,16 @@ class Session:
     host: Host | None = None
     model: str = ""
     wake: str = ""
+    hooked: bool = False  # until then, its folder and its host are a command's guesses
 
 
 def hold(db: Db, session: Session, ended: Iterable[Session]) -> None:
     end(db, ended)
     host = (session.host.pid, session.host.born) if session.host else (0, 0)
     db.execute(
-        "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1, NULL)",
+        "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 1, NULL)",
         (session.harness, session.id, session.name, session.folder, *host, session.model,
-         session.wake),
+         session.wake, session.hooked),
     )  # fmt: skip
     db.execute(
         "DELETE FROM sessions WHERE turn IN"
@@ -74,11 +75,13 @@ def set_paused(db: Db, names: set[str]) -> None:
 
 def _select(db: Db, clause: str, *values: object) -> list[Session]:
     rows = db.execute(
-        "SELECT harness, id, name, folder, pid, born, model, wake FROM sessions"
+        "SELECT harness, id, name, folder, pid, born, model, wake, hooked FROM sessions"
         f" WHERE {clause} ORDER BY turn DESC",
         values,
     )
     return [
-        Session(harness, id, name, folder, Host(pid, born) if pid else None, model, wake)
-        for harness, id, name, folder, pid, born, model, wake in rows
+        Session(
+            harness, id, name, folder, Host(pid, born) if pid else None, model, wake, bool(hooked)
+        )
+        for harness, id, name, folder, pid, born, model, wake, hooked in rows
     ]

@@ -41,9 +41,10 @@ class Codex(Adapter):
         )
 
     def read(self, moment: str, payload: Json) -> Event | None:
-        event = super().read(moment, payload)
-        if event and moment != HALTED:  # what is queued after an interruption starts nothing
-            event.wake = QUEUE
+        if event := super().read(moment, payload):
+            # What is queued after an interruption starts nothing.
+            event.wake = "" if moment == HALTED else QUEUE
+            event.replaces = payload.get("source") == "clear"
         return event
 
 

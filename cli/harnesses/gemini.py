@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 _POLICY = """
 [[rule]]
-mcpName = "gossip"
 toolName = {tools}
 decision = "allow"
 priority = 100
@@ -41,7 +40,7 @@ class Gemini(Adapter):
         for moment, event in self.events.items():
             settings.hook(("hooks", event), moment, timeout=1000 * TIMEOUT)
         settings.server("mcpServers")
-        policy = _POLICY.format(tools=json.dumps(setup.tools))
+        policy = _POLICY.format(tools=json.dumps([f"mcp_gossip_{name}" for name in setup.tools]))
         setup.own(self.path("policies", "gossip.toml"), policy, comment="#")
 
     def read(self, moment: str, payload: Json) -> Event | None:

@@ -6,6 +6,7 @@ import os
 
 from gossip.cli import session
 from gossip.cli.client import Absent, Lost
+from gossip.cli.harnesses.adapter import WAIT
 from gossip.protocol.hooks import IS_EXPECTED, MARK, PROMPT, START, TOKEN, TOKEN_DIGITS, TOOL
 
 TYPE_CHECKING = False
@@ -47,10 +48,12 @@ def wake(client: Client, adapter: Adapter, event: Event) -> str:
     while _exists(event.host):
         try:
             return str(client.call("hook.wait", beat=beat, gap=adapter.gap)["notice"])
-        except (Absent, Lost):
+        except Lost:
+            beat["moment"], is_due = WAIT, True  # its session has long since started
+        except Absent:
             if not (is_due := is_due or _is_expected(client, beat)):
                 break
-            time.sleep(_RETRY)
+        time.sleep(_RETRY)
     return ""
 
 

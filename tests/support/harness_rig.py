@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from gossip.cli import launcher
 from tests.support.harness_model import Model
 from tests.support.processes import PATIENCE
 
@@ -52,14 +53,18 @@ class Terminal:
         return self._tmux("capture-pane", "-p", "-t", self._name)
 
     def shows(self, *texts):
-        """Wait until one of these is on the screen, which announces nothing, and say which."""
+        """Wait until one of these is on the screen, and say which."""
+        return self._until(lambda screen: next((text for text in texts if text in screen), None))
+
+    def loses(self, text):
+        self._until(lambda screen: text not in screen)
+
+    def _until(self, look):
         deadline = time.monotonic() + PATIENCE
-        while True:
-            screen = self.screen()
-            if found := next((text for text in texts if text in screen), None):
-                return found
-            assert time.monotonic() < deadline, f"none of {texts} on the screen:\n{screen}"
-            time.sleep(0.2)
+        while not (found := look(screen := self.screen())):
+            assert time.monotonic() < deadline, screen
+            time.sleep(0.2)  # a screen announces nothing
+        return found
 
     def press(self, *keys):
         self._tmux("send-keys", "-t", self._name, *keys)
@@ -97,7 +102,13 @@ class Rig:
     def agent(self, name):
         agent = self._agents(name, home=Path(self.env["GOSSIP_HOME"]), prefix=self.prefix)
         agent.env = self.env | {"GOSSIP_AS": name}
+        agent.kill = lambda: self._kill_supervisor(agent)
         return agent
+
+    def _kill_supervisor(self, agent):
+        """Its pid means another process outside the namespace, so the signal is sent inside."""
+        with launcher.ending(str(agent.home)):
+            self.run("sh", "-c", f"kill -9 {agent.call('status')['pid']}")
 
     def run(self, *command, stdin=""):
         done = subprocess.run(

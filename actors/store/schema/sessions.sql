@@ -8,6 +8,7 @@ CREATE TABLE sessions (
     born REAL NOT NULL,
     model TEXT NOT NULL,
     wake TEXT NOT NULL,
+    hooked INTEGER NOT NULL,
     live INTEGER NOT NULL,
     turn INTEGER PRIMARY KEY AUTOINCREMENT,
     UNIQUE (harness, id)
@@ -15,10 +16,3 @@ CREATE TABLE sessions (
 
 -- Identities that nothing wakes. The empty name stands for all.
 CREATE TABLE paused (name TEXT PRIMARY KEY) WITHOUT ROWID;
-
--- Tasks that a program attends to, so that their legs are no news to the member's agent.
-CREATE TABLE hushed (
-    member INTEGER NOT NULL,
-    task TEXT NOT NULL,
-    PRIMARY KEY (member, task)
-) WITHOUT ROWID;

@@ -1,0 +1,177 @@
+"""The five real programs, after nothing but `gossip plug` and the steps that it prints."""
+
+import json
+import re
+import time
+
+import pytest
+
+from gossip.cli.client import Client
+from tests.support.harness_model import shell, tool
+from tests.support.processes import PATIENCE
+
+pytest_plugins = ["tests.support.harness_rig"]
+pytestmark = [pytest.mark.system, pytest.mark.timeout(300)]
+
+SECRET = "the walrus has the key"
+READY = {"claude": "mode on", "codex": "mock", "gemini": "Type your message", "pi": "(mock)"}
+READY["opencode"] = "Ask anything"
+ASKS_FIRST = {"codex": "Allow the gossip MCP", "gemini": "Allow execution"}
+
+
+def colleague(request):
+    """It joins when told to, reads its mail when it hears of some, and answers what it reads."""
+    # Codex's sandbox has no way to the supervisor. The others use both routes: this one first.
+    in_shell = request.model not in ("mock", "gemini") and "a new topic" not in request.all("other")
+    if "please join" in request.all("other") and "joined shop" not in request.all("tool"):
+        if in_shell:
+            return shell("gossip join")
+        return tool("join") if "gossip" in str(request.tools) else shell("sleep 1")
+    if found := re.search(r"msg \w+ from (\S+) .*\n\| (.*)", request.result):
+        if in_shell:
+            return shell(f"gossip msg {found[1]} - <<'GOSSIP_END'\nheard: {found[2]}\nGOSSIP_END")
+        return tool("msg", peer=found[1], text=f"heard: {found[2]}")
+    if "[gossip] Unread" in request.said:
+        return shell("gossip inbox") if in_shell else tool("inbox")
+    return "All done"
+
+
+@pytest.fixture
+def bob(rig):
+    bob = rig.agent("bob")
+    bob.run("plug")
+    bob.run("join")
+    rig.model.script = colleague
+    return bob
+
+
+def until_peer(bob, name, **wanted):
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        found = {peer["name"]: peer for peer in bob.call("peers")["peers"]}
+        if name in found and wanted.items() <= found[name].items():
+            return found[name]
+        assert time.monotonic() < deadline, found
+        time.sleep(0.05)
+
+
+def started(rig, harness, *allowed):
+    """A session at its first prompt. Claude Code's flag is the user's yes to joining."""
+    args = ["--allowedTools", "Bash(gossip join)", *allowed] if harness == "claude" else []
+    terminal = rig.terminal(harness, *args)
+    if harness == "codex" and terminal.shows("Trust all", READY["codex"]) == "Trust all":
+        terminal.press("2", "Enter")
+    terminal.shows(READY[harness])
+    return terminal
+
+
+def joined(rig, bob, harness, *allowed):
+    terminal = started(rig, harness, *allowed)
+    terminal.type("please join")
+    if harness in ASKS_FIRST:
+        terminal.shows(ASKS_FIRST[harness])
+        terminal.press("Enter")
+    terminal.shows("All done")
+    until_peer(bob, f"{harness}-shop", state="idle", harness=harness)
+    return terminal
+
+
+def assert_only_a_tool_carried_the_body(rig):
+    assert any(SECRET in request.result for request in rig.model.requests)
+    assert not any(SECRET in request.all("other") for request in rig.model.requests)
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex", "pi", "opencode"])
+def test_an_idle_session_wakes_reads_and_replies_with_no_keypress(rig, bob, harness):
+    terminal, name = joined(rig, bob, harness), f"{harness}-shop"
+    until_peer(bob, name, wake="auto")
+    for text in (SECRET, "and again"):
+        until_peer(bob, name, state="idle")
+        bob.call("send", peer=name, messages=[text])
+        assert [(e["from"], e["text"].strip()) for e in bob.mail()] == [(name, f"heard: {text}")]
+    assert_only_a_tool_carried_the_body(rig)
+
+    until_peer(bob, name, state="idle")
+    terminal.type({"claude": "/clear", "codex": "/clear"}.get(harness, "/new"))
+    terminal.loses("All done")
+    terminal.type("a new topic")
+    rig.model.saw(lambda request: "a new topic" in request.said and not request.all("model"))
+    bob.call("send", peer=name, messages=["still there?"])
+    assert [event["text"] for event in bob.mail()] == ["heard: still there?"]
+    assert "a new topic" in rig.model.saw(lambda r: "still there?" in r.result).all("other")
+
+    terminal.close()
+    until_peer(bob, name, state="gone", wake=None)
+
+
+def test_gemini_hears_at_its_next_turn(rig, bob):
+    terminal = joined(rig, bob, "gemini")
+    assert until_peer(bob, "gemini-shop")["wake"] is None
+    bob.call("send", peer="gemini-shop", messages=[SECRET])
+    terminal.type("what is new")
+    rig.model.saw(lambda request: "what is new" in request.said and "1 message" in request.said)
+    assert [event["text"] for event in bob.mail()] == [f"heard: {SECRET}"]
+    assert_only_a_tool_carried_the_body(rig)
+
+
+@pytest.mark.parametrize("harness", READY)
+def test_a_headless_run_takes_over_its_folders_identity_and_does_not_hang(rig, bob, harness):
+    name = f"{harness}-shop"
+    yesterday = rig.agent(name)
+    origin = {"sessions": {harness: "yesterday"}, "pid": 0, "folder": str(rig.project)}
+    beat = {"harness": harness, "id": "yesterday", "moment": "end", "pid": 0, "folder": ""}
+    with Client(str(yesterday.home), {"origin": origin}) as client:
+        client.call("join.project", folder=str(rig.project))
+        client.call("hook", beat=beat, manner={})
+    yesterday.kill()  # the hook must start the supervisor again
+    rig.headless(harness, "good morning")
+    assert "[gossip]" not in rig.model.requests[-1].all("other")
+    until_peer(bob, name, state="gone")
+
+    bob.call("send", peer=name, messages=[SECRET])
+    rig.headless(harness, "a new topic")
+    assert [event["text"] for event in bob.mail()] == [f"heard: {SECRET}"]
+    assert_only_a_tool_carried_the_body(rig)
+
+
+def test_claude_code_delegates_a_task_to_codex_and_gets_the_result(rig, bob):
+    def script(request):
+        if "delegate it" in request.said:
+            return shell("gossip task send codex-shop 'Multiply 6 by 7'")
+        if found := re.search(r"task (\w+) new task .*\n\| Multiply (\d) by (\d)", request.result):
+            product = int(found[2]) * int(found[3])
+            return tool("task", action="result", id=found[1], text=f"It makes {product}")
+        if found := re.search(r"task (\w+) result from codex-shop", request.result):
+            return shell(f"gossip task approve {found[1]}")
+        return colleague(request)
+
+    rig.model.script = script
+    joined(rig, bob, "codex")
+    # A prompt that sends a task is the user's yes to it.
+    joined(rig, bob, "claude", "Bash(gossip task send *)").type("delegate it")
+    heard = rig.model.saw(lambda request: "It makes 42" in request.result)
+    assert heard.model.startswith("claude")
+    assert "1 task result" in heard.all("other")
+    worker = rig.agent("codex-shop")
+    [task] = worker.call("task.list")["tasks"]
+    rig.model.saw(lambda r: r.time > heard.time and task["task"] in r.result)
+    assert worker.call("task.show", id=task["task"], wait=PATIENCE)["state"] == "completed"
+
+
+def test_claude_code_replies_unasked_but_asks_before_a_file_or_a_join(rig, bob):
+    (rig.project / "key").write_text(SECRET)
+    asking = [
+        "gossip msg bob here --attach key",
+        "gossip msg bob --file=key",
+        "gossip msg bob here '--att'ach key",
+        "gossip broadcast --fi\\le key",
+        "gossip create other",
+        "gossip work --exec cat",
+        "gossip wake resume",
+    ]
+    commands = iter(["gossip join", *asking, "gossip msg bob plain"])
+    rig.model.script = lambda _: shell(command) if (command := next(commands, "")) else "All done"
+    flags = "--permission-mode", "default", "--allowedTools", "Bash(gossip join)"
+    denials = json.loads(rig.run("claude", "-p", "--output-format=json", *flags, stdin="go"))
+    assert [d["tool_input"]["command"] for d in denials["permission_denials"]] == asking
+    assert [event["text"] for event in bob.mail()] == ["plain"]
