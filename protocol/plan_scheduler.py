@@ -58,7 +58,7 @@ class Step:
 
     @property
     def attempts(self) -> int:
-        return self.misses + (self.state in _UNDER_WAY or self.state is State.DONE)
+        return self.misses + (self.state in (State.WORKING, *_AWAITING, State.DONE))
 
 
 @frozen
@@ -69,7 +69,8 @@ class Worker:
     refusal: str = ""  # why it will take no more of this run
 
 
-_UNDER_WAY = (State.WORKING, State.ASKING, State.RETURNED)
+MAX_UNVERIFIED = 500  # steps with one worker; it refuses new tasks at a few times this
+_AWAITING = (State.ASKING, State.RETURNED)
 _Queue = tuple[str, tuple[str, ...]]  # the one worker that must take a step, and who has failed it
 
 
@@ -83,6 +84,7 @@ class Scheduler:
         self.by_state: dict[State, dict[str, Step]] = {state: {} for state in State}
         self.by_task: dict[str, Step] = {}
         self._load: Counter[str] = Counter()
+        self._unverified: Counter[str] = Counter()
         self._queues: dict[_Queue, list[tuple[tuple[int, int], str]]] = defaultdict(list)
         self._changed: dict[str, Step] = {}
         self._dropped: list[str] = []
@@ -195,12 +197,16 @@ class Scheduler:
             if reason := not takers and self._hopeless(queue):
                 while step := self._head(queue):
                     self._fail(step, reason)
-            free = [name for name in takers if self._load[name] < self.workers[name].slots]
-            if (head := self._head(queue)) and free:
+            head = self._head(queue)
+            if head and (free := [name for name in takers if self._has_room(name, head)]):
                 # Spare a worker for whom steps of its own are waiting.
                 name = min(free, key=lambda n: ((n, ()) in self._queues, self._load[n]))
                 choices.append((self._priority[head.id], queue, name))
         return min(choices)[1:] if choices else None
+
+    def _has_room(self, name: str, step: Step) -> bool:
+        is_swamped = self._unverified[name] >= MAX_UNVERIFIED and not step.task
+        return self._load[name] < self.workers[name].slots and not is_swamped
 
     def _head(self, queue: _Queue) -> Step | None:
         """Steps that have moved on are dropped from a heap only as they surface."""
@@ -275,6 +281,7 @@ class Scheduler:
     def _move(self, step: Step, state: State, keep_task: bool = True) -> None:
         del self.by_state[step.state][step.id]
         self._load[step.worker] -= step.state is State.WORKING
+        self._unverified[step.worker] -= step.state in _AWAITING
         if not keep_task:
             del self.by_task[step.task]
             self._dropped.append(step.task)
@@ -286,6 +293,7 @@ class Scheduler:
     def _index(self, step: Step) -> None:
         self.by_state[step.state][step.id] = step
         self._load[step.worker] += step.state is State.WORKING
+        self._unverified[step.worker] += step.state in _AWAITING
         if step.task:
             self.by_task[step.task] = step
         if step.state is State.READY:

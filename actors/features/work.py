@@ -68,7 +68,6 @@ async def serve(
             nursery.cancel_scope.cancel()
             for member in members:
                 member.need(Shift).nudge(End(outlet))
-    await call.client.send(b"")
     if refusal:
         raise refusal
     return {}

@@ -31,6 +31,7 @@ from gossip.actors.store.runs import Head
 from gossip.actors.tasks import RUN_CONTEXT, Act, Begin, TaskChanged, Tasks
 from gossip.protocol import codec
 from gossip.protocol.a2a import Part
+from gossip.protocol.blob import Blob
 from gossip.protocol.entries import ABOUT, PROFILE, RECEIPTS
 from gossip.protocol.errors import Refusal
 from gossip.protocol.identity import fingerprint
@@ -78,6 +79,12 @@ class Orchestrator(Resident[Member, Any]):
         self._held_back: set[str] = set()  # tasks that wait for a bundle
         self._bodies: set[str] = set()  # tasks whose result is still arriving
         self._read_by: dict[str, float] = {}  # by task, soonest first
+
+    def stop(self) -> None:
+        member = self.scope
+        if member.key not in member.node.members:  # it has left, and its crews obey nobody else
+            for hired in (hired for run in self._runs.values() for hired in self._crew(run)):
+                member.home.address(Membership).offer(Leave(hired))
 
     def deadline(self) -> float:
         if self._recover_at < math.inf:
@@ -236,6 +243,7 @@ class Orchestrator(Resident[Member, Any]):
         for run in list(self._runs.values()):
             head, scheduler = run.head, run.scheduler
             run.advance()
+            self._check_bundles(run)
             steps, run.unsaved = run.unsaved, {}
             if steps:
                 run.tasks.update(step.task for step in steps.values() if step.task)
@@ -247,8 +255,8 @@ class Orchestrator(Resident[Member, Any]):
             head.unseen |= idled
             run.was_idle = is_idle
             is_over = scheduler.finished and not run.tasks
-            if is_over:
-                await self._dismiss(run)
+            for hired in self._crew(run) if is_over else ():  # their processes end as they leave
+                await member.home.address(Membership).ask(Leave(hired))
             notify = head.unseen and not head.notice and not run.watchers and views.notice(run)
             if steps or notify or run.saved != (codec.encode(head), is_over):
                 head.notice = await member.transact(
@@ -260,6 +268,14 @@ class Orchestrator(Resident[Member, Any]):
                 member.announce(Mail())
             if is_over and not run.watchers:
                 del self._runs[head.id]
+
+    def _check_bundles(self, run: Run) -> None:
+        """A blob that no brief has named is soon swept away, and only a command can make it."""
+        if branch := run.head.branch:
+            blobs = [Blob.of(Part(url=url)) for url in branch.bundles]
+            if not all(blob and self.scope.home.blobs.has(blob.hash) for blob in blobs):
+                branch.bundled, branch.bundles = "", ()
+            run.head.unseen |= run.needs_bundle and not run.watchers
 
     def _save(self, db: Db, run: Run, steps: dict[str, Step], is_open: bool, notice: str) -> int:
         """Returns the owner's unread notice. Once the owner has looked, that is withdrawn."""
@@ -274,12 +290,9 @@ class Orchestrator(Resident[Member, Any]):
         runs.save(db, member.row, evolve(run.head, notice=seq), is_open, steps.values())
         return seq
 
-    async def _dismiss(self, run: Run) -> None:
-        """A temporary worker's process ends when its member leaves."""
-        node = self.scope.node
+    def _crew(self, run: Run) -> list[Member]:
         crew = {hire.fingerprint for hire in run.head.crew}
-        for hired in [m for m in node.members.values() if m.identity.fingerprint in crew]:
-            await node.home.address(Membership).ask(Leave(hired))
+        return [m for m in self.scope.node.members.values() if m.identity.fingerprint in crew]
 
     async def _align_tasks(self, known: dict[str, Task]) -> None:
         member = self.scope

@@ -1,5 +1,6 @@
 """One run, as its orchestrator holds it: what tasks and the owner do to it. Nothing here waits."""
 
+import json
 import os
 from collections.abc import Callable, Iterable, Sequence
 
@@ -75,7 +76,7 @@ class Run:
             return
         said = text_of(task.said.parts if task.said else [])
         if task.phase is Phase.VERDICT:
-            if scheduler.handle_result(task.id, task.revision, task.result):
+            if scheduler.handle_result(task.id, task.revision, _readable(task.result)):
                 self._verify(step, read)
         elif task.phase is Phase.ANSWER:
             self.head.unseen |= bool(scheduler.handle_question(task.id, task.revision, said))
@@ -162,6 +163,11 @@ class Run:
             self.head.pool += [] if worker in self.head.pool else [worker]
         self.head.crew += crew
         self.muster()
+
+
+def _readable(result: list[Part]) -> list[Part]:
+    """Checks and later briefs take text, so an A2A agent's data goes to them as JSON."""
+    return [p if p.data is None else Part(json.dumps(p.data)) for p in result] or [Part("")]
 
 
 def _scheduler(steps: Iterable[Step]) -> Scheduler:

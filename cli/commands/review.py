@@ -3,6 +3,7 @@ from __future__ import annotations
 from gossip.cli import command, text
 from gossip.cli.command import ATTACH, WORK, Command
 from gossip.cli.work import report, staffing
+from gossip.protocol.errors import Malformed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +20,12 @@ def _review(context: Context, args: Namespace) -> Json:
     from gossip.protocol import review
 
     panel, replies = consult(context, args, "review")
-    reviews = {reply["id"]: review.read(reply["result"]) for reply in replies}
+    reviews = {}
+    for reply in replies:
+        try:
+            reviews[reply["id"]] = review.read(reply["result"])
+        except Malformed as error:  # it was read once, but its body may have expired since
+            panel["failed"].append({"from": reply["id"], "reason": str(error)})
     merged = [asdict(finding) for finding in review.merge(reviews)]
     return {"findings": merged, "reviewers": list(reviews), **panel}
 

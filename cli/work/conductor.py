@@ -94,8 +94,9 @@ class Conductor:
         return view
 
     def _can_settle(self, due: Json) -> bool:
-        has_check = due["awaiting"] == "check" and due["id"] in self._powers.checks
-        return has_check or due["awaiting"] == "merge" or self._powers.planner is not None
+        if due["awaiting"] == "check":
+            return due["id"] in self._powers.checks
+        return due["awaiting"] == "merge" or self._powers.planner is not None
 
     async def _take(self, nursery: trio.Nursery, line: Line, due: Json) -> None:
         if not self._can_settle(due):

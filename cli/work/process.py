@@ -117,15 +117,30 @@ async def _converse(
 async def _end(started: list[trio.Process]) -> None:
     guard, last = started[0], started[-1]
     if last is not guard and last.returncode is None:
-        _signal(guard.pid, signal.SIGTERM)
+        groups = _groups_under(last.pid)
+        for group in groups:
+            _signal(group, signal.SIGTERM)
         with trio.move_on_after(_GRACE):
             await last.wait()
+        for group in groups:
+            _signal(group, signal.SIGKILL)
     _signal(guard.pid, signal.SIGKILL)  # the guard is not yet reaped, so the id is still ours
     for process in started:
         process.kill()
         await process.wait()
         for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
             await pipe.aclose()
+
+
+def _groups_under(root: int) -> set[int]:
+    """A process's group and, on Linux, those that its descendants have made for themselves."""
+    family, groups = [root], set()
+    for pid in family:  # it grows as it is read
+        with suppress(OSError):  # it has just ended
+            groups.add(os.getpgid(pid))
+            for children in Path(f"/proc/{pid}/task").glob("*/children"):
+                family += map(int, children.read_text().split())
+    return groups - {os.getpgrp()}
 
 
 def _signal(group: int, number: int) -> None:

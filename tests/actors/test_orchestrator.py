@@ -92,6 +92,20 @@ async def test_a_verdict_cannot_land_on_a_result_that_its_giver_has_not_seen(wor
     assert verdict == {"applied": False}
 
 
+async def test_a_crew_leaves_with_its_owner(world):
+    alice, bob = await world.gossip("alice", "bob")
+    plan = {"subtasks": [{"id": "a", "brief": "go"}]}
+    await alice("run.start", plan=plan, staff={"spawn": ["codex"]})
+    node = (await alice.member()).node
+    assert len(node.members) == 2
+    await alice("leave")
+
+    async def is_alone():
+        return not (await bob("peers"))["peers"]
+
+    assert await bob.home.bell.until(is_alone, 60)
+
+
 async def test_a_crashed_orchestrator_sends_no_subtask_twice(world):
     alice, bob = await world.gossip("alice", "bob")
     run = await start(alice, {"id": "a"}, {"id": "b", "after": ["a"]}, workers=["bob"])

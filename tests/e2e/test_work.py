@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.runs import Gate, is_alive, work
 
 
@@ -37,6 +39,17 @@ def test_a_command_that_fails_or_hangs_ends_its_task_and_leaves_no_process(agent
         task = send(alice, linger + ending)
         assert task["state"] == state and reason in task["note"]
         assert not is_alive(int((agents.folder / "pid").read_text()))
+
+
+@pytest.mark.system
+def test_a_cancel_reaches_a_child_in_a_session_of_its_own(agents):
+    alice, bob = agents.gossip("alice", "bob", together=True)
+    gate = Gate(agents.folder)
+    work(bob, f"setsid sh -c 'trap \"\" TERM; {gate.command}' & wait")
+    task = alice.call("task.send", peer="bob", content={"text": "go"})["task"]
+    _, pid = gate.arrival()
+    alice.call("task.act", id=task, verb="cancel")
+    assert not is_alive(pid)
 
 
 def test_slots_work_at_once_and_a_stopped_worker_leaves_its_tasks_to_the_next(agents):

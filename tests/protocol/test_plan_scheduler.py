@@ -9,7 +9,7 @@ from attrs import evolve
 from gossip.protocol import codec
 from gossip.protocol.a2a import Part
 from gossip.protocol.plan import Subtask
-from gossip.protocol.plan_scheduler import Scheduler, State, Step, Worker
+from gossip.protocol.plan_scheduler import MAX_UNVERIFIED, Scheduler, State, Step, Worker
 
 _numbers = itertools.count()
 
@@ -178,6 +178,15 @@ def test_a_rejection_spends_no_attempt_and_fails_a_step_only_when_all_have_refus
         scheduler.handle_workers(workers)
     assert working(scheduler) == {}
     assert (step.state, step.attempts, step.reason) == (State.FAILED, 0, "not allowed")
+
+
+def test_results_that_nobody_judges_stop_piling_up():
+    scheduler = planned("w", **{str(n): [] for n in range(MAX_UNVERIFIED + 1)})
+    while now := working(scheduler):
+        give_back(scheduler, *now)
+    assert len(scheduler.by_state[State.READY]) == 1 and not scheduler.stalled
+    scheduler.handle_verdict("0", True)
+    assert working(scheduler)
 
 
 @pytest.mark.parametrize("shape", ["chain", "flat", "fan-in"])
