@@ -1,0 +1,1 @@
+"""`gossip demo`: a real orchestration, by workers that need no model."""

@@ -1,0 +1,136 @@
+"""What happens in the demo. The chat is scripted; the network, work, checks and kill are real."""
+
+import json
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import trio
+
+from gossip.cli.demo.stage import Agent, Json, Running, Stage
+from gossip.cli.tui.feed import follow
+from gossip.protocol.errors import Refusal
+
+_MILLION = 1_000_000
+_TIME_LIMIT = 120.0  # it takes about ten seconds
+_VICTIM, _STUCK = "linus", 600.0  # its turn lasts until it is killed
+_PACES = {"ada": 1.0, "grace": 1.25, "alan": 0.8}
+
+
+def _script(*args: object) -> str:
+    path = Path(__file__).with_name("primes.py")
+    return shlex.join([sys.executable, "-I", "-S", str(path), *map(str, args)])
+
+
+def _plan() -> Json:
+    def subtask(id: str, low: int, high: int, *after: str) -> Json:
+        low, high = low * _MILLION, high * _MILLION
+        brief = "Add up these counts." if after else f"Count the primes from {low:,} to {high:,}."
+        return {"id": id, "brief": brief, "after": after, "check": _script("check", low, high)}
+
+    return {
+        "goal": "Count the primes below 6,000,000",
+        "subtasks": [
+            *(subtask(f"sieve-{n}", n - 1, n) for n in range(1, 7)),
+            subtask("low", 0, 3, "sieve-1", "sieve-2", "sieve-3"),
+            subtask("high", 3, 6, "sieve-4", "sieve-5", "sieve-6"),
+            subtask("total", 0, 6, "low", "high"),
+        ],
+    }
+
+
+class Play:
+    def __init__(self, stage: Stage, pace: float, tell: Callable[[str], None]) -> None:
+        """A worker's turn takes about `pace` seconds. `tell` hears each thing that happens."""
+        self._stage, self._pace, self._tell = stage, pace, tell
+        here, there = stage.folder / "here", stage.folder / "there"
+        self.lead = Agent("lead", here)
+        self._crew = {"ada": Agent("ada", here)}
+        self._crew |= {name: Agent(name, there) for name in ("grace", "alan", _VICTIM)}
+        self._workers: dict[str, Running] = {}
+        self._chat: list[Json] = []
+        self._told: set[tuple[str, str]] = set()
+        self._killed: Json = {}
+
+    async def start_supervisors(self) -> None:
+        hosts = self.lead, self._crew[_VICTIM]
+        for running in [await self._stage.start(host, "run", "--no-tui") for host in hosts]:
+            await running.first_line()
+        self._tell("two supervisors are up in a temporary folder")
+
+    async def perform(self) -> Json:
+        """Returns the run's report, with what was said and who was killed."""
+        with trio.move_on_after(_TIME_LIMIT):
+            await self._meet()
+            report = await self._orchestrate()
+            if report["state"] == "done":
+                total = report["subtasks"][-1]["result"].strip()
+                await self._say(self.lead, None, f"Checked: {total}. Thanks, all.")
+            sent_back = [step["id"] for step in report["subtasks"] if step["attempts"] > 1]
+            return report | {"chat": self._chat, "sent_back": sent_back, "killed": self._killed}
+        raise Refusal(f"the demo did not end in {_TIME_LIMIT:g} s; run `gossip doctor`")
+
+    async def _meet(self) -> None:
+        hash = (await self.lead.call("create", terms={"name": "demo"}))["hash"]
+        for agent in self._crew.values():
+            await agent.call("join", hash=hash)
+        self._tell(f"lead, {', '.join(self._crew)} have met, over QUIC on loopback")
+        for name, agent in self._crew.items():
+            while "lead" not in [peer["name"] for peer in (await agent.call("peers"))["peers"]]:
+                await agent.call("inbox", wait=0.2)
+            command = _script("work", self._pace * _PACES[name] if name in _PACES else _STUCK)
+            words = "work", "--exec", command, "--allow", "lead"
+            self._workers[name] = await self._stage.start(agent, *words)
+        await self._say(self.lead, None, "I need the primes below 6,000,000. Who has a sieve?")
+        for worker in self._workers.values():
+            await worker.first_line()
+        await self._say(self._crew["grace"], "lead", "Four of us do. Send a million each.")
+        await self._say(self.lead, "grace", "On its way. I will check every count.")
+        while not await self._all_are_at_work():
+            await trio.sleep(0.05)
+
+    async def _all_are_at_work(self) -> bool:
+        peers = (await self.lead.call("peers"))["peers"]
+        return sum(peer["wake"] == "headless" for peer in peers) == len(self._crew)
+
+    async def _say(self, sender: Agent, to: str | None, words: str) -> None:
+        """A message counts once each addressee has read it in its own inbox."""
+        [id] = (await sender.call("send", peer=to, messages=[words]))["ids"]
+        for reader in (self.lead, *self._crew.values()):
+            if reader != sender and to in (None, reader.name):
+                await reader.read(id)
+        self._chat.append({"from": sender.name, "to": to, "text": words})
+        self._tell(f"{sender.name} to {to or 'everyone'}: {words}")
+        await trio.sleep(self._pace / 5)
+
+    async def _orchestrate(self) -> Json:
+        plan = self._stage.folder / "plan.json"
+        await trio.Path(plan).write_text(json.dumps(_plan()))
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(follow, str(self.lead.home), {}, "", self._observe)
+            words = "orchestrate", str(plan), "--workers", ",".join(self._crew)
+            report = await (await self._stage.start(self.lead, *words)).first_line()
+            nursery.cancel_scope.cancel()
+        self._observe({"runs": [report]})
+        return report
+
+    def _observe(self, news: Json) -> None:
+        for step in (step for run in news.get("runs", ()) for step in run["subtasks"]):
+            id, worker = step["id"], step["worker"]
+            if step["attempts"] > 1 and step["state"] != "failed":
+                why = step["reason"].splitlines()[-1] if step["reason"] else "it failed its check"
+                self._once(id, "back", f"{id} is sent back to {worker}: {why}")
+            if step["state"] == "done":
+                self._once(id, "done", f"{id} by {worker} passes: {step['result'].strip()}")
+            if worker == _VICTIM:
+                self._killed = self._killed or {"worker": worker, "subtask": id}
+        for task in news.get("tasks", ()):
+            if task["peer"] == _VICTIM and task["state"] == "working":
+                self._workers[_VICTIM].process.kill()
+                self._once(_VICTIM, "killed", f"kill -9 {_VICTIM}: its subtask goes to another")
+
+    def _once(self, subject: str, what: str, words: str) -> None:
+        if (subject, what) not in self._told:
+            self._told.add((subject, what))
+            self._tell(words)

@@ -1,0 +1,104 @@
+"""Real `gossip` processes in a temporary folder, none of which outlives it."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+from typing import Any
+
+import trio
+from attrs import frozen
+
+from gossip.cli import session
+from gossip.cli.client import Client
+from gossip.cli.tui.feed import call, in_thread
+from gossip.protocol.errors import Refusal
+
+Json = dict[str, Any]
+
+_GRACE = 5.0
+
+
+@frozen
+class Agent:
+    name: str
+    home: Path
+
+    async def call(self, op: str, /, **args: object) -> Any:
+        return await call(str(self.home), {"name": self.name}, op, **args)
+
+    async def read(self, id: str) -> None:
+        """Read the inbox until a message has come."""
+
+        def job(client: Client) -> None:
+            seen: list[str] = []
+            while id not in seen:
+                mail = client.call("inbox", wait=_GRACE)
+                client.call("read", loan=mail["loan"])
+                seen = [event["id"] for event in mail["events"]]
+
+        await in_thread(str(self.home), {"name": self.name}, job)
+
+
+@frozen
+class Running:
+    process: trio.Process
+    errors: Path
+
+    async def first_line(self) -> Json:
+        assert self.process.stdout
+        line = b""
+        while b"\n" not in line:
+            if not (more := await self.process.stdout.receive_some()):
+                said = (await trio.Path(self.errors).read_text(errors="replace")).strip()
+                raise Refusal(f"a process of the demo ended early: {said or 'it said nothing'}")
+            line += more
+        answer: Json = json.loads(line.partition(b"\n")[0])
+        return answer
+
+
+class Stage:
+    def __init__(self, folder: Path, endings: AsyncExitStack) -> None:
+        self.folder, self._endings = folder, endings
+
+    async def start(self, agent: Agent, *words: str) -> Running:
+        """Run `gossip WORDS --json`. It has its own session, so that we choose when it ends."""
+        ours = {"GOSSIP_HOME": str(agent.home), "GOSSIP_AS": agent.name, "TMPDIR": str(self.folder)}
+        with (
+            tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as errors,
+            trio.CancelScope(shield=True),
+        ):
+            process = await trio.lowlevel.open_process(
+                [sys.executable, "-P", "-m", "gossip.cli", *words, "--json"],
+                stdin=DEVNULL,
+                stdout=PIPE,
+                stderr=errors,
+                cwd=self.folder,
+                env=session.outside(os.environ) | ours,
+                start_new_session=True,
+            )
+            self._endings.push_async_callback(_end, process)
+        return Running(process, Path(errors.name))
+
+
+@asynccontextmanager
+async def open_stage() -> AsyncIterator[Stage]:
+    """Processes end last first, so that none sees its supervisor go and starts another."""
+    with tempfile.TemporaryDirectory(prefix="gossip-demo-") as folder:
+        async with AsyncExitStack() as endings:
+            yield Stage(Path(folder), endings)
+
+
+async def _end(process: trio.Process) -> None:
+    assert process.stdout
+    with trio.CancelScope(shield=True):
+        process.terminate()
+        with trio.move_on_after(_GRACE):
+            await process.wait()
+        process.kill()
+        await process.wait()
+        await process.stdout.aclose()

@@ -1,0 +1,1 @@
+"""The live screen behind `gossip run`, `gossip top` and `gossip demo`."""

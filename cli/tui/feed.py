@@ -1,0 +1,48 @@
+"""Reaching a supervisor from Trio. Nothing here starts one."""
+
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import trio
+
+from gossip.cli.client import Client
+from gossip.protocol.errors import Refusal
+
+Json = dict[str, Any]
+R = TypeVar("R")
+
+_RETRY = 0.25
+
+
+async def in_thread(home: str, caller: Json, job: Callable[[Client], R]) -> R:
+    """Run blocking calls on a connection of their own, which a cancel ends."""
+    client = Client(home, caller, start=False)
+
+    def run() -> R:
+        with client:
+            return job(client)
+
+    try:
+        return await trio.to_thread.run_sync(run, abandon_on_cancel=True)
+    finally:
+        client.interrupt()
+
+
+async def call(home: str, caller: Json, op: str, /, **args: object) -> Any:
+    return await in_thread(home, caller, lambda client: client.call(op, **args))
+
+
+async def follow(home: str, caller: Json, gossip: str, hear: Callable[[Json], None]) -> None:
+    """Pass on each change to a gossip, for ever. While there can be none, `trouble` says why."""
+
+    def stream(client: Client) -> None:
+        for chunk in client.download("watch", gossip=gossip):
+            trio.from_thread.run_sync(hear, json.loads(chunk) | {"trouble": ""})
+
+    while True:
+        try:
+            await in_thread(home, caller, stream)
+        except Refusal as refusal:
+            hear({"trouble": str(refusal)})
+        await trio.sleep(_RETRY)

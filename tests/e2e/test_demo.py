@@ -1,0 +1,47 @@
+import signal
+
+import psutil
+import pytest
+
+
+@pytest.fixture
+def visitor(agents):
+    visitor = agents("visitor")
+    visitor.scratch = agents.folder / "scratch"
+    visitor.scratch.mkdir()
+    visitor.env["TMPDIR"] = str(visitor.scratch)
+    return visitor
+
+
+def leftovers(visitor):
+    """The demo's files, and the `gossip` processes that it started."""
+    processes = [
+        process.info["cmdline"]
+        for process in psutil.process_iter(["environ", "cmdline"])
+        if str(visitor.scratch) in (process.info["environ"] or {}).get("GOSSIP_HOME", "")
+        and "gossip.cli" in " ".join(process.info["cmdline"])
+    ]
+    return [*visitor.scratch.iterdir(), *processes]
+
+
+def test_the_demo_does_checked_work_through_a_change_request_and_a_kill(visitor):
+    report = visitor.json("demo")
+    steps = {step["id"]: step for step in report["subtasks"]}
+    assert report["state"] == "done"
+    assert steps["total"]["result"].startswith("412,849 primes")
+    assert report["sent_back"] == ["sieve-1"]
+    assert steps[report["killed"]["subtask"]]["worker"] != report["killed"]["worker"]
+    assert {said["from"] for said in report["chat"]} == {"lead", "grace"}
+    assert not leftovers(visitor)
+    assert not visitor.home.exists()
+
+
+def test_an_interrupted_demo_leaves_nothing(visitor):
+    demo = visitor.start("demo")
+    while "kill -9" not in demo.line():
+        pass
+    assert leftovers(visitor)
+    demo.process.send_signal(signal.SIGINT)
+    demo.rest()
+    assert demo.process.returncode == 130
+    assert not leftovers(visitor)
