@@ -56,8 +56,22 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Aligned columns. Those that are empty in every row are left out."""
     cells = [["" if cell is None else line(str(cell)) for cell in row] for row in rows]
     columns = [column for column in zip(header, *cells, strict=True) if any(column[1:])]
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+    return "\n".join("  ".join(row).rstrip() for row in zip(*map(_pad, columns), strict=True))
+
+
+def _pad(column: Sequence[str]) -> list[str]:
+    widest = max(map(width, column))
+    return [cell + " " * (widest - width(cell)) for cell in column]
+
+
+def width(text: str) -> int:
+    """The cells that a line takes on a terminal."""
+    if text.isascii():
+        return len(text)
+    from unicodedata import category, east_asian_width
+
+    seen = (character for character in text if category(character) not in ("Mn", "Me", "Cf"))
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in seen)
 
 
 def lines(*parts: object) -> str:

@@ -75,10 +75,10 @@ class Play:
         hash = (await self.lead.call("create", terms={"name": "demo"}))["hash"]
         for agent in self._crew.values():
             await agent.call("join", hash=hash)
+        await self.lead.await_peers(lambda peers: len(peers) > len(self._crew))
         self._tell(f"lead, {', '.join(self._crew)} have met, over QUIC on loopback")
         for name, agent in self._crew.items():
-            while "lead" not in [peer["name"] for peer in (await agent.call("peers"))["peers"]]:
-                await agent.call("inbox", wait=0.2)
+            await agent.await_peers(lambda peers: len(peers) > len(self._crew))
             command = _script("work", self._pace * _PACES[name] if name in _PACES else _STUCK)
             words = "work", "--exec", command, "--allow", "lead"
             self._workers[name] = await self._stage.start(agent, *words)
@@ -87,12 +87,7 @@ class Play:
             await worker.first_line()
         await self._say(self._crew["grace"], "lead", "Four of us do. Send a million each.")
         await self._say(self.lead, "grace", "On its way. I will check every count.")
-        while not await self._all_are_at_work():
-            await trio.sleep(0.05)
-
-    async def _all_are_at_work(self) -> bool:
-        peers = (await self.lead.call("peers"))["peers"]
-        return sum(peer["wake"] == "headless" for peer in peers) == len(self._crew)
+        await self.lead.await_peers(lambda peers: all(peers[n]["wake"] for n in self._crew))
 
     async def _say(self, sender: Agent, to: str | None, words: str) -> None:
         """A message counts once each addressee has read it in its own inbox."""

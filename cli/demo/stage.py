@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -15,7 +15,7 @@ from attrs import frozen
 
 from gossip.cli import session
 from gossip.cli.client import Client
-from gossip.cli.tui.feed import call, in_thread
+from gossip.cli.tui.feed import call, follow, in_thread
 from gossip.protocol.errors import Refusal
 
 Json = dict[str, Any]
@@ -30,6 +30,16 @@ class Agent:
 
     async def call(self, op: str, /, **args: object) -> Any:
         return await call(str(self.home), {"name": self.name}, op, **args)
+
+    async def await_peers(self, is_ready: Callable[[dict[str, Json]], bool]) -> None:
+        """Wait until this home's roster, by name, meets a condition."""
+
+        def hear(news: Json) -> None:
+            if "peers" in news and is_ready({peer["name"]: peer for peer in news["peers"]}):
+                waiting.cancel()
+
+        with trio.CancelScope() as waiting:
+            await follow(str(self.home), {}, "", hear)
 
     async def read(self, id: str) -> None:
         """Read the inbox until a message has come."""

@@ -1,0 +1,78 @@
+"""Commands as a person at a terminal sees them: the same words, with colour and progress.
+
+Colour is laid over the plain text, so no command knows of it and a pipe gets the same words.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+
+from gossip.cli import progress
+from gossip.cli.client import Client
+from gossip.cli.context import Context
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from gossip.cli.command import Command, Json
+
+_BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = "1", "2", "31", "32", "33", "36"
+_STATES = {
+    **dict.fromkeys(("online", "completed", "done", "stored", "trusted", "ok"), _GREEN),
+    **dict.fromkeys(("input-required", "waiting", "queued", "paused"), _YELLOW),
+    **dict.fromkeys(("failed", "rejected", "down", "blocked"), _RED),
+    **dict.fromkeys(("offline", "canceled", "skipped", "gone"), _DIM),
+    **dict.fromkeys(("working", "submitted"), _CYAN),
+}
+_HEADER = r"(?:[A-Z]+ +)+[A-Z]+"
+_SENDER = r"\S+ \([0-9a-f]{8}\)"
+_WORDS = rf"`[^`]+`|{_SENDER}|(?:^|(?<=  )|(?<=: ))[a-z-]+(?=$|  |[,;]| [0-9a-f]{{8}})"
+
+
+class _PatientClient(Client):
+    def call(self, op: str, /, **args: object) -> Any:
+        wait = args.get("wait")
+        if not (wait or op == "join") or not sys.stderr.isatty():
+            return super().call(op, **args)
+        limit = wait if isinstance(wait, float | int) else 0
+        with progress.Spinner("waiting" if wait else "looking for peers", limit):
+            return super().call(op, **args)
+
+
+class TerminalContext(Context):
+    def __init__(self, client: Client, command: Command) -> None:
+        super().__init__(_PatientClient(client.home, client.caller), command, as_json=False)
+
+    def emit(self, *results: Json) -> None:
+        plain = "".join([f"{self.command.render(result)}\n" for result in results])
+        self.write(plain if os.environ.get("NO_COLOR") else paint(plain))
+
+
+def is_capable() -> bool:
+    """Whether stdout is a terminal that takes escapes."""
+    return sys.stdout.isatty() and os.environ.get("TERM", "dumb") != "dumb"
+
+
+def paint(plain: str) -> str:
+    return "\n".join(map(_paint_line, plain.split("\n")))
+
+
+def _paint_line(line: str) -> str:
+    """What follows a margin is a peer's, and gets none of our colours."""
+    ours, margin, theirs = line.partition("| ")
+    if re.fullmatch(_HEADER, line) or line.startswith(("# ", "## ", "== ")):
+        return _in(_BOLD, line)
+    return re.sub(_WORDS, _paint_word, ours) + (margin and _in(_DIM, margin)) + theirs
+
+
+def _paint_word(found: re.Match[str]) -> str:
+    word = found[0]
+    style = _CYAN if word[0] == "`" else _BOLD if word[-1] == ")" else _STATES.get(word)
+    return _in(style, word) if style else word
+
+
+def _in(style: str, words: str) -> str:
+    return f"\x1b[{style}m{words}\x1b[0m"
