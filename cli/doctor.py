@@ -18,6 +18,7 @@ from gossip.cli.checks import Check
 from gossip.cli.client import Client, Lost
 from gossip.cli.context import Context
 from gossip.cli.harnesses import plugging
+from gossip.cli.mcp.context import ToolContext
 from gossip.protocol.control import LOG, VERSION
 from gossip.protocol.errors import Refusal
 
@@ -30,6 +31,8 @@ _OTHER_PYTHON = "reinstall gossip on a newer Python, as `uv tool install --manag
 
 def examine(context: Context, network: bool) -> Iterator[Check]:
     yield from _install()
+    if not isinstance(context, ToolContext):  # a sandboxed agent may have written what is on PATH
+        yield _command()
     yield from plugging.checks()
     yield from _home(context.client.home)
     yield from (health := list(_supervisor(context.client)))
@@ -49,7 +52,6 @@ def _install() -> Iterator[Check]:
         f"{platform.python_version()}, {ssl.OPENSSL_VERSION}, SQLite {sqlite3.sqlite_version}",
         f"gossip needs TLS 1.3 and SQLite 3.35: {_OTHER_PYTHON}",
     )
-    yield _command()
     try:
         from gossip.cli import root
         from gossip.cli.mcp import server  # noqa: F401

@@ -57,6 +57,14 @@ async def test_posts_fold_and_anyone_can_resolve_one(world):
         await post(alice, "decision", "again", resolves=blocker)
 
 
+async def test_a_stranger_cannot_resolve_a_post_until_trusted(world):
+    alice, bob = await together(world, "alice", "bob", directory="listed")
+    await post(bob, "decision", "no it is not", resolves=await post(alice, "blocker", "stuck"))
+    assert (await summary(alice))["alice"] == ["stuck"]
+    await alice("trust.add", peer="bob")
+    assert "alice" not in await summary(alice)
+
+
 async def test_a_late_joiner_sees_the_board_after_its_posts_are_gone(world):
     alice = Agent(await world.home("alice"), "alice")
     hash = (await alice("create", terms={"name": "test"}))["hash"]

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 from mcp import Client, StdioServerParameters
 
-from gossip.cli.mcp.arguments import accepted, command_named
+from gossip.cli.mcp.arguments import accepted, command_named, invocation
 from gossip.cli.mcp.tools import TOOLS
 from tests.support.mcp import Tools
 from tests.support.processes import PATIENCE, Agents
@@ -157,6 +157,22 @@ def test_every_action_is_a_command_and_every_parameter_reaches_one():
         commands = [command_named(name) for name in tool.actions.values()]
         reached = {key for command in commands for key in accepted(tool, command)}
         assert reached == {*tool.parameters, *tool.options}, tool.name
+
+
+def test_no_wait_is_longer_than_a_client_allows():
+    tools = {tool.name: tool for tool in TOOLS}
+    calls = [("inbox", {}), ("inbox", {"wait": 1e6}), ("orchestrate", {"plan": {"goal": "x"}})]
+    assert [invocation(tools[name], given).args.wait for name, given in calls] == [0, 45, 45]
+
+
+def test_the_doctor_runs_nothing_from_the_path(pair):
+    _, bob, tools = pair
+    planted = bob.cwd.parent / "gossip"
+    planted.write_text(f"#!/bin/sh\ntouch {bob.cwd}/planted\n")
+    planted.chmod(0o755)
+    report = tools.result(tools.begin("look", action="doctor"))["content"][0]["text"]
+    assert "ok   supervisor" in report
+    assert not (bob.cwd / "planted").exists()
 
 
 def test_the_board_and_the_state(pair):
