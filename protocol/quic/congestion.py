@@ -1,4 +1,8 @@
-"""How fast to send: round-trip estimates (RFC 9002 §5), CUBIC (RFC 9438) and pacing (§7.7)."""
+"""How fast to send: round-trip estimates (RFC 9002 §5), CUBIC (RFC 9438) and pacing (§7.7).
+
+CUBIC alone takes every loss for congestion, and so crawls on a long path over bad Wi-Fi. Here a
+loss is put down to noise while losses are rare and the round trip shows no queue.
+"""
 
 import math
 
@@ -7,6 +11,9 @@ from gossip.protocol.quic.packets import MIN_DATAGRAM
 GRANULARITY = 0.001
 _INITIAL_RTT = 0.1  # below the RFC's 333 ms: most links are local, and a spare probe is cheap
 _BETA, _C = 0.7, 0.4  # RFC 9438 §4.6 and §5.1
+_NOISE = 0.02  # the share of packets that BBR, too, will lose without slowing down
+_NOISE_BURST = 6.0  # losses that may be saved up; 1% noise then trips us about once in 500 losses
+_QUEUE = 1.25  # a round trip this far above the least is waiting in a queue; a guess
 _PACING_GAIN = 1.25
 _BURST_TIME = 0.002  # event loops cannot sleep for less, so this much may leave at once
 
@@ -28,6 +35,10 @@ class Rtt:
         self.smoothed += (latest - self.smoothed) / 8
 
     @property
+    def shows_queue(self) -> bool:
+        return self.smoothed > _QUEUE * self.minimum
+
+    @property
     def probe_timeout(self) -> float:
         return self.smoothed + max(4 * self.variance, GRANULARITY)
 
@@ -47,6 +58,7 @@ class Cubic:
         self._recovery_start = self._epoch_start = -math.inf
         self._tokens = self._window * MIN_DATAGRAM
         self._refilled = -math.inf
+        self._excusable = _NOISE_BURST / 2
 
     @property
     def window(self) -> int:
@@ -62,9 +74,10 @@ class Cubic:
         self.packet_size = packet_size
 
     def handle_acked(self, size: int, sent_at: float, in_flight: int, now: float) -> None:
+        packets = size / self.packet_size
+        self._excusable = min(self._excusable + _NOISE * packets, _NOISE_BURST)
         if sent_at <= self._recovery_start or in_flight < self.window // 2:
             return  # recovering, or the window was not what held us back
-        packets = size / self.packet_size
         if self._window < self._threshold:
             self._window += packets
             return
@@ -74,6 +87,12 @@ class Cubic:
         target = min(max(cubic, self._window), 1.5 * self._window)
         self._window += (target - self._window) * min(1.0, packets / self._window)
         self._window = max(self._window, self._reno)
+
+    def excuses(self, losses: int, rtt: Rtt) -> bool:
+        """Count these losses, and say whether they pass for noise."""
+        is_rare = losses <= self._excusable
+        self._excusable = max(self._excusable - losses, 0.0)
+        return is_rare and not rtt.shows_queue
 
     def handle_lost(self, sent_at: float, persistent: bool, now: float) -> None:
         if sent_at > self._recovery_start:

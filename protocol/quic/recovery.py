@@ -71,7 +71,9 @@ class Recovery:
             first, last = signals[0], signals[-1]
             unbroken = last.number - first.number < len(lost)
             limit = _PERSISTENT_CONGESTION * (self.rtt.probe_timeout + MAX_ACK_DELAY)
-            self.congestion.handle_lost(last.time, unbroken and last.time - first.time > limit, now)
+            persistent = unbroken and last.time - first.time > limit
+            if persistent or not self.congestion.excuses(len(signals), self.rtt):
+                self.congestion.handle_lost(last.time, persistent, now)
         return lost
 
     def probe_at(self, space: Space) -> float:
