@@ -77,7 +77,10 @@ def _configured_relays(context: Context) -> list[str]:
 
     try:
         with open(path := _config_path(context), encoding="utf-8-sig") as file:
-            return codec.parse(list[str], tomllib.loads(file.read()).get("relays", []))
+            relays = tomllib.loads(file.read()).get("relays", [])
+        if not isinstance(relays, list):
+            raise ValueError('write a list, as in relays = ["wss://HOST"]')
+        return codec.parse(list[str], relays)
     except FileNotFoundError:
         return []
     except (ValueError, Refusal) as error:

@@ -1,6 +1,7 @@
 """The home's one mDNS responder and browser: zeroconf, which has a thread of its own."""
 
 import logging
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 SERVICE = "_gossip._udp.local."
 _RESOLVE_MS = 3000
 _MAX_HEARD = 1024
+_ASK_AGAIN = 60.0  # zeroconf asks only as it starts, and so would miss a network that heals later
 
 
 @frozen
@@ -67,6 +69,7 @@ class Multicast(Resident[Home, object]):
         super().__init__(home)
         self._zeroconf: Zeroconf | None = None
         self._trouble = ""
+        self._ask_at = math.inf
         self._published: dict[Callable[[Record], None], Publish] = {}
         self._heard: dict[str, None] = {}  # instance names, the oldest first
         self._resolving: set[str] = set()
@@ -101,12 +104,22 @@ class Multicast(Resident[Home, object]):
             case Trouble():
                 message.reply.give(self._trouble)
 
+    def deadline(self) -> float:
+        return self._ask_at if self._zeroconf else math.inf
+
+    async def on_deadline(self) -> None:
+        self._ask_at = trio.current_time() + _ASK_AGAIN
+        if zeroconf := self._zeroconf:
+            for listener in list(zeroconf.browsers):
+                await self._in_thread(partial(zeroconf.add_service_listener, SERVICE, listener))
+
     async def _open(self) -> None:
         if self._zeroconf:
             return
         if not (present := interfaces()):
             self._trouble = "this machine has no network interface with an address"
             return
+        self._ask_at = trio.current_time() + _ASK_AGAIN
         token = trio.lowlevel.current_trio_token()
 
         def heard(change: _Changed) -> None:

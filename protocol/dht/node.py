@@ -29,7 +29,7 @@ _FIRST_REWALK = 2.0  # quadruples: early walks see a thin table, and miss those 
 _REANNOUNCE = 10 * 60.0  # holders keep an announcement for 15 minutes or more
 _RETRY = 30.0  # the longest wait after a walk that found no holder
 # Both are within the half minute for which a NAT keeps an idle port open.
-_POLL_EAGER, _POLL_CALM = 3.0, 15.0
+_POLL_EAGER, _POLL_CALM = 3.0, 10.0
 _MAX_VALUES = 32  # taken from one answer
 
 
@@ -54,6 +54,11 @@ class _Query:
     method: bytes
     body: Body
     walk: Walk | None = None
+
+
+def _announcement(to: Address, key: bytes, token: bytes) -> _Query:
+    # `port` is required, though `implied_port` overrides it with the one our NAT chose.
+    return _Query(to, krpc.ANNOUNCE, Body(info_hash=key, token=token, implied_port=1, port=1))
 
 
 class Dht:
@@ -162,10 +167,7 @@ class Dht:
     def _announce(
         self, key: bytes, watch: _Watch, holders: dict[Address, bytes], now: float
     ) -> None:
-        for address, token in holders.items():
-            # `port` is required, though `implied_port` overrides it with the one our NAT chose.
-            body = Body(info_hash=key, token=token, implied_port=1, port=1)
-            self._queue.append(_Query(address, krpc.ANNOUNCE, body))
+        self._queue += [_announcement(address, key, token) for address, token in holders.items()]
         watch.walk, watch.holders, watch.polled_at = None, deque(holders), now
         watch.pause = min(watch.pause, _REANNOUNCE if holders else _RETRY)
         watch.walk_at, watch.pause = now + watch.pause, 4 * watch.pause
@@ -191,8 +193,12 @@ class Dht:
             self.mirror.handle_vote(query.to, seen)
             self._reflect(now)
         if query.method == krpc.GET_PEERS:
-            peers = filter(None, map(krpc.unpack_address, body.values[:_MAX_VALUES]))
-            self._sightings += [(query.body.info_hash, peer) for peer in peers if is_fit(peer)]
+            key = query.body.info_hash
+            peers = list(filter(None, map(krpc.unpack_address, body.values[:_MAX_VALUES])))
+            self._sightings += [(key, peer) for peer in peers if is_fit(peer)]
+            # Our announcement lapses while a laptop sleeps, and our own timers with it.
+            if not query.walk and seen and seen not in peers and len(peers) < _MAX_VALUES:
+                self._queue.append(_announcement(query.to, key, body.token))
         if query.walk:
             closer = [
                 node
