@@ -108,7 +108,7 @@ async def _read(
     life.cancel()
 
 
-def _parse(body: bytes) -> _Request:
+def parse_request(body: bytes) -> _Request:
     try:
         request = codec.parse(_Request, json.loads(body))
         is_newer(request.version, VERSION)
@@ -119,7 +119,7 @@ def _parse(body: bytes) -> _Request:
 
 async def _answer(home: Home, client: Client, body: bytes) -> Json:
     try:
-        request = _parse(body)
+        request = parse_request(body)
         client.uploading, client.downloading = request.upload, request.download
         if is_newer(request.version, VERSION) and request.op != "stop":
             return {"error": "the supervisor is older than this command", "outdated": True}

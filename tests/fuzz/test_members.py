@@ -1,0 +1,99 @@
+"""A member that has been let in can say anything, and none of it may crash another's actors."""
+
+import os
+import random
+from contextlib import suppress
+
+import cbor2
+import pytest
+from trio.testing import wait_all_tasks_blocked
+
+from gossip.actors import link
+from gossip.actors.link import Heard
+from gossip.actors.mesh import Mesh, Neighbours
+from gossip.actors.scribe import Scribe
+from gossip.actors.topic import Ingest, Topic
+from gossip.protocol import codec
+from gossip.protocol.errors import Malformed, Refusal
+from gossip.protocol.exchange import Carried
+from gossip.protocol.heads import Heads
+from tests.fuzz.mutation import reshaped
+
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 300))
+READS = ["inbox", "history", "peers", "topology", "task.list", "board", "digest", "status"]
+
+
+@pytest.fixture
+def said(monkeypatch):
+    """Every link message and every log entry, as they are written."""
+    messages, entries = [], []
+    send, write = link.Link.send, Scribe.write
+
+    def note_message(self, message):
+        messages.append((type(message).__name__, cbor2.loads(codec.encode(message))))
+        send(self, message)
+
+    def note_entries(self, member, log, encoded, sealing_key):
+        entries.extend((bool(log.recipient), log.subject, cbor2.loads(entry)) for entry in encoded)
+        return write(self, member, log, encoded, sealing_key)
+
+    monkeypatch.setattr(link.Link, "send", note_message)
+    monkeypatch.setattr(Scribe, "write", note_entries)
+    return messages, entries
+
+
+async def a_little_of_everything(world):
+    alice, bob = await world.gossip("alice", "bob")
+    await bob("send", messages=["to all"])
+    await bob("post", kind="blocker", content={"text": "stuck"})
+    await bob("document.merge", name="state", patch={"a": {"b": [1]}})
+    await bob("task.send", peer="alice", content={"text": "for alice"})
+    task = (await alice("task.send", peer="bob", content={"text": "for bob"}))["task"]
+    await bob.mail()
+    await bob("task.act", id=task, verb="result", content={"text": "done"})
+    sent = await bob("send", peer="alice", messages=["to alice"])
+    await bob("show", id=sent["ids"][0], until="stored", wait=30)
+    await bob("ping")
+    return alice, bob
+
+
+async def test_damaged_link_messages_crash_nobody(world, said):
+    alice, _ = await a_little_of_everything(world)
+    node, rng = (await alice.member()).node, random.Random(1)
+    by_name = {}
+    for name, fields in said[0]:
+        by_name.setdefault(name, []).append(fields)
+    [heard_on] = (await node.address(Mesh).ask(Neighbours())).values()
+    heard_on.close = lambda reason: None  # or the first bad message would be the last
+    for _ in range(ROUNDS):
+        kind, mailbox = node.routes[name := rng.choice(sorted(by_name))]
+        with suppress(Malformed):
+            message = codec.parse(kind, reshaped(rng.choice(by_name[name]), rng))
+            await mailbox.tell(Heard(heard_on, message))
+            await wait_all_tasks_blocked()
+    assert len(by_name) > 6
+    for op in READS:
+        assert await alice(op)
+
+
+async def test_damaged_entries_and_registers_crash_nobody(world, said):
+    alice, bob = await a_little_of_everything(world)
+    reader, writer, rng = await alice.member(), await bob.member(), random.Random(1)
+    await world.stop(bob.home)
+    samples, topic, reached = list(said[1]), reader.node.address(Topic), {}
+    for number in range(ROUNDS):
+        is_direct, subject, value = rng.choice(samples)
+        writer.node.id = number.to_bytes(16) if subject else b"\1" + (number % 4).to_bytes(15)
+        log = writer.log(reader.key if is_direct else b"", subject)
+        key = reader.sealing_keys[-1].public if is_direct else None
+        heads = Heads([(log, reached[log.id], b"")] if log.id in reached else [])
+        [arrival] = Scribe(writer.node, heads).write(
+            writer, log, [cbor2.dumps(reshaped(value, rng))], key
+        )
+        reached[log.id] = arrival.header.last
+        await topic.ask(Ingest([Carried(arrival.batch, 0)]))
+        if number % 20 == 0:
+            for op in READS:
+                with suppress(Refusal):
+                    await alice(op)
+    assert len((await alice("history", limit=1000))["events"]) > 20
