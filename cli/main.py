@@ -83,8 +83,16 @@ def run(argv: list[str]) -> int:
     args = parse(command, rest)
     with Client(default_home(), session.caller(args.identity, args.gossip)) as client:
         context = Context(client, command, args.json)
-        if (result := command.run(context, args)) is not None:
-            context.emit(result)
+        if not args.json and sys.stdout.isatty() and "origin" not in client.caller:
+            from gossip.cli import terminal
+
+            if terminal.is_capable():
+                context = terminal.TerminalContext(client, command)
+        try:
+            if (result := command.run(context, args)) is not None:
+                context.emit(result)
+        finally:
+            context.progress("")  # or an error would follow on its line
         context.confirm()
         return context.status
 

@@ -5,6 +5,7 @@ prints every row, or those whose names hold the words given.
 """
 
 import argparse
+import operator
 import os
 import statistics
 import subprocess
@@ -15,7 +16,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from tests.benchmarks import exchanges, footprint, stream
+from tests.benchmarks import exchanges, footprint, plan, stream
 from tests.benchmarks.broadcast import (
     IROH,
     LIBP2P,
@@ -109,6 +110,12 @@ ROWS = [
         partial(gossip_join, warm=True),
         {"iroh-gossip": partial(peer_join, peer=IROH)},
         "<=0.5",
+    ),
+    Row(
+        "200 subtasks on 8 workers, times the ideal",
+        lambda rig: operator.truediv(*plan.makespans(rig)),
+        {},
+        "<=1.05",
     ),
     Row("Idle with ten members, MiB", footprint.idle_mib, {}, "<=60"),
     Row("Idle with ten members, % of a core", footprint.idle_percent, {}, "<=0.1"),
