@@ -71,3 +71,12 @@ async def test_a_card_is_its_own_keys_to_write_and_lapses_with_its_member(world)
             await namesake("document.merge", name="meta", patch={"cards": patch})
     await alice("leave")
     await sees(bob, lambda meta: hers not in meta["cards"], "meta")
+
+
+async def test_changes_are_passed_on_where_not_everyone_is_linked(world):
+    agents = await world.gossip(*(f"m{number}" for number in range(12)))
+    for agent in agents:
+        await agent("document.merge", name="state", patch={agent.name: 1, "last": agent.name})
+    for agent in agents:
+        await sees(agent, lambda state: len(state) == 13)
+    assert len({json.dumps(await get(agent)) for agent in agents}) == 1

@@ -59,6 +59,7 @@ def test_an_unmodified_client_and_server_talk_across_a_bridge(agents):
     assert [gossip["name"] for gossip in there.call("status")["gossips"]] == ["gossip"]
 
 
+@pytest.mark.system
 def test_a_listed_ticket_with_a_password_needs_it(agents):
     there = agents("there")
     here = agents("here", beside=there)
