@@ -167,7 +167,9 @@ class Conductor:
             folder = Path(tempfile.mkdtemp(prefix=f"gossip-run-{self._id}-"))
             await self._fetch_result(line, due)
             (folder / "result").write_bytes(due["result"].encode())
-            command = f"sh -c {shlex.quote(due['check'])} < {shlex.quote(str(folder / 'result'))}"
+            names = f"GOSSIP_RUN={self._id} GOSSIP_SUBTASK={shlex.quote(due['id'])}"
+            result = shlex.quote(str(folder / "result"))
+            command = f"{names} sh -c {shlex.quote(due['check'])} < {result}"
             if staged := await self._stage(line, due, folder / "checkout"):
                 if staged.misfit:
                     return staged.misfit

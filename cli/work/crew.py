@@ -35,7 +35,9 @@ def start(context: Context, run: Json) -> None:
         assert process.stdout
         with process.stdout as output:
             said = output.readline().decode(errors="replace")
-        if not said.startswith("{") and "already working" not in said:
+        if said.startswith("{") or "already working" in said:
+            continue
+        if context.call("run.due", run=run["run"])["state"] == "waiting":  # or it was not needed
             raise Refusal(f"the {hire['spec']} worker did not start: {said.strip()}")
 
 

@@ -30,6 +30,10 @@ class Turn:
     def number(self) -> int:
         return len(self._requests)
 
+    @property
+    def wants_change(self) -> bool:
+        return bool(_git_part(self._requests[-1]))
+
     def prepare(self, context: Context) -> Job:
         taken = self._taken
         for view in filter(None, (taken["brief"], taken["earlier"], *taken["talk"])):

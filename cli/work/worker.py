@@ -81,9 +81,11 @@ class Slot(Actor[Work]):
             allow=terms.allow,
             write=terms.write,
         )
-        if not check["allowed"]:
-            reason = Outcome(f"not allowed by this worker's --allow: {check['refusal']}")
-            await line.do(lambda context: turn.report(context, "reject", reason))
+        objection = check["refusal"] and f"not allowed by --allow: {check['refusal']}"
+        if not objection and turn.wants_change and terms.capability == "ask":
+            objection = "this worker is read-only, and a git run needs one started with --write"
+        if objection:
+            await line.do(lambda context: turn.report(context, "reject", Outcome(objection)))
             return "reject"
         outcome = await self._run(work, await line.do(turn.prepare))
         if outcome is None:

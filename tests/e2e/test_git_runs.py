@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -39,6 +40,17 @@ def repository(agents):
     git(folder, "add", ".")
     git(folder, "commit", "-qm", "Start")
     return folder
+
+
+def test_a_read_only_worker_cannot_pass_off_no_change_as_done(agents, repository):
+    alice, bob = agents.gossip("alice", "bob", together=True)
+    alice.cwd = repository
+    (agents.folder / "pi").symlink_to(shutil.which("true"))
+    bob.env["PATH"] = f"{agents.folder}:{bob.env['PATH']}"
+    bob.start("work", "--harness", "pi", "--allow", "alice").line()
+    run = alice.start("orchestrate", plan(alice, {"id": "a", "brief": "x"}, git=True), "--json")
+    [step] = run.json()["subtasks"]
+    assert step["state"] == "failed" and "--write" in step["reason"]
 
 
 @pytest.mark.parametrize("together", [True, False], ids=["local", "by bundle"])
