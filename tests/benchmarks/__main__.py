@@ -6,7 +6,6 @@ prints every row, or those whose names hold the words given.
 
 import argparse
 import operator
-import os
 import statistics
 import subprocess
 import sys
@@ -27,7 +26,7 @@ from tests.benchmarks.broadcast import (
     peer_join,
     peer_rate,
 )
-from tests.benchmarks.rig import PEERS, Rig, spread
+from tests.benchmarks.rig import PEERS, Rig, isolate, spread
 
 
 @frozen
@@ -49,7 +48,9 @@ def _rates(nodes, ours, theirs):
     peers = {
         "iroh-gossip flooded": iroh,
         "iroh-gossip, 24 outstanding": partial(iroh, window=24),
-        "py-libp2p": partial(peer_rate, peer=LIBP2P, nodes=nodes, count=theirs // 2 // nodes),
+        "py-libp2p": partial(
+            peer_rate, peer=LIBP2P, nodes=nodes, count=theirs // 2 // nodes, window=24
+        ),
     }
     return (
         f"Broadcasts/s per receiver, {nodes} nodes",
@@ -151,14 +152,10 @@ def main():
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--alone", action="store_true", help="without the peers")
     parser.add_argument("--install", action="store_true")
-    parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.install:
         sys.exit(install())
-    if not args.isolated:  # several peers dial public hosts by default
-        again = [sys.executable, "-m", "tests.benchmarks", "--isolated", *sys.argv[1:]]
-        os.execvp("unshare", ["unshare", "--map-root-user", "--net", *again])
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    isolate("tests.benchmarks")
     print("| | gossip | Peers | Ratio | Target |\n|---|--:|---|--:|---|")
     for row in ROWS:
         if not args.words or any(word in row.name for word in args.words):

@@ -118,7 +118,7 @@ def gossip_mcp(rig):
         call_tool(bob, "inbox", wait=30)
         settle(0.1)
         began = time.monotonic()
-        call_tool(alice, "send", peer="bob", text=BODY)
+        call_tool(alice, "msg", peer="bob", text=BODY)
         answer = bob.hear()
         samples.append(time.monotonic() - began)
         assert BODY in str(answer), answer

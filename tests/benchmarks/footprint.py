@@ -12,33 +12,44 @@ from tests.benchmarks.rig import BODY, median_ms, settle, timed
 _IDLE_SECONDS = 30
 
 
-def _whole_process(command, env, cwd, stdin=b""):
+def _runner(command, env, cwd, stdin=b""):
     options = {"env": env, "cwd": cwd, "input": stdin, "capture_output": True, "check": True}
-    return median_ms([timed(subprocess.run, command, **options) for _ in range(30)])
+    return lambda: subprocess.run(command, **options)
+
+
+def _whole_process(run):
+    return median_ms([timed(run) for _ in range(30)])
 
 
 def bare_interpreter(rig):
-    return _whole_process([sys.executable, "-c", "pass"], rig.env, rig.folder)
+    return _whole_process(_runner([sys.executable, "-c", "pass"], rig.env, rig.folder))
 
 
 def command(rig, *args):
     alice, _ = rig.gossip("alice", "bob")
-    return _whole_process(alice.command(*args), alice.env, rig.folder)
+    return _whole_process(_runner(alice.command(*args), alice.env, rig.folder))
 
 
 def message(rig):
     return command(rig, "msg", "bob", BODY)
 
 
-def hook(rig):
-    """The hook before each turn of a session that is in a gossip."""
-    alice, bob = rig.gossip("alice", "bob")
-    bob.env |= {"CLAUDE_CODE_SESSION_ID": "session", "CLAUDECODE": "1"}
-    bob.run("join", alice.json("status")["gossips"][0]["hash"])
+def hook_command(rig, agent, hash):
+    """Join as a session of Claude Code would. Returns what runs its hook before a turn."""
+    agent.env |= {"CLAUDE_CODE_SESSION_ID": "session", "CLAUDECODE": "1"}
+    agent.run("join", hash)
     event = {"session_id": "session", "hook_event_name": "UserPromptSubmit", "cwd": str(rig.folder)}
-    return _whole_process(
-        bob.command("hook", "claude"), bob.env, rig.folder, json.dumps(event).encode()
+    return _runner(
+        agent.command("hook", "claude", "prompt"), agent.env, rig.folder, json.dumps(event).encode()
     )
+
+
+def hook(rig):
+    alice = rig("alice")
+    run = hook_command(rig, rig("bob"), alice.json("create")["hash"])
+    alice.run("show", alice.json("msg", "bob", BODY)["id"], "--until", "stored", "--wait", 30)
+    assert b"1 message" in run().stdout
+    return _whole_process(run)
 
 
 def _supervisor_of_ten(rig):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import statistics
 import subprocess
 import sys
@@ -75,6 +76,14 @@ class Talker:
     def ask(self, **message):
         self.tell(**message)
         return self.hear()
+
+
+def isolate(module):
+    """Go on in a network namespace with only loopback, as several peers dial public hosts."""
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        again = [sys.executable, "-m", module, *sys.argv[1:]]
+        os.execvp("unshare", ["unshare", "--map-root-user", "--net", *again])
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
 
 def settle(seconds=0.5):
