@@ -47,6 +47,13 @@ class Claude(Adapter):
         state = self.path(".claude.json") if is_moved else os.path.expanduser("~/.claude.json")
         setup.file(state).server("mcpServers", type="stdio", alwaysLoad=True)
 
+    def obstacle(self) -> tuple[str, str] | None:
+        from gossip.cli.harnesses.jsonc import Jsonc
+
+        with open(path := self.path("settings.json"), encoding="utf-8-sig") as file:
+            is_off = Jsonc(file.read()).value.get("disableAllHooks")
+        return ("hooks are turned off", f"remove disableAllHooks from {path}") if is_off else None
+
     def read(self, moment: str, payload: Json) -> Event | None:
         # Cursor runs Claude Code's hooks as well as its own.
         if "cursor_version" in payload or not (event := super().read(moment, payload)):

@@ -40,6 +40,15 @@ class Codex(Adapter):
             tools={tool: {"approval_mode": "approve"} for tool in setup.tools},
         )
 
+    def obstacle(self) -> tuple[str, str] | None:
+        import tomllib
+
+        with open(self.path("config.toml"), encoding="utf-8-sig") as file:
+            trusted = str(tomllib.loads(file.read()).get("hooks"))
+        if "hooks.json:stop:" in trusted:
+            return None
+        return "its hooks are not trusted yet, so it hears nothing", self.steps[0]
+
     def read(self, moment: str, payload: Json) -> Event | None:
         if event := super().read(moment, payload):
             # What is queued after an interruption starts nothing.

@@ -28,8 +28,3 @@ function wait(payload, wake) {
   });
   for (const handle of [child, child.stdout, child.stderr]) handle.unref?.();
 }
-
-// Only what may hold the token that a join prints is worth sending to the hook.
-function tokens(output) {
-  return JSON.stringify(output ?? "").match(/gossip-session-[0-9a-f]+/g);
-}

@@ -42,8 +42,10 @@ export const Gossip = async ({ client, directory }) => {
     "tool.execute.before": async ({ tool, sessionID }, { args }) => {
       if (tool.startsWith("gossip_")) args._session = sessionID;
     },
-    "tool.execute.after": async ({ sessionID: id }, result) => {
-      const text = sessions.has(id) && (await hook("tool", about(id)));
+    "tool.execute.after": async ({ sessionID: id, tool, args }, result) => {
+      if (!sessions.has(id) || !result) return;
+      const tool_response = result.output ?? result.content;
+      const text = await hook("tool", about(id, { tool_name: tool, tool_input: args, tool_response }));
       if (text && result.content) result.content.push({ type: "text", text });
       else if (text) result.output += `\n\n${text}`;
     },

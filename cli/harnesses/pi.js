@@ -26,7 +26,8 @@ export default function (pi) {
     if (notice) return { message: message(notice) };
   });
   pi.on("tool_result", async (event, context) => {
-    const notice = await hook("tool", about(context, { output: tokens(event.content) }));
+    const { toolName: tool_name, input: tool_input, content: tool_response } = event;
+    const notice = await hook("tool", about(context, { tool_name, tool_input, tool_response }));
     if (notice) pi.sendMessage(message(notice), { deliverAs: "steer" });
   });
   pi.on("agent_end", async (event, context) => {

@@ -7,40 +7,15 @@ from functools import partial
 from operator import eq
 from typing import Any
 
-import tomlkit
 from attrs import define, field, frozen
 
 from gossip.cli.harnesses.jsonc import Jsonc, Keys
+from gossip.cli.harnesses.toml import Toml
 
 _BOM = "\ufeff"
 
 
-class _Toml:
-    """The same edits as `Jsonc` has."""
-
-    def __init__(self, text: str) -> None:
-        self._is_crlf = "\r\n" in text
-        self._ending = text[len(text.rstrip("\r\n")) :]
-        self._document = tomlkit.parse(text.replace("\r\n", "\n"))
-
-    @property
-    def text(self) -> str:
-        body = self._document.as_string().rstrip("\n")
-        body = body.replace("\n", "\r\n") if self._is_crlf else body
-        return body and body + (self._ending or "\n")
-
-    @property
-    def value(self) -> dict[str, Any]:
-        return self._document.unwrap()
-
-    def put(self, keys: Keys, value: object) -> None:
-        _at(self._document, keys[:-1])[keys[-1]] = value
-
-    def remove(self, keys: Keys) -> None:
-        del _at(self._document, keys[:-1])[keys[-1]]
-
-
-_Document = Jsonc | _Toml
+_Document = Jsonc | Toml
 
 
 @frozen
@@ -143,7 +118,7 @@ class SettingsFile:
         return None if is_blank else bom + document.text
 
     def _parse(self, text: str) -> tuple[str, _Document]:
-        kind = _Toml if self.path.endswith(".toml") else Jsonc
+        kind = Toml if self.path.endswith(".toml") else Jsonc
         return _BOM if text.startswith(_BOM) else "", kind(text.removeprefix(_BOM))
 
 

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from gossip.cli import harnesses
 from gossip.cli.client import Client
 from tests.support.harness_model import shell, tool
 from tests.support.processes import PATIENCE
@@ -23,15 +24,16 @@ def colleague(request):
     """It joins when told to, reads its mail when it hears of some, and answers what it reads."""
     # Codex's sandbox has no way to the supervisor. The others use both routes: this one first.
     in_shell = request.model not in ("mock", "gemini") and "a new topic" not in request.all("other")
-    if "please join" in request.all("other") and "joined shop" not in request.all("tool"):
-        if in_shell:
-            return shell("gossip join")
-        return tool("join") if "gossip" in str(request.tools) else shell("sleep 1")
+    cue = re.search(r"please join|\[gossip\] Unread", request.said + request.result)
+    if cue and not in_shell and "gossip" not in str(request.tools):
+        return shell(f"sleep 1; echo '{cue[0]}'")  # the MCP server is still starting
+    if cue and cue[0] == "please join":
+        return shell("gossip join") if in_shell else tool("join")
     if found := re.search(r"msg \w+ from (\S+) .*\n\| (.*)", request.result):
         if in_shell:
             return shell(f"gossip msg {found[1]} - <<'GOSSIP_END'\nheard: {found[2]}\nGOSSIP_END")
         return tool("msg", peer=found[1], text=f"heard: {found[2]}")
-    if "[gossip] Unread" in request.said:
+    if cue:
         return shell("gossip inbox") if in_shell else tool("inbox")
     return "All done"
 
@@ -76,6 +78,11 @@ def joined(rig, bob, harness, *allowed):
     return terminal
 
 
+def passes_doctor(bob, harness):
+    checks = json.loads("".join(bob.start("doctor", "--json").rest()))["checks"]
+    return next(check["ok"] for check in checks if check["name"] == harnesses.load(harness).title)
+
+
 def assert_only_a_tool_carried_the_body(rig):
     assert any(SECRET in request.result for request in rig.model.requests)
     assert not any(SECRET in request.all("other") for request in rig.model.requests)
@@ -83,8 +90,10 @@ def assert_only_a_tool_carried_the_body(rig):
 
 @pytest.mark.parametrize("harness", ["claude", "codex", "pi", "opencode"])
 def test_an_idle_session_wakes_reads_and_replies_with_no_keypress(rig, bob, harness):
+    assert passes_doctor(bob, harness) == (harness != "codex")  # until its hooks are trusted
     terminal, name = joined(rig, bob, harness), f"{harness}-shop"
     until_peer(bob, name, wake="auto")
+    assert passes_doctor(bob, harness)
     for text in (SECRET, "and again"):
         until_peer(bob, name, state="idle")
         bob.call("send", peer=name, messages=[text])
