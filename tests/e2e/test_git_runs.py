@@ -53,7 +53,10 @@ def test_a_read_only_worker_cannot_pass_off_no_change_as_done(agents, repository
     assert step["state"] == "failed" and "--write" in step["reason"]
 
 
-@pytest.mark.parametrize("together", [True, False], ids=["local", "by bundle"])
+@pytest.mark.parametrize(
+    "together",
+    [pytest.param(True, id="local"), pytest.param(False, id="by bundle", marks=pytest.mark.system)],
+)
 def test_a_dependent_change_with_a_failed_check_and_a_conflict(agents, repository, together):
     alice, bob = agents.gossip("alice", "bob", together=together)
     alice.cwd = repository

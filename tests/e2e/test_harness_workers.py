@@ -47,6 +47,7 @@ def has_no_crew(agent):
 def test_a_harness_writes_only_if_its_owner_says_so(shop, harness):
     alice = shop.agent("alice")
     hash = alice.json("create")["hash"]
+    shop.run("gossip", "plug")
     shop.model.script = do_the_brief
     for options in ((), ("--write",)):
         worker = shop.agent(f"w{len(options)}")
@@ -55,7 +56,9 @@ def test_a_harness_writes_only_if_its_owner_says_so(shop, harness):
         task = alice.json("task", "send", worker.name, "«touch made»", "--wait", PATIENCE)
         assert re.fullmatch(r"finished on \S+", task["result"] or ""), task
         assert (shop.project / "made").exists() == bool(options)
-        assert options or not EDITORS & set(shop.model.requests[-1].tools)
+        tools = shop.model.requests[-1].tools
+        assert options or not EDITORS & set(tools)
+        assert not [name for name in tools if "gossip" in name]
 
 
 def test_claude_code_orchestrates_codex_and_gemini_that_edit_files(shop):
@@ -136,7 +139,7 @@ def test_a_goal_needs_nobody_at_the_keyboard(shop):
         return "revised" if "Say more" in prompt else "draft"
 
     shop.model.script = script
-    goal = ("orchestrate", "--goal", "Tidy up", "--planner", "pi", "--spawn", "codex:small")
+    goal = ("orchestrate", "--goal", "Tidy up", "--planner", "pi", "--spawn", "claude:small")
     [step] = alice.json(*goal)["subtasks"]
     assert (step["state"], step["attempts"], step["result"]) == ("done", 2, "revised")
     assert shop.model.saw(lambda request: request.model == "small")
