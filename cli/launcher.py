@@ -83,7 +83,7 @@ def start(home: str, key: bytes = b"") -> socket.socket:
 def _spawn(home: str, key: bytes) -> None:
     # -P and the neutral folder keep a project's own modules out of the supervisor.
     complaint = subprocess.run(
-        [sys.executable, "-P", "-m", "gossip.cli.root", home],
+        [sys.executable, "-P", "-m", "gossip.cli.detached", home],
         input=key.hex(),
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

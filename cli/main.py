@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 
@@ -111,4 +112,5 @@ def main() -> None:
         status = FAILED
     except KeyboardInterrupt:
         status = _INTERRUPTED
+    gc.freeze()  # or leaving would walk every object first
     sys.exit(status)

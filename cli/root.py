@@ -10,7 +10,6 @@ import pkgutil
 import resource
 import signal
 import sqlite3
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +23,7 @@ from gossip.actors.scopes import Feature, Home
 from gossip.protocol.control import LOCK, LOG
 from gossip.protocol.errors import Refusal
 
+_YOUNG_OBJECTS = 20_000  # a batch makes thousands that die by themselves, without a collection
 _OPEN_FILES = 8192  # macOS starts a process with 256, and each client takes one
 
 
@@ -67,6 +67,8 @@ async def _supervise(path: Path, ready: Callable[[], None], key: bytes) -> None:
 
     def started() -> None:
         gc.freeze()  # modules live for ever, and collections need not walk them
+        gc.set_threshold(_YOUNG_OBJECTS)
+        gc.enable()
         ready()
 
     async def stop_on_signal() -> None:
@@ -91,25 +93,3 @@ def explain(error: BaseException, path: Path) -> str:
     if isinstance(error, OSError | sqlite3.Error):
         return f"cannot use {path}: {error}"
     return f"the supervisor failed ({error!r}); see {path / LOG}"
-
-
-def main() -> None:
-    """Run detached. Stdout is the starter's pipe: it closes when we are ready, or says why not."""
-
-    def ready() -> None:
-        with open(os.devnull, "w") as nothing:
-            os.dup2(nothing.fileno(), 1)
-
-    if os.fork():
-        os._exit(0)  # so that the starter has no child to wait for
-    try:
-        serve(Path(sys.argv[1]), ready, bytes.fromhex(sys.stdin.read()))
-    except (Refusal, OSError) as error:
-        print(error)
-    except Exception as error:
-        logging.exception("the supervisor failed")
-        print(explain(error, Path(sys.argv[1])))
-
-
-if __name__ == "__main__":
-    main()
