@@ -65,7 +65,8 @@ class Snapshot:
 
     def _take_runs(self, db: Db, owners: dict[int, str]) -> list[Json]:
         query = f"SELECT member, id FROM runs WHERE {_OURS} ORDER BY open DESC, rowid DESC LIMIT ?2"
-        shown, ended = [], {}
+        shown: list[Json] = []
+        ended: dict[tuple[str, int], Json] = {}
         for member, id in db.execute(query, (self.node.row, MAX_RUNS)).fetchall():
             counts = runs.counts(db, id)
             key = id, sum(counts.values())

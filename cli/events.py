@@ -38,6 +38,9 @@ def header(event: Json) -> str:
     sender = f"{event['from']} ({event['fingerprint'][:8]})"
     if event["kind"] == "presence":
         return f"{sender} {text.line(event['text'], 200)} {event['gossip']}"
+    if event["kind"] == "task" and not event["task"] and "verb" not in event:
+        if event["from"] == event["to"]:
+            return f"run notice in {event['gossip']}"
     what = f"{event['kind']} {event['id']}"
     if "post" in event:
         resolving = f", resolving {event['resolves']}," if event["resolves"] else ""

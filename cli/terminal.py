@@ -56,6 +56,16 @@ def is_capable() -> bool:
     return sys.stdout.isatty() and os.environ.get("TERM", "dumb") != "dumb"
 
 
+def is_interactive() -> bool:
+    """Whether a live screen may have the terminal, which a job in the background may not."""
+    if not (is_capable() and os.isatty(0)):
+        return False
+    try:
+        return os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:  # it has no job control
+        return True
+
+
 def paint(plain: str) -> str:
     return "\n".join(map(_paint_line, plain.split("\n")))
 

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from gossip.cli import text
+from gossip.cli import terminal, text
 from gossip.cli.command import WATCH, Command, flag
 from gossip.cli.context import FAILED
 
@@ -26,7 +26,10 @@ def _demo(context: Context, args: Namespace) -> Json:
         if not context.as_json:
             context.write(f"{text.line(words)}\n")
 
-    report = show.narrated(tell)
+    if args.no_tui or args.json or not terminal.is_interactive():
+        report = show.narrated(tell)
+    else:
+        report = show.watched(context.client.caller)
     if report["state"] != "done":
         context.status = FAILED
     return report

@@ -2,13 +2,29 @@ from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from gossip.cli import launcher
+from gossip.cli import launcher, terminal
+from gossip.cli.client import Absent, Client, Lost
 from gossip.cli.command import WATCH, Command, flag
+from gossip.cli.commands import top
 from gossip.cli.context import Context
 from gossip.cli.home import connect
 
 
 def _run(context: Context, args: Namespace) -> None:
+    if args.no_tui or args.json or not terminal.is_interactive():
+        return _serve(context)
+    home = context.client.home
+    is_ours = not launcher.is_held(home)
+    pid = context.call("status")["pid"]
+    try:
+        top.watch(context)
+    finally:
+        with suppress(Absent, Lost), Client(home, {}, start=False) as client:
+            if is_ours and client.call("status")["pid"] == pid:
+                client.stop()
+
+
+def _serve(context: Context) -> None:
     from gossip.cli import root
 
     home = context.client.home
@@ -31,7 +47,7 @@ def _run(context: Context, args: Namespace) -> None:
 COMMANDS = [
     Command(
         "run",
-        "Run the supervisor in the foreground, or attach to the one that is up",
+        "Run the supervisor with a live screen, or attach to the one that is up",
         WATCH,
         _run,
         lambda up: (

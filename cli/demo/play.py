@@ -12,6 +12,7 @@ from gossip.cli.demo.stage import Agent, Json, Running, Stage
 from gossip.cli.tui.feed import follow
 from gossip.protocol.errors import Refusal
 
+HOME = "here"  # the folder of the supervisor that runs the plan
 _MILLION = 1_000_000
 _TIME_LIMIT = 120.0  # it takes about ten seconds
 _VICTIM, _STUCK = "linus", 600.0  # its turn lasts until it is killed
@@ -44,7 +45,7 @@ class Play:
     def __init__(self, stage: Stage, pace: float, tell: Callable[[str], None]) -> None:
         """A worker's turn takes about `pace` seconds. `tell` hears each thing that happens."""
         self._stage, self._pace, self._tell = stage, pace, tell
-        here, there = stage.folder / "here", stage.folder / "there"
+        here, there = stage.folder / HOME, stage.folder / "there"
         self.lead = Agent("lead", here)
         self._crew = {"ada": Agent("ada", here)}
         self._crew |= {name: Agent(name, there) for name in ("grace", "alan", _VICTIM)}
@@ -53,16 +54,19 @@ class Play:
         self._told: set[tuple[str, str]] = set()
         self._killed: Json = {}
 
-    async def start_supervisors(self) -> None:
+    async def meet(self) -> None:
         hosts = self.lead, self._crew[_VICTIM]
         for running in [await self._stage.start(host, "run", "--no-tui") for host in hosts]:
             await running.first_line()
         self._tell("two supervisors are up in a temporary folder")
+        hash = (await self.lead.call("create", terms={"name": "demo"}))["hash"]
+        for agent in self._crew.values():
+            await agent.call("join", hash=hash)
 
     async def perform(self) -> Json:
         """Returns the run's report, with what was said and who was killed."""
         with trio.move_on_after(_TIME_LIMIT):
-            await self._meet()
+            await self._staff()
             report = await self._orchestrate()
             if report["state"] == "done":
                 total = report["subtasks"][-1]["result"].strip()
@@ -71,10 +75,7 @@ class Play:
             return report | {"chat": self._chat, "sent_back": sent_back, "killed": self._killed}
         raise Refusal(f"the demo did not end in {_TIME_LIMIT:g} s; run `gossip doctor`")
 
-    async def _meet(self) -> None:
-        hash = (await self.lead.call("create", terms={"name": "demo"}))["hash"]
-        for agent in self._crew.values():
-            await agent.call("join", hash=hash)
+    async def _staff(self) -> None:
         await self.lead.await_peers(lambda peers: len(peers) > len(self._crew))
         self._tell(f"lead, {', '.join(self._crew)} have met, over QUIC on loopback")
         for name, agent in self._crew.items():

@@ -5,19 +5,47 @@ from collections.abc import Awaitable, Callable
 
 import trio
 
-from gossip.cli.demo.play import Play
+from gossip.cli.demo.play import HOME, Play
 from gossip.cli.demo.stage import Json, open_stage
 from gossip.cli.work import line
 
-_PACE = 0.6
+_PACE, _WATCHED_PACE = 0.6, 2.2  # seconds for a worker's turn
+_LAST_LOOK = 3.0
 
 
 def narrated(tell: Callable[[str], None]) -> Json:
     async def show() -> Json:
         async with open_stage() as stage:
             play = Play(stage, _PACE, tell)
-            await play.start_supervisors()
+            await play.meet()
             return await play.perform()
+
+    return _until_interrupted(show)
+
+
+def watched(caller: Json) -> Json:
+    """On the live screen. It closes by itself at the end, unless the user has pressed a key."""
+    from gossip.cli.tui.app import App
+
+    async def show() -> Json:
+        report: Json = {}
+        async with open_stage() as stage, trio.open_nursery() as nursery:
+            app = App(str(stage.folder / HOME), caller)
+            app.state.focus = app.state.plans
+            play = Play(stage, _WATCHED_PACE, app.tell)
+
+            async def perform() -> None:
+                report.update(await play.perform())
+                await trio.sleep(_LAST_LOOK)
+                if not app.was_touched:
+                    nursery.cancel_scope.cancel()
+                app.tell("the demo is over: look round, and press q for the report")
+
+            await play.meet()
+            nursery.start_soon(perform)
+            await app.run()
+            nursery.cancel_scope.cancel()
+        return report
 
     return _until_interrupted(show)
 
