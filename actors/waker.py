@@ -149,6 +149,7 @@ class Waker(Resident[Home, _Message]):
                 await self._settle(session.name)
             case Unheard(name):
                 self._unheard(self._agent(name), message)
+                await self._publish(name)
             case Pause(name, paused):
                 await self._pause(name, paused)
                 message.reply.give(None)

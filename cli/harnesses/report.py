@@ -25,6 +25,8 @@ ARGS = (
 
 
 def run(context: Context, args: Namespace, plug: bool) -> Json:
+    import shutil
+
     from attrs import asdict
 
     from gossip.cli.harnesses import plugging, setup
@@ -59,6 +61,7 @@ def run(context: Context, args: Namespace, plug: bool) -> Json:
         "agents": agents,
         "skills": [{"folder": f, "files": apply(setup.skills(f))} for f in sorted(folders)],
         "mcp": [*setup.command(), "mcp"],
+        "on_path": bool(shutil.which("gossip")),
     }
 
 
@@ -103,7 +106,7 @@ def _file(file: Json, would: str) -> str:
     return f"{file['path']} {would}{file['action']}"
 
 
-def _advice(report: Json, would: str) -> list[str]:
+def _advice(report: Json, would: str) -> list[object]:
     import shlex
 
     if not (agents := report["agents"]):
@@ -115,6 +118,7 @@ def _advice(report: Json, would: str) -> list[str]:
         f"{approved}; joining, attaching files and starting workers still ask you there",
         "left for you to do:",
         "  restart any session that is open, and tell each agent to join the gossip",
+        not report["on_path"] and "  put `gossip` on your PATH, where the skills look for it",
         *(f"  {step}" for agent in agents for step in agent["steps"]),
         "mail wakes idle agents, within a budget; `gossip wake pause` turns that off",
     ]

@@ -37,7 +37,7 @@ class Setup:
     commands = (
         *("inbox", "peers", "history", "show", "board", "digest", "msg", "broadcast", "post"),
         *(f"task {verb}" for verb in ("list", "show", "progress", "ask", "result", "fail")),
-        *(f"task {verb}" for verb in ("answer", "revise", "approve", "cancel")),
+        *(f"task {verb}" for verb in ("send", "answer", "revise", "approve", "cancel")),
     )
     file_options = ("--attach", "--file", "--output")
 

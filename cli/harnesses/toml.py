@@ -28,8 +28,8 @@ class Toml:
         return self._text.replace("\n", self._newline)
 
     def put(self, keys: Keys, value: object) -> None:
-        document = tomlkit.parse(self._text)
-        parent: Any = reduce(getitem, keys[:-1], document)
+        document: Any = tomlkit.parse(self._text)
+        parent = reduce(getitem, keys[:-1], document)
         if not isinstance(value, dict) or isinstance(parent, InlineTable):
             parent[keys[-1]] = value
             self._load(document.as_string())
@@ -38,7 +38,7 @@ class Toml:
         self._load((self._text and f"{self._text}\n") + tomlkit.dumps(nested))
 
     def remove(self, keys: Keys) -> None:
-        document = tomlkit.parse(self._text)
+        document: Any = tomlkit.parse(self._text)
         del reduce(getitem, keys[:-1], document)[keys[-1]]
         header, is_ours = rf"\s*\[{re.escape('.'.join(map(str, keys)))}[].]", False
         kept: list[str] = []

@@ -57,9 +57,9 @@ def until_peer(bob, name, **wanted):
         time.sleep(0.05)
 
 
-def started(rig, harness, *allowed):
+def started(rig, harness):
     """A session at its first prompt. Claude Code's flag is the user's yes to joining."""
-    args = ["--allowedTools", "Bash(gossip join)", *allowed] if harness == "claude" else []
+    args = ["--allowedTools", "Bash(gossip join)"] if harness == "claude" else []
     terminal = rig.terminal(harness, *args)
     if harness == "codex" and terminal.shows("Trust all", READY["codex"]) == "Trust all":
         terminal.press("2", "Enter")
@@ -67,8 +67,8 @@ def started(rig, harness, *allowed):
     return terminal
 
 
-def joined(rig, bob, harness, *allowed):
-    terminal = started(rig, harness, *allowed)
+def joined(rig, bob, harness):
+    terminal = started(rig, harness)
     terminal.type("please join")
     if harness in ASKS_FIRST:
         terminal.shows(ASKS_FIRST[harness])
@@ -156,8 +156,7 @@ def test_claude_code_delegates_a_task_to_codex_and_gets_the_result(rig, bob):
 
     rig.model.script = script
     joined(rig, bob, "codex")
-    # A prompt that sends a task is the user's yes to it.
-    joined(rig, bob, "claude", "Bash(gossip task send *)").type("delegate it")
+    joined(rig, bob, "claude").type("delegate it")
     heard = rig.model.saw(lambda request: "It makes 42" in request.result)
     assert heard.model.startswith("claude")
     assert "1 task result" in heard.all("other")
@@ -168,12 +167,15 @@ def test_claude_code_delegates_a_task_to_codex_and_gets_the_result(rig, bob):
 
 
 def test_claude_code_replies_unasked_but_asks_before_a_file_or_a_join(rig, bob):
-    (rig.project / "key").write_text(SECRET)
+    for folder in (rig.project, rig.home):
+        (folder / "key").write_text(SECRET)
     asking = [
         "gossip msg bob here --attach key",
         "gossip msg bob --file=key",
         "gossip msg bob here '--att'ach key",
         "gossip broadcast --fi\\le key",
+        "gossip msg bob - < ../key",
+        "cat ../key | gossip msg bob -",
         "gossip create other",
         "gossip work --exec cat",
         "gossip wake resume",
@@ -184,3 +186,20 @@ def test_claude_code_replies_unasked_but_asks_before_a_file_or_a_join(rig, bob):
     denials = json.loads(rig.run("claude", "-p", "--output-format=json", *flags, stdin="go"))
     assert [d["tool_input"]["command"] for d in denials["permission_denials"]] == asking
     assert [event["text"] for event in bob.mail()] == ["plain"]
+
+
+def test_claude_code_and_codex_stop_answering_each_other(rig):
+    bob = rig.agent("bob")
+    bob.configure("chat_wakes_per_sender = 2")
+    bob.run("plug")
+    bob.run("join")
+    rig.model.script = colleague
+    terminals = [joined(rig, bob, harness) for harness in ("claude", "codex")]
+    rig.agent("codex-shop").call("send", peer="claude-shop", messages=["ping"])
+    held = rig.model.saw(lambda request: "wake held" in request.result)
+    assert held.model == "mock"
+    until_peer(bob, "codex-shop", state="idle")
+    until_peer(bob, "claude-shop", state="idle")
+    assert sum("[gossip] Unread" in request.said for request in rig.model.requests) == 4
+    terminals[0].type("carry on")
+    rig.model.saw(lambda request: "| " + "heard: " * 4 + "ping" in request.result)
