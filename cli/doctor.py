@@ -8,7 +8,6 @@ import socket
 import sqlite3
 import ssl
 import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -113,7 +112,7 @@ def _supervisor(client: Client) -> Iterator[Check]:
     try:
         status = client.call("status")
     except Lost:
-        fix = f"end the `{os.path.basename(sys.executable)} -m gossip.cli.root` process; see {log}"
+        fix = f"end the process that runs gossip.cli.detached; see {log}"
         yield Check("supervisor", False, "it does not answer", fix)
         return
     except Refusal as error:
