@@ -1,9 +1,21 @@
 """Cases written before the detectors. Never change a detector to suit one, or one to suit it."""
 
 from tests.support.leaks import (
-    BASE64, HEX, UPPER, URLSAFE, an_id, card, digits, email, jwt, key_lines, noise, pem, phrase,
+    BASE64,
+    HEX,
+    UPPER,
+    URLSAFE,
+    an_id,
+    card,
+    digits,
+    email,
+    jwt,
+    key_lines,
+    noise,
+    pem,
+    phrase,
     token,
-)  # fmt: skip
+)
 
 SECRETS = [
     ('{"db": {"user": "app", "password": "§"}}', phrase("tulip", "-Gravel", "9")),
