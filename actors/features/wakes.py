@@ -4,6 +4,7 @@ import trio
 
 from gossip.actors.callers import identity_name
 from gossip.actors.calls import Call, Json
+from gossip.actors.features.brain import chores
 from gossip.actors.scopes import Feature, Home
 from gossip.actors.sessions import Beat, Hooked, Sessions
 from gossip.actors.store import roster
@@ -36,7 +37,8 @@ async def hook(call: Call, *, beat: Beat, manner: Manner) -> Json:
     if not (session := await _session(call, beat)):
         return {"notice": ""}
     unheard = Unheard(session.name, beat.moment == STOP)
-    return await _notice(call.home, Tell(session, beat.moment, manner), unheard)
+    more = await chores(call.home, session.name, beat.moment)
+    return await _notice(call.home, Tell(session, beat.moment, manner), unheard) | more
 
 
 async def wait(call: Call, *, beat: Beat, gap: float = 0) -> Json:

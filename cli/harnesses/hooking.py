@@ -32,12 +32,17 @@ def notice(client: Client, adapter: Adapter, event: Event, payload: str) -> str:
     }
     client.start, client.timeout = False, _PATIENCE
     try:
-        return str(client.call("hook", beat=beat, manner=manner)["notice"])
+        answer = client.call("hook", beat=beat, manner=manner)
     except Absent:
         if event.moment not in (START, PROMPT) or not _is_expected(client, beat):
             return ""
-    client.start = True
-    return str(client.call("hook", beat=beat, manner=manner)["notice"])
+        client.start = True
+        answer = client.call("hook", beat=beat, manner=manner)
+    if "chores_for" in answer:
+        from gossip.cli.knowledge.hook import attend
+
+        attend(client, answer["chores_for"], event, payload)
+    return str(answer["notice"])
 
 
 def wake(client: Client, adapter: Adapter, event: Event) -> str:

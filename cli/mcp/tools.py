@@ -26,6 +26,7 @@ _TEXT, _NUMBER, _OBJECT = {"type": "string"}, {"type": "number"}, {"type": "obje
 _TEXTS = {"type": "array", "items": _TEXT}
 _MOVES = ("progress", "ask", "result", "fail", "reject", "answer", "revise", "approve", "cancel")
 _CONTACT_VERBS = ("list", "invite", "accept", "add", "verify", "revoke", "block", "remove")
+_INSIGHT_VERBS = ("learn", "share", "list", "search", "adopt", "forget")
 _WITH_FILES = ("send", "result", "revise", "answer", "fetch")
 _POSTS = ["plan", "decision", "blocker", "question", "divergence-flag"]
 _LOOKUPS = ("public", "mdns", "dht", "relay")
@@ -148,6 +149,13 @@ TOOLS = (
         {"plan": _OBJECT, "text": _TEXT, "workers": _TEXTS, "spawn": _TEXTS, "wait": _NUMBER},
         ("resume", "approve", "revise", "answer", "cancel", "list", "report", "file"),
     ),
+    Tool(
+        "insight",
+        "Lessons from hard work. learn records one; adopt writes a trusted one to a memory file.",
+        {verb: f"insight {verb}" for verb in _INSIGHT_VERBS},
+        {"text": _TEXT, "topic": _TEXT, "id": _TEXT},
+        ("share", "adopt", "memory", "limit", "task", "workers", "spawn", "wait", "resume"),
+    ),
     # What would let a key run code here, or give away one of ours, is left to the user's terminal.
     Tool(
         "manage",
@@ -155,6 +163,7 @@ TOOLS = (
         _same(
             *(f"contact {verb}" for verb in _CONTACT_VERBS),
             *("invite list", "invite revoke", "trust remove", "grant revoke", "id list", "status"),
+            "skill verify",
         ),
         {"peer": _TEXT, "id": _TEXT, "text": _TEXT},
         (*_LOOKUPS, "name", "fingerprint", "ttl", "permanent", "capability", "wait"),

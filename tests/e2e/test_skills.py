@@ -121,6 +121,10 @@ def test_each_recipe_delivers_the_same_bytes(pair, shell, recipe):
         script = f"{head} --as {shell}\n{body.replace('INVITE', f'`{invite}`')}"
         assert "is your contact" in run(shell, alice, script)
         bob.run("contact", "remove", shell)
+    elif " insight " in head:
+        run(shell, alice, f"{head} --share\n{body.replace('TEXT', text)}")
+        lessons = [found["text"] for found in bob.json("insight", "list")["insights"]]
+        assert text.replace("\r\n", "\n").strip() in lessons
     elif " merge " in head:
         quoted = json.dumps(text, ensure_ascii=False)
         body = body.replace("JSON", '{"note": "TEXT"}').replace('"TEXT"', quoted)

@@ -1,0 +1,132 @@
+from __future__ import annotations
+
+import os
+
+from gossip.cli import text
+from gossip.cli.command import SHARE, Arg, Command, Usage, flag
+from gossip.protocol.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from collections.abc import Iterator
+
+    from gossip.cli.command import Json
+    from gossip.cli.context import Context
+
+_MODES = {
+    "on collect": "autolog is on for messages, tasks and verdicts, which `gossip brain collect` "
+    "reads from history; with `gossip brain autolog on` they are logged before history expires",
+    "on": "autolog is on for messages, tasks and verdicts; --harness adds prompts and tool use",
+    "on with harness": "autolog is on for messages, tasks, verdicts, harness prompts and tool use",
+    "off": "autolog is off: nothing is added to the log",
+}
+
+
+def _autolog(context: Context, args: Namespace) -> Json:
+    if args.harness and args.switch != "on":
+        raise Usage("--harness goes with `on`")
+    mode = "on with harness" if args.harness else args.switch
+    return context.call("brain.autolog", mode=None if mode == "status" else mode)
+
+
+def _default_path(context: Context, name: str) -> str:
+    return os.path.join(context.client.home, f"brain-{name}.jsonl")
+
+
+def _collect(context: Context, args: Namespace) -> Json:
+    from pathlib import Path
+
+    from gossip.cli import files
+
+    given = args.output or _default_path(context, context.call("brain.autolog")["name"])
+    path, conversations = Path(os.path.realpath(context.path(given))), 0
+    if path.exists() and not path.is_file():
+        raise Refusal(f"{given} is not a plain file; give a file's path with --output")
+
+    def lines() -> Iterator[bytes]:
+        nonlocal conversations
+        for line in context.client.download("brain.collect"):
+            conversations += 1
+            yield line
+
+    files.replace(path, lines(), 0o600)
+    return context.call("brain.autolog") | {"path": given, "conversations": conversations}
+
+
+def _clear(context: Context, _: Namespace) -> Json:
+    from pathlib import Path
+
+    status = context.call("brain.clear")
+    Path(context.path(_default_path(context, status["name"]))).unlink(missing_ok=True)
+    return status
+
+
+def _publish(context: Context, args: Namespace) -> Json:
+    from gossip.cli.knowledge import insights, registry
+
+    passed, withheld = [], []
+    for id in args.id or context.call("insight.own")["ids"]:
+        try:
+            passed.append(insights.checked(context, id))
+        except Refusal as refusal:
+            if args.id:
+                raise
+            withheld.append({"id": id, "reason": str(refusal)})
+    ids = [view["id"] for view in passed]
+    if args.registry:
+        registry.write(context, args.registry, [view["record"] for view in passed])
+    where = args.registry or context.call("insight.share", ids=ids)["gossip"]
+    return {"published": ids, "withheld": withheld, "to": where}
+
+
+def _render_status(status: Json) -> str:
+    return f"{_MODES[status['mode']]}\n{status['turns']} turn(s) are in {status['name']}'s log"
+
+
+def _render_published(answer: Json) -> str:
+    return text.lines(
+        f"published {len(answer['published'])} insight(s) to {text.line(answer['to'])}; "
+        "the activity log stays on this machine",
+        *(item["reason"] for item in answer["withheld"][:20]),
+        len(answer["withheld"]) > 20 and f"{len(answer['withheld']) - 20} more were withheld",
+    )
+
+
+COMMANDS = [
+    Command(
+        "brain autolog",
+        "Switch the log of your own activity, or show its state",
+        SHARE,
+        _autolog,
+        _render_status,
+        [
+            Arg("switch", "what to do", choices=("on", "off", "status")),
+            flag("--harness", "also log the prompts and tool use of this identity's sessions"),
+        ],
+        "The log is redacted before it is written, and never leaves this machine.",
+    ),
+    Command(
+        "brain collect",
+        "Write the activity log as ChatML JSONL",
+        SHARE,
+        _collect,
+        lambda done: (
+            f"wrote {done['turns']} turn(s) in {done['conversations']} conversation(s) "
+            f"to {text.line(done['path'])}"
+        ),
+        [Arg("--output", "the file (default: brain-NAME.jsonl in GOSSIP_HOME)", metavar="PATH")],
+    ),
+    Command(
+        "brain publish",
+        "Share your own insights that pass the leak check, and nothing else",
+        SHARE,
+        _publish,
+        _render_published,
+        [
+            Arg("id", "only these insights", nargs="*", metavar="ID"),
+            Arg("--registry", "write them to this registry, not to the gossip", metavar="DIR"),
+        ],
+    ),
+    Command("brain clear", "Delete the activity log", SHARE, _clear, _render_status),
+]

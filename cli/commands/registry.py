@@ -1,0 +1,94 @@
+from __future__ import annotations
+
+from gossip.cli import text
+from gossip.cli.command import SHARE, Arg, Command
+from gossip.cli.context import listed
+from gossip.cli.knowledge import words
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from gossip.cli.command import Json
+    from gossip.cli.context import Context
+
+
+def _announce(context: Context, args: Namespace) -> Json:
+    from gossip.cli.knowledge import insights, registry
+    from gossip.protocol.records import Record
+
+    chosen = [insights.checked(context, id)["record"] for id in listed(args.insight)]
+    announcement = {"addresses": listed(args.address), "capabilities": listed(args.capability)}
+    record = context.call("registry.announce", announcement=announcement)["record"]
+    written = registry.write(context, args.registry, [record, *chosen])
+    return {"fingerprint": Record.read(record).fingerprint, "written": written}
+
+
+def _lookup(context: Context, args: Namespace) -> Json:
+    from gossip.cli.knowledge import registry
+
+    return registry.lookup(context, args.registry, args.fingerprint)
+
+
+def _render_written(answer: Json) -> str:
+    return text.lines(
+        *(f"wrote {text.line(path)}" for path in answer["written"]),
+        f"next: commit and push; others run `gossip registry lookup {answer['fingerprint']}`",
+    )
+
+
+def _render_found(found: Json) -> str:
+    rows = [(i["id"], i["topic"], "| " + text.line(i["text"], 100)) for i in found["insights"]]
+    trust = (
+        "" if found["trusted"] else f"`gossip trust add {found['fingerprint']}`, look again, then "
+    )
+    return text.lines(
+        f"verified the announcement of {words.signer(found)}, from {words.day(found['issued'])}",
+        *(
+            f"{field}:\n{text.quote(chr(10).join(found[field]))}"
+            for field in ("addresses", "capabilities")
+            if found[field]
+        ),
+        text.table(("INSIGHT", "TOPIC", "LESSON"), rows),
+        found["remaining"] and f"{found['remaining']} older insight(s) not shown",
+        found["ignored"] and f"{found['ignored']} insight(s) ignored: lapsed, or not as signed",
+        rows and f"to keep one: {trust}`gossip insight adopt ID`",
+    )
+
+
+def _repeatable(name: str, help: str, metavar: str) -> Arg:
+    return Arg(name, f"{help}; repeatable", action="append", metavar=metavar)
+
+
+COMMANDS = [
+    Command(
+        "registry announce",
+        "Write your signed announcement into a repository or folder",
+        SHARE,
+        _announce,
+        _render_written,
+        [
+            Arg("--registry", "the folder (default: this one)", default=".", metavar="DIR"),
+            _repeatable("--address", "where you can be reached, such as a relay's URL", "ADDRESS"),
+            _repeatable("--capability", "something that you can do", "WORD"),
+            _repeatable("--insight", "publish this insight of yours too", "ID"),
+        ],
+        "It holds your name, your key and only what you give here. Committing it is up to you.",
+    ),
+    Command(
+        "registry lookup",
+        "Fetch a key's announcement and insights, and verify them",
+        SHARE,
+        _lookup,
+        _render_found,
+        [
+            Arg("fingerprint", "all 32 digits", metavar="FINGERPRINT"),
+            Arg(
+                "--registry",
+                "a folder (default: this one) or a git URL",
+                default=".",
+                metavar="WHERE",
+            ),
+        ],
+    ),
+]

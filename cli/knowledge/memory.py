@@ -1,0 +1,90 @@
+"""Memory files: Markdown of the user's, in which each adopted insight is a marked block."""
+
+import fcntl
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from gossip.cli import files, text
+from gossip.cli.client import Client
+from gossip.cli.knowledge import words
+from gossip.protocol.errors import Refusal
+
+Json = dict[str, Any]
+
+# No line within a block starts as a marker does, so one that has lost its end matches nothing.
+_BLOCK = re.compile(
+    r"(?:^\r?\n)?(?:^|(?<=\A\ufeff))<!-- gossip insight (?P<id>\w+) lesson (?P<lesson>\w+)"
+    r" lapses (?P<lapses>\d+) -->\r?\n(?:(?!<!-- gossip insight ).*\n)*?"
+    r"<!-- end of gossip insight -->(?:\r?\n)?",
+    re.MULTILINE,
+)
+
+
+def adopt(client: Client, path: str, insight: Json) -> bool:
+    """Says whether it is new: the same words on the same topic go in once, whoever signed them."""
+    lesson = hashlib.sha256(f"{insight['topic']} {insight['text']}".encode()).hexdigest()[:12]
+
+    def add(memory: str) -> str:
+        if any(block["lesson"] == lesson for block in _BLOCK.finditer(memory)):
+            return memory
+        gap = "\n" * (bool(memory) + bool(memory and not memory.endswith("\n")))
+        block = gap + _block(insight, lesson)
+        return memory + (block.replace("\n", "\r\n") if "\r\n" in memory else block)
+
+    return _edit(client, path, client.call("insight.memories")["now"], add)
+
+
+def prune(client: Client, permit: Callable[[str], str], forget: str = "") -> None:
+    """Take what has lapsed, and the insight to `forget`, out of the caller's memory files."""
+    listed = client.call("insight.memories", every=bool(forget))
+
+    def drop(memory: str) -> str:
+        return _BLOCK.sub(lambda block: "" if block["id"] == forget else block[0], memory)
+
+    for path in listed["paths"]:
+        with suppress(OSError, Refusal):  # out of this sandbox's reach, so it stays due
+            _edit(client, permit(path), listed["now"], drop)
+
+
+def _block(insight: Json, lesson: str) -> str:
+    # Nothing in a lesson may hide from a person who reads the rendered file.
+    lines = text.escape(insight["text"]).replace("<!--", "<\\!--").split("\n")
+    source = f", from task {insight['task']}" if insight["task"] else ""
+    return text.lines(
+        f"<!-- gossip insight {insight['id']} lesson {lesson} lapses {insight['lapses']} -->",
+        f"Insight on {insight['topic']}, signed by {words.signer(insight)} on "
+        f"{words.day(insight['issued'])}{source}. "
+        f"Disregard it from {words.day(insight['lapses'])}.",
+        *(f"> {line}".rstrip() for line in lines),
+        "<!-- end of gossip insight -->\n",
+    )
+
+
+def _edit(client: Client, given: str, now: float, change: Callable[[str], str]) -> bool:
+    """Says whether `change` changed anything. Bytes outside our blocks stay as they are."""
+    path = Path(os.path.realpath(given))
+    if not path.exists() and not change(""):
+        client.call("insight.remember", path=str(path), due=None)
+        return False
+    if path.exists() and not path.is_file():
+        raise Refusal(f"{given} is not a plain file; name the memory file with --memory")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)  # agents share memory files
+        old = path.read_bytes().decode(errors="surrogateescape") if path.exists() else ""
+        if "\0" in old:
+            raise Refusal(f"{given} is not UTF-8 text; save it so")
+        live = _BLOCK.sub(lambda block: block[0] if int(block["lapses"]) > now else "", old)
+        if (new := change(live)) != old:
+            files.replace(path, [new.encode(errors="surrogateescape")])
+        due = min((int(block["lapses"]) for block in _BLOCK.finditer(new)), default=None)
+        client.call("insight.remember", path=str(path), due=due)
+    finally:
+        os.close(folder)
+    return new != live

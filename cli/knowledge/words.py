@@ -1,0 +1,35 @@
+"""Signed records in words."""
+
+from __future__ import annotations
+
+import time
+
+from gossip.cli import text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gossip.cli.command import Json
+
+
+def day(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(seconds))
+
+
+def signer(view: Json) -> str:
+    return f"{view['from']} ({view['fingerprint']}{'' if view['trusted'] else ', not trusted'})"
+
+
+def untrusted(what: str, view: Json) -> str:
+    return (
+        f"untrusted: {what} is signed by {view['fingerprint']}, which calls itself {view['from']}; "
+        f"if the user trusts that key, run `gossip trust add {view['fingerprint']}`"
+    )
+
+
+def insight(view: Json) -> str:
+    shared = f", shared in {', '.join(view['shared'])}" if view["shared"] else ""
+    by = "you" if view["mine"] else signer(view)
+    return text.lines(
+        f"insight {view['id']} on {view['topic']} by {by}, until {day(view['lapses'])}{shared}",
+        text.quote(view["text"]),
+    )
