@@ -16,7 +16,7 @@ import psutil
 from gossip.protocol.errors import Refusal
 from tests.benchmarks.rig import Rig, isolate
 
-_STEADY, _PACE, _CHURN = 4, 0.05, 10
+_STEADY, _PACE, _CHURN = 4, 0.2, 20
 
 
 def act(agent, peer, rng):
