@@ -73,6 +73,7 @@ class Stirred:
     """News that an identity's session, gossips or mail may have changed."""
 
     name: str
+    ended: bool = False  # a session of its has
 
 
 @frozen
@@ -216,7 +217,7 @@ class Sessions(Resident[Home, _Message]):
     def _unseat(self, sessions: list[Session]) -> None:
         for session in sessions:
             self._holders.pop(session.name, None)
-            self.scope.announce(Stirred(session.name))
+            self.scope.announce(Stirred(session.name, ended=True))
 
     async def _watch(self, host: Host) -> None:
         await host.ending()

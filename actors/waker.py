@@ -23,7 +23,7 @@ from gossip.actors.topic import SetRegister, Topic
 from gossip.protocol import wakes
 from gossip.protocol.errors import Refusal
 from gossip.protocol.hooks import COMPACTED, HALTED, PROMPT, QUEUE, START, STOP
-from gossip.protocol.wakes import HOLDS, Attention, Pile, WakeSettings
+from gossip.protocol.wakes import HOLDS, Attention, Holds, Pile, WakeSettings
 
 EVERY_AGENT = ""
 _WOKEN = "woken"  # the moment between a wake and the first hook of its turn
@@ -109,10 +109,17 @@ class _Agent:
 
 
 class Doorbell(Resident[Member, Mail]):
-    """Passes a member's news up to the waker. Only members that have had a session have one."""
+    """Passes a member's news up to the waker. A member gets one once it has a session."""
 
     name = "doorbell"
     hears = (Mail,)
+
+    @classmethod
+    def wanted(cls, member: Member) -> bool:
+        return member.node.hash.terms.pair  # a contact's answer starts it, and no command does
+
+    async def start(self) -> None:
+        self.scope.home.address(Waker).nudge(Stirred(self.scope.name))
 
     async def handle(self, message: Mail) -> None:
         self.scope.home.address(Waker).nudge(_Rung(self.scope.name))
@@ -157,10 +164,10 @@ class Waker(Resident[Home, _Message]):
                 live = [(a, a.session) for a in self._agents.values() if a.session]
                 standings = [await self._standing(agent, session) for agent, session in live]
                 message.reply.give((EVERY_AGENT in self._paused, standings))
-            case Stirred(name):
-                await self._stirred(name)
-            case _Rung(name):
-                self._agent(name).look_at = -math.inf
+            case Stirred(name, ended):
+                await self._stirred(name, ended)
+            case _Rung(name) if name in self._agents:
+                self._agents[name].look_at = -math.inf
 
     def deadline(self) -> float:
         return min(map(self._due_at, self._agents.values()), default=math.inf)
@@ -217,12 +224,10 @@ class Waker(Resident[Home, _Message]):
             attention.tell([] if tell.manner.mute else piles)
         if tell.moment != COMPACTED:  # which comes both within turns and between them
             agent.moment = PROMPT if tell.moment == STOP and is_news else tell.moment
-        agent.heard_at, is_told = trio.current_time(), is_news and not tell.manner.mute
-        return (
-            wakes.notice(wakes.counts(piles), name, open_tasks, tell.manner.named)
-            if is_told
-            else ""
-        )
+        agent.heard_at = trio.current_time()
+        if not is_news or tell.manner.mute:
+            return ""
+        return wakes.notice(wakes.counts(piles), name, open_tasks, tell.manner.named)
 
     def _unheard(self, agent: _Agent, unheard: Unheard) -> None:
         """It is told again at its next hook, or with its next mail."""
@@ -251,11 +256,11 @@ class Waker(Resident[Home, _Message]):
         held = agent.attention.held(await unread(self.scope, session.name))
         return Standing(session, agent.state, agent.attention.paused, held)
 
-    async def _stirred(self, name: str) -> None:
+    async def _stirred(self, name: str, ended: bool) -> None:
         if session := (await self.scope.address(Sessions).ask(Holders())).get(name):
             self._seat(session)
-        elif name in self._agents:
-            self._vacate(self._agents[name])
+        elif ended:
+            self._vacate(self._agent(name))
         else:
             return
         self._agents[name].published = None  # it may be in more gossips than it was
@@ -290,7 +295,7 @@ class Waker(Resident[Home, _Message]):
 
     async def _publish(self, name: str) -> None:
         agent = self._agents[name]
-        session, holds = agent.session, agent.attention.holds
+        session, holds = agent.session, agent.attention.holds if agent.session else Holds()
         wakeable = session and session.wake and not agent.attention.paused
         about = {"state": agent.state, "wake": "auto" if wakeable else ""}
         if session:

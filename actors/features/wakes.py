@@ -10,6 +10,7 @@ from gossip.actors.sessions import Beat, Hooked, Sessions
 from gossip.actors.store import roster
 from gossip.actors.store.sessions import Session
 from gossip.actors.waker import (
+    Doorbell,
     Manner,
     Pause,
     Report,
@@ -113,6 +114,7 @@ FEATURE = Feature(
         "wakes.pause": pause,
     },
     home=(Sessions, Waker),
+    member=(Doorbell,),
     settings=(WakeSettings,),
     stage=2,
 )

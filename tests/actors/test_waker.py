@@ -262,3 +262,17 @@ async def test_a_prompt_hook_that_cannot_speak_leaves_the_news_to_the_next(pair,
     await say(alice, "bob")
     assert await harness.hook("prompt", by_user=True, mute=True) == ""
     assert "gossip inbox --as bob" in await harness.hook("stop", named=True)
+
+
+async def test_a_new_contact_wakes_an_agent_that_went_idle_before_it_answered(world):
+    alice, bob = [Agent(await world.home(name), name) for name in ("alice", "bob")]
+    invite = (await bob("contact.invite", ways={}))["invite"]
+    harness = await idle(bob)
+    async with background() as nursery:
+
+        async def befriend():
+            await alice("contact.accept", invite=invite, wait=60)
+            await say(alice, "bob")
+
+        nursery.start_soon(befriend)
+        assert "1 message" in await harness.wait(60)

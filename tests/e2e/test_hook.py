@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -124,6 +125,12 @@ def test_sessions_keep_apart_through_clear_resume_and_a_night(bob, session):
     bob.call("task.send", peer="claude-shop", content={"text": "overnight"})
     bob.kill()
     one.close()
+    bob.run("peers")
+    deadline = time.monotonic() + PATIENCE  # a new supervisor finds out who died with the old
+    while [peer["state"] == "gone" for peer in bob.call("peers")["peers"]] != [True, False]:
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    bob.kill()
     morning = session("c").hook("start", source="startup")
     assert "Unread for claude-shop: 1 new task." in morning
     assert "has 1 open task" in morning
