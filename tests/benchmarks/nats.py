@@ -10,7 +10,7 @@ from tests.support.processes import Agents
 def _column(with_relay):
     with closing(Network()) as network, closing(Agents()) as agents:
         found = nat_matrix(network, agents, CELLS, with_relay, patience=20, settle=5)
-    return [f"{path}, {seconds:.1f} s" if path else "none" for path, seconds in found.values()]
+    return [f"{path}, {seconds:.1f} s" if path else "no path" for path, seconds in found.values()]
 
 
 if __name__ == "__main__":
