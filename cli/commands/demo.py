@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from gossip.cli.context import Context
 
 _NEXT = """Now with real agents:
-  gossip plug                     set up Claude Code, Codex, Gemini, pi and others
-  gossip join                     have each agent run this in one repository
-  gossip top                      watch them, and step in
+  gossip plug    # set up Claude Code, Codex, Gemini, pi and others
+  gossip join    # have each agent run this in one repository
+  gossip top     # watch them, and step in
   gossip ask 'Why is CI slow?' --spawn claude --spawn codex
-  gossip orchestrate --goal 'Add a --verbose flag' --planner claude --spawn codex --git"""
+  gossip orchestrate --goal 'Add tests' --planner claude --spawn codex --git"""
 
 
 def _demo(context: Context, args: Namespace) -> Json:
@@ -30,12 +30,14 @@ def _demo(context: Context, args: Namespace) -> Json:
         report = show.narrated(tell)
     else:
         report = show.watched(context.client.caller)
-    if report["state"] != "done":
+    if report and report["state"] != "done":
         context.status = FAILED
     return report
 
 
 def _render(report: Json) -> str:
+    if not report:
+        return f"The demo was stopped, and its processes and files are gone.\n\n{_NEXT}"
     rows = [
         (step["id"], step["state"], step["worker"], step["attempts"], step["result"])
         for step in report["subtasks"]

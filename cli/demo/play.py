@@ -13,7 +13,6 @@ from gossip.cli.tui.feed import follow
 from gossip.protocol.errors import Refusal
 
 HOME = "here"  # the folder of the supervisor that runs the plan
-_MILLION = 1_000_000
 _TIME_LIMIT = 120.0  # it takes about ten seconds
 _VICTIM, _STUCK = "linus", 600.0  # its turn lasts until it is killed
 _PACES = {"ada": 1.0, "grace": 1.25, "alan": 0.8}
@@ -26,8 +25,7 @@ def _script(*args: object) -> str:
 
 def _plan() -> Json:
     def subtask(id: str, low: int, high: int, *after: str) -> Json:
-        low, high = low * _MILLION, high * _MILLION
-        brief = "Add up these counts." if after else f"Count the primes from {low:,} to {high:,}."
+        brief = "Add up these counts" if after else f"Sieve {low}-{high} million"
         return {"id": id, "brief": brief, "after": after, "check": _script("check", low, high)}
 
     return {
@@ -70,7 +68,7 @@ class Play:
             report = await self._orchestrate()
             if report["state"] == "done":
                 total = report["subtasks"][-1]["result"].strip()
-                await self._say(self.lead, None, f"Checked: {total}. Thanks, all.")
+                await self._say(self.lead, None, f"Checked: {total}.")
             sent_back = [step["id"] for step in report["subtasks"] if step["attempts"] > 1]
             return report | {"chat": self._chat, "sent_back": sent_back, "killed": self._killed}
         raise Refusal(f"the demo did not end in {_TIME_LIMIT:g} s; run `gossip doctor`")
@@ -83,11 +81,11 @@ class Play:
             command = _script("work", self._pace * _PACES[name] if name in _PACES else _STUCK)
             words = "work", "--exec", command, "--allow", "lead"
             self._workers[name] = await self._stage.start(agent, *words)
-        await self._say(self.lead, None, "I need the primes below 6,000,000. Who has a sieve?")
+        await self._say(self.lead, None, "Primes to count. Who has a sieve?")
         for worker in self._workers.values():
             await worker.first_line()
-        await self._say(self._crew["grace"], "lead", "Four of us do. Send a million each.")
-        await self._say(self.lead, "grace", "On its way. I will check every count.")
+        await self._say(self._crew["grace"], "lead", "Four of us. Send a million at a time.")
+        await self._say(self.lead, "grace", "Sending. I will check every count.")
         await self.lead.await_peers(lambda peers: all(peers[n]["wake"] for n in self._crew))
 
     async def _say(self, sender: Agent, to: str | None, words: str) -> None:

@@ -9,8 +9,9 @@ import sys
 import time
 from math import isqrt
 
-_COUNT = re.compile(r"([\d,]+) primes from ([\d,]+) to ([\d,]+)")
-_RANGE = re.compile(r"Count the primes from ([\d,]+) to ([\d,]+)")
+_MILLION = 1_000_000
+_COUNT = re.compile(r"([\d,]+) primes in (\d+)-(\d+) million")
+_RANGE = re.compile(r"Sieve (\d+)-(\d+) million")
 
 
 def sieve(low: int, high: int) -> int:
@@ -40,18 +41,19 @@ def work(brief: str, seconds: float) -> str:
     if asked:
         low, high = map(_number, asked.groups())
         # The slip that gets a result sent back: until it is told, it takes 1 for a prime.
-        count = sieve(max(low, 1 if os.environ["GOSSIP_TURN"] == "1" else 2), high)
+        least = 1 if os.environ["GOSSIP_TURN"] == "1" else 2
+        count = sieve(max(low * _MILLION, least), high * _MILLION)
     else:
         counts, lows, highs = zip(*(map(_number, m) for m in _COUNT.findall(brief)), strict=True)
         count, low, high = sum(counts), min(lows), max(highs)
-    return f"{count:,} primes from {low:,} to {high:,}"
+    return f"{count:,} primes in {low}-{high} million"
 
 
 def check(result: str, low: int, high: int) -> str | None:
-    """What is wrong with a result, if anything."""
+    """What is wrong with the count for a range of millions, if anything."""
     if not (claim := _COUNT.search(result)):
         return "that is no count of primes"
-    error = _number(claim[1]) - (legendre(high - 1) - legendre(max(low - 1, 0)))
+    error = _number(claim[1]) - (legendre(high * _MILLION) - legendre(low * _MILLION))
     return f"off by {error}: is 1 a prime?" if error else None
 
 

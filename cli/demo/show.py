@@ -9,7 +9,7 @@ from gossip.cli.demo.play import HOME, Play
 from gossip.cli.demo.stage import Json, open_stage
 from gossip.cli.work import line
 
-_PACE, _WATCHED_PACE = 0.6, 2.2  # seconds for a worker's turn
+_PACE, _WATCHED_PACE = 0.6, 1.8  # seconds for a worker's turn
 _LAST_LOOK = 3.0
 
 
@@ -24,10 +24,13 @@ def narrated(tell: Callable[[str], None]) -> Json:
 
 
 def watched(caller: Json) -> Json:
-    """On the live screen. It closes by itself at the end, unless the user has pressed a key."""
+    """On the live screen. It closes by itself at the end, unless the user has pressed a key.
+
+    The report is empty if the user quits before the end.
+    """
     from gossip.cli.tui.app import App
 
-    async def show() -> Json:
+    async def show() -> Json | None:
         report: Json = {}
         async with open_stage() as stage, trio.open_nursery() as nursery:
             app = App(str(stage.folder / HOME), caller)
@@ -45,16 +48,16 @@ def watched(caller: Json) -> Json:
             nursery.start_soon(perform)
             await app.run()
             nursery.cancel_scope.cancel()
-        return report
+        return None if app.was_signalled and not report else report
 
     return _until_interrupted(show)
 
 
-def _until_interrupted(show: Callable[[], Awaitable[Json]]) -> Json:
+def _until_interrupted(show: Callable[[], Awaitable[Json | None]]) -> Json:
     """A signal cancels the show, and later ones cannot cut its cleaning short."""
 
-    async def main() -> Json:
-        report: Json = {}
+    async def main() -> Json | None:
+        report = None
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
             async with trio.open_nursery() as nursery:
 
@@ -67,6 +70,6 @@ def _until_interrupted(show: Callable[[], Awaitable[Json]]) -> Json:
                 nursery.cancel_scope.cancel()
         return report
 
-    if not (report := line.run(main)):
+    if (report := line.run(main)) is None:
         raise KeyboardInterrupt
     return report

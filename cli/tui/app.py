@@ -16,6 +16,7 @@ from gossip.cli.tui.pane import Json, Row
 from gossip.cli.tui.state import Prompt, State
 from gossip.cli.tui.steering import Steering
 from gossip.protocol.errors import Refusal
+from gossip.protocol.identity import check_name
 
 _FRAME = 1 / 60
 _FAR = 10**9
@@ -37,7 +38,10 @@ class App:
         self.state = State()
         self.was_touched = self.was_signalled = False
         self._home, self._gossip = home, gossip
-        self._caller = {"name": caller["name"], "user": caller["user"]}
+        self._caller = {
+            "name": caller["name"] and check_name(caller["name"]),
+            "user": caller["user"],
+        }
         self._changed, self._following = trio.Event(), trio.CancelScope()
 
     async def run(self) -> None:
@@ -71,17 +75,23 @@ class App:
 
     def _hear(self, news: Json) -> None:
         state = self.state
-        if news == {"trouble": state.world["trouble"]}:
+        if self._following.cancel_called or news == {"trouble": state.world["trouble"]}:
             return
         state.hear(news)
-        if (opened := state.page) and opened.row and not state.prompt:
-            if (now := state.latest(opened.row)) and now.item != opened.row.item:
-                self._start(partial(self._reopen, opened, now))
         self._changed.set()
+
+    def _freshen_page(self) -> None:
+        """An open page follows its item, but holds still while the user replies to it."""
+        opened = self.state.page
+        if opened and opened.row and not self.state.prompt:
+            if (now := self.state.latest(opened.row)) and now.item != opened.asked_for:
+                opened.asked_for = now.item
+                self._start(partial(self._reopen, opened, now))
 
     async def _draw(self, display: Display) -> None:
         while True:
             self._changed = trio.Event()
+            self._freshen_page()
             display.show(screen.draw(self.state, *display.size()))
             await trio.sleep(_FRAME)
             with trio.move_on_after(60) as minute:
@@ -157,16 +167,13 @@ class App:
             prompt.edit(key.name)
 
     def _switch(self, step: int) -> None:
-        world = self.state.world
-        hashes = [gossip["hash"] for gossip in world["gossips"]]
-        if len(hashes) < 2:
+        gossips, current = self.state.world["gossips"], self.state.world["gossip"]
+        if len(gossips) < 2:
             raise Refusal("there is no other gossip here")
-        current = self._gossip if self._gossip in hashes else world["gossip"]["hash"]
-        self._gossip = hashes[(hashes.index(current) + step) % len(hashes)]
+        at = gossips.index(current) if current in gossips else 0
+        self.state.switch(gossips[(at + step) % len(gossips)])
+        self._gossip = self.state.world["gossip"]["hash"]
         self._following.cancel()
-        self.state.page = None
-        for pane in self.state.panes:
-            pane.release()
 
     def _steering(self) -> Steering:
         return Steering(self._home, self.state.world)

@@ -14,7 +14,8 @@ from gossip.cli import text
 Line = list[Segment]
 
 ACCENT, DIM, GOOD, DUE, BAD = "cyan", "dim", "green", "yellow", "red"
-_NAME_COLOURS = "cyan", "magenta", "blue", "green", "bright_magenta", "bright_cyan", "bright_blue"
+# Mid tones, which can be read on a light background as on a dark one.
+_NAME_COLOURS = [f"color({n})" for n in (37, 69, 135, 168, 173, 71, 39, 143, 105, 170, 73)]
 # Terminals disagree on the width of joined, tinted and restyled emoji, which would bend borders.
 _UNMEASURABLE = dict.fromkeys([0x200D, 0xFE0F, *range(0x1F3FB, 0x1F400)])
 _BREAKS = {ord("\n"): " ", ord("\t"): " "}

@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 
 import trio
 
-from gossip.cli.client import Client
+from gossip.cli.client import Absent, Client, Lost
 from gossip.protocol.errors import Refusal
 
 Json = dict[str, Any]
 R = TypeVar("R")
 
 _RETRY = 0.25
+_ABSENT = "no supervisor is running: any command, such as `gossip status`, starts one"
 
 
 async def in_thread(home: str, caller: Json, job: Callable[[Client], R]) -> R:
@@ -36,13 +37,26 @@ async def call(home: str, caller: Json, op: str, /, **args: object) -> Any:
 async def follow(home: str, caller: Json, gossip: str, hear: Callable[[Json], None]) -> None:
     """Pass on each change to a gossip, for ever. While there can be none, `trouble` says why."""
 
+    is_over = False  # the thread outlives a cancel, and must not be heard after it
+
+    def pass_on(news: Json) -> bool:
+        if not is_over:
+            hear(news | {"trouble": ""})
+        return not is_over
+
     def stream(client: Client) -> None:
         for chunk in client.download("watch", gossip=gossip):
-            trio.from_thread.run_sync(hear, json.loads(chunk) | {"trouble": ""})
+            if not trio.from_thread.run_sync(pass_on, json.loads(chunk)):
+                return
 
-    while True:
-        try:
-            await in_thread(home, caller, stream)
-        except Refusal as refusal:
-            hear({"trouble": str(refusal)})
-        await trio.sleep(_RETRY)
+    try:
+        while True:
+            try:
+                await in_thread(home, caller, stream)
+            except (Absent, Lost):
+                hear({"trouble": _ABSENT})
+            except Refusal as refusal:
+                hear({"trouble": str(refusal)})
+            await trio.sleep(_RETRY)
+    finally:
+        is_over = True

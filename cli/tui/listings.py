@@ -31,7 +31,7 @@ PEERS = (
 )
 PLANS = (
     Column("SUBTASK", 24),
-    Column("STATE", 14),
+    Column("STATE", 15),
     Column("WORKER", 14),
     Column("VERDICT, AND ← WHAT IT COMES AFTER", 14),
 )
@@ -138,7 +138,7 @@ def _meter(run: Json) -> Line:
 def _banner(run: Json) -> Line:
     words = "canceled" if run["canceled"] else run["state"].replace("waiting", "running")
     colour = {"done": GOOD, "failed": BAD, "canceled": DIM}.get(words, ACCENT)
-    goal = span(text.line(run["goal"], 200) or f"run {run['run']}", "bold")
+    goal = span(text.line(run["goal"], 200) or run["kind"], "bold")
     counts = f"{run['counts'].get('done', 0)}/{sum(run['counts'].values())}"
     parts = goal, span(f"{words} {counts}", colour), cells.name(run["owner"]), span(run["run"], DIM)
     return cells.join(_DOT, parts)
@@ -185,7 +185,7 @@ def _task(task: Json, names: Names) -> list[Line]:
     latest = task["note"] or task["result"] or ""
     if task["pending"]:
         latest = f"{task['pending']} is on its way"
-    brief = text.line(task["brief"].strip().partition("\n")[0], 48 if latest else 0)
+    brief = text.line(task["brief"], 44 if latest else 0)
     words = flat(brief, DIM if task["state"] in ENDED else "")
     said = flat(latest, DUE if task["awaiting"] or task["verb"] == "revise" else DIM)
     return [

@@ -48,6 +48,7 @@ class Content:
 class Page:
     def __init__(self, content: Content, row: Row | None = None) -> None:
         self.content, self.row = content, row
+        self.asked_for = row.item if row else None  # the latest version that has been fetched
         self._lines: list[Line] = []
         self._width = self._top = 0
         self._height = 1
@@ -136,7 +137,7 @@ def of_task(task: Json, names: Names) -> Content:
     }
     said = {"ask": "Question", "revise": "Change request", "fail": "Failure"}
     headings = {"brief": "Brief", "note": said.get(task["verb"], task["verb"].title())}
-    headings["result"] = "Result"
+    headings["result"] = "Result" if task["verb"] in ("result", "approve") else "Earlier result"
     command = f"gossip task show {task['task']} --as {task['owner']}"
     bodies = [
         _body(heading, task[key], task.get(f"{key}_data"), f"{key}_body" in task, command)

@@ -77,6 +77,10 @@ class Pane:
         rows = self.listing.rows
         return len(rows) + titled if rows else len(cells.wrap(self.listing.empty, width - 2))
 
+    def natural_width(self) -> int:
+        pairs = zip(self._widths, self._columns, strict=True)
+        return sum(max(width, len(column.title)) + _GAP for width, column in pairs if width)
+
     def position(self) -> str:
         count = len(self.listing.rows)
         return f"{self._top + 1}-{self._top + self._height}/{count}" if count > self._height else ""
@@ -114,7 +118,8 @@ class Pane:
         }
 
         def left() -> int:
-            return room - sum(widths.values()) - _GAP * len(widths)
+            gaps = len(widths) if self._widths[-1] else len(widths) - 1
+            return room - sum(widths.values()) - _GAP * gaps
 
         for at in sorted(widths, key=lambda at: -fixed[at].spare):
             if left() < min(last.most, self._widths[-1]) and fixed[at].spare:

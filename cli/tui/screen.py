@@ -11,6 +11,7 @@ from gossip.cli.tui.state import Prompt, State
 
 _LEAST_WIDTH, _LEAST_HEIGHT = 40, 16
 _TWO_COLUMNS = 140  # from this width
+_PLAN_WIDTH = 88
 _COLUMN_TITLES = 30  # from this height
 _KEYS = (
     "tab pane,↑↓ scroll,enter open,g gossip,z zoom,h actors,p pause wakes,? help,"
@@ -67,7 +68,7 @@ def _head(world: Json, width: int) -> Line:
 
 def _health(world: Json) -> Line:
     if world["trouble"]:
-        return span(" no supervisor ", f"bold reverse {BAD}")
+        return span(" disconnected ", f"bold reverse {BAD}")
     if "health" not in world:
         return []
     health, wakes = world["health"], world["wakes"]
@@ -95,7 +96,8 @@ def _body(state: State, width: int, height: int, titled: bool) -> list[Line]:
         return _stack([state.focus], state.focus, width, height, True)
     if width < _TWO_COLUMNS:
         return _stack(state.panes, state.focus, width, height, titled)
-    split = min(width // 2, 92)
+    wanted = _PLAN_WIDTH if state.plans.listing.rows else _LEAST_WIDTH
+    split = min(width // 2, max(wanted, state.peers.natural_width() + 2))
     left = _stack(state.panes[:2], state.focus, split, height, titled)
     right = _stack(state.panes[2:], state.focus, width - split, height, titled)
     return [one + other for one, other in zip(left, right, strict=True)]
@@ -104,7 +106,7 @@ def _body(state: State, width: int, height: int, titled: bool) -> list[Line]:
 def _welcome(world: Json, width: int, height: int) -> list[Line]:
     lines: list[Line] = []
     if "health" in world or world["trouble"]:
-        lines = [span("Nobody here is in a gossip yet. In another terminal:", "bold"), []]
+        lines = [span("There is no gossip to show. In another terminal:", "bold"), []]
         lines += [span(f"{run:24}", ACCENT) + span(does) for run, does in _WELCOME.items()]
     margin = span(" " * ((width - max(map(cells.width, lines), default=0)) // 2))
     above: list[Line] = [[]] * ((height - len(lines)) // 2)
@@ -152,7 +154,7 @@ def _frame(boxes: list[_Box], width: int) -> list[Line]:
 
 
 def _foot(state: State, width: int) -> list[Line]:
-    trouble = state.world["trouble"] and "waiting for the supervisor: " + state.world["trouble"]
+    trouble = state.world["trouble"]
     notice, is_bad = (state.notice, state.is_complaint) if state.notice else (trouble, True)
     said = cells.wrap(notice, width - 2)[:3] if notice else []
     lines = [span(f" {line}", BAD if is_bad else DUE) for line in said]

@@ -81,6 +81,13 @@ class State:
             if sections & news.keys():
                 pane.fill(listing(self.world))
 
+    def switch(self, gossip: Json) -> None:
+        """At once, so that the very next key acts in the new gossip and on nothing of the old."""
+        self.page = None
+        self.hear({"gossip": gossip, "peers": [], "runs": [], "tasks": [], "messages": []})
+        for pane in self.panes:
+            pane.release()
+
     def refresh_ages(self) -> None:
         self.tasks.fill(listings.tasks(self.world))
 
