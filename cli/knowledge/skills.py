@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 import unicodedata
@@ -72,8 +73,8 @@ def _read(root: Path) -> Contents:
 
 
 def _folder(context: Context, given: str) -> Path:
-    if not (root := Path(os.path.realpath(context.path(given)))).is_dir():
-        raise Refusal(f"{given} is not a folder; give the one that holds SKILL.md")
+    if not given or not (root := Path(os.path.realpath(context.path(given)))).is_dir():
+        raise Refusal(f"{given!r} is not a folder; give the one that holds SKILL.md")
     return root
 
 
@@ -133,7 +134,7 @@ def _received(context: Context, id: str) -> Contents:
 
 def load(context: Context, given: str) -> tuple[Skill, Json]:
     """From a folder or a message's id, if it is as it was signed and its publisher is trusted."""
-    is_id = not given.strip("0123456789abcdef") and not os.path.exists(context.path(given))
+    is_id = re.fullmatch("[0-9a-f]+", given) and not os.path.exists(context.path(given))
     contents = _received(context, given) if is_id else _read(_folder(context, given))
     skill = _match(contents, f"the skill in message {given}" if is_id else given)
     signer = context.call("record.signer", record=codec.plain(skill.record))

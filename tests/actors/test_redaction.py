@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from gossip.actors.redaction import redact
@@ -30,3 +33,11 @@ def test_only_the_secret_goes():
         'mkdir -p x; {"password": "[redacted-password]", "to": "[redacted-email]", "n": 3}'
     )
     assert clean.found == {"password": 1, "email": 1}
+
+
+def test_neither_a_supervisor_nor_a_command_loads_the_detectors_to_start():
+    script = (
+        "import sys; from gossip.cli import command, root; root.all_features(); "
+        "command.everything(); print({'detect_secrets', 'phonenumbers'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True) == "set()\n"

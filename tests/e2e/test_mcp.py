@@ -260,3 +260,13 @@ async def test_the_official_python_client(pair):
         result = await client.call_tool("inbox", {"wait": 45})
     assert "| from python" in result.content[0].text
     assert texts(bob.json("inbox")) == []
+
+
+def test_an_insight_takes_one_call_and_its_memory_file_stays_in_the_workspace(pair):
+    _, bob, tools = pair
+    lesson = {"text": "Pin the compiler.", "topic": "ci"}
+    id = tools.json("insight", action="learn", options={"adopt": True}, **lesson)["id"]
+    assert "> Pin the compiler." in (bob.cwd / "INSIGHTS.md").read_text()
+    assert id in tools("insight", action="search", text="compiler pin")
+    outside = {"memory": "../AGENTS.md"}
+    assert "outside" in tools.refused("insight", action="adopt", id=id, options=outside)
