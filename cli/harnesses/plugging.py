@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from attrs import frozen
 
 from gossip.cli import harnesses
 from gossip.cli.checks import Check
+from gossip.cli.files import replace
 from gossip.cli.harnesses import setup
 from gossip.cli.harnesses.adapter import Adapter
 from gossip.cli.harnesses.settings import SettingsFile
@@ -86,7 +86,7 @@ def _apply(file: File, plug: bool, dry_run: bool) -> Change:
         if new == old:
             return Change(file.path, KEPT)
         if not dry_run:
-            _remove(path) if new is None else _write(path, new)
+            _remove(path) if new is None else replace(path, [new.encode()], 0o600)
     except UnicodeError:
         return Change(file.path, SKIPPED, "it is not UTF-8")
     except (ValueError, RecursionError) as error:
@@ -94,22 +94,6 @@ def _apply(file: File, plug: bool, dry_run: bool) -> Change:
     except OSError as error:
         return Change(file.path, SKIPPED, error.strerror or str(error))
     return Change(file.path, REMOVED if new is None else CREATED if old is None else UPDATED)
-
-
-def _write(path: Path, text: str) -> None:
-    """Whole or not at all, and as private as it was."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(descriptor)
-        if path.exists():
-            shutil.copymode(path, draft)
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
 
 
 def _remove(path: Path) -> None:
