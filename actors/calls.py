@@ -23,6 +23,7 @@ from gossip.protocol.framing import frame
 
 Json = dict[str, Any]
 Operation = Callable[..., Awaitable[Any]]
+_dump = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 class Client:
@@ -36,7 +37,7 @@ class Client:
     async def answer(self, **answer: object) -> None:
         if self.downloading:  # however it ended, the client is still reading chunks
             await self.send(b"")
-        await self.send(json.dumps(answer, ensure_ascii=False).encode(errors="replace"))
+        await self.send(_dump(answer).encode(errors="replace"))
 
     async def send(self, body: bytes) -> None:
         self.downloading &= bool(body)

@@ -1,6 +1,7 @@
 """Events and tasks as clients see them. Every view is plain JSON, and has a size cap."""
 
 from contextlib import suppress
+from functools import lru_cache
 
 from gossip.actors.calls import Json
 from gossip.actors.scopes import Node
@@ -18,6 +19,7 @@ BODY_CAP = 16_000  # characters of one body
 OUTPUT_CAP = 24_000  # of all the bodies in one answer; harnesses cut tool output near 30,000
 WHOLE = MAX_ENTRY
 _LINE_CAP = 200
+_fingerprint = lru_cache(256)(fingerprint)
 
 
 def parts_view(parts: list[Part], cap: int) -> Json:
@@ -42,7 +44,7 @@ def parts_view(parts: list[Part], cap: int) -> Json:
 
 
 def event_view(node: Node, event: Event, cap: int = BODY_CAP) -> Json:
-    author = fingerprint(event.author)
+    author = _fingerprint(event.author)
     view = {
         "id": event.id,
         "kind": event.kind,

@@ -1,8 +1,7 @@
 """An actor: private state, a mailbox, and one task that takes its messages in batches."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import ClassVar, Generic, TypeVar
 
 import trio
@@ -50,23 +49,31 @@ class Actor(Generic[M]):
             async with trio.open_nursery() as self.nursery:
                 await self.start()
                 ready()
+                deadline = self.deadline()
                 while True:
-                    if batch := await mailbox.receive(self.deadline()):
+                    if batch := await mailbox.receive(deadline):
                         await self.handle_batch(batch)
-                    if trio.current_time() >= self.deadline():
+                    deadline = self.deadline()
+                    if deadline != math.inf and trio.current_time() >= deadline:
                         await self.on_deadline()
+                        deadline = self.deadline()
         finally:
             self.stop()
 
 
-@contextmanager
-def refusing(*messages: object) -> Iterator[None]:
+class refusing:  # not a generator, as every message passes through one
     """A refusal answers the requests that met it. With nobody to answer, it is a crash."""
-    try:
-        yield
-    except Refusal as refusal:
-        requests = [message for message in messages if isinstance(message, Request)]
-        if not requests:
-            raise
+
+    def __init__(self, *messages: object) -> None:
+        self._messages = messages
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        if not isinstance(error, Refusal):
+            return False
+        requests = [message for message in self._messages if isinstance(message, Request)]
         for request in requests:
-            request.reply.fail(refusal)
+            request.reply.fail(error)
+        return bool(requests)

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from gossip.protocol import codec, lock
 from gossip.protocol.cipher import Cipher
@@ -13,7 +13,8 @@ T = TypeVar("T")
 
 SCHEMA_VERSION = 1
 FILE = "gossip.db"
-_KEY_SIZE = 32
+_KEY_SIZE, _TAG_SIZE = 32, 16
+_HOT_SIZE, _OBJECT_SIZE = 3 << 20, 500  # bytes: about one window of a link's batches
 # Running workers, and the keys that they named with `--allow`. Neither outlives its connection.
 _TEMPORARY = """
     CREATE TEMP TABLE workers (holder, identity, label, may_write);
@@ -28,6 +29,10 @@ class Db:
             home / FILE, isolation_level=None, cached_statements=512
         )
         self.execute, self.executemany = connection.execute, connection.executemany
+        # The last two generations of `seal_hot`'s values, by their authentication tags.
+        self._hot: dict[bytes, Any] = {}
+        self._warm: dict[bytes, Any] = {}
+        self._hot_size = 0
         try:
             version = self.execute("PRAGMA user_version").fetchone()[0]
             if version > SCHEMA_VERSION:
@@ -37,7 +42,7 @@ class Db:
             # NORMAL survives kill -9. What must survive a power cut waits for a `Sync`.
             connection.executescript(
                 "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY;"
-                " PRAGMA secure_delete=FAST"
+                " PRAGMA secure_delete=FAST; PRAGMA wal_autocheckpoint=2000"
             )
             if not version:
                 files = sorted(Path(__file__).with_name("schema").glob("*.sql"))
@@ -53,8 +58,18 @@ class Db:
     def seal(self, value: object) -> bytes:
         return self.cipher.seal(codec.encode(value))
 
+    def seal_hot(self, value: object, encoded: bytes | None = None) -> bytes:
+        """For an immutable value that will soon be read back: `open` need not decode it."""
+        sealed = self.cipher.seal(encoded or codec.encode(value))
+        self._hot_size += len(sealed) + _OBJECT_SIZE
+        if self._hot_size > _HOT_SIZE:
+            self._hot, self._warm, self._hot_size = {}, self._hot, 0
+        self._hot[sealed[-_TAG_SIZE:]] = value
+        return sealed
+
     def open(self, kind: type[T], sealed: bytes) -> T:
-        return codec.decode(kind, self.cipher.open(sealed))
+        known = self._hot.get(tag := sealed[-_TAG_SIZE:]) or self._warm.get(tag)
+        return known if type(known) is kind else codec.decode(kind, self.cipher.open(sealed))
 
 
 def _local_key(path: Path, create: bool) -> bytes:

@@ -25,7 +25,7 @@ def save(db: Db, member: int, tasks: list[Task], now: float) -> None:
     db.executemany(
         "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?5, ?6)"
         " ON CONFLICT DO UPDATE SET open = ?4, updated = ?5, sealed = ?6",
-        [(member, t.id, t.peer, not t.phase.final, now, db.seal(t)) for t in tasks],
+        [(member, t.id, t.peer, not t.phase.final, now, db.seal_hot(t)) for t in tasks],
     )
 
 
