@@ -1,7 +1,7 @@
 """Strict CBOR, and the one place where loose data becomes typed."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin
 
 import cattrs
 import cbor2
@@ -41,8 +41,26 @@ def _integer(value: Any, _: Any) -> int:
     return value
 
 
+def _is_sequence(kind: Any) -> bool:
+    return get_origin(kind) is list or (get_origin(kind) is tuple and ... in get_args(kind))
+
+
+def _sequence(kind: Any) -> Callable[[Any, Any], Any]:
+    """cattrs would take any iterable, and so make a list of a text's characters."""
+    make, item = get_origin(kind), get_args(kind)[0]
+    hook = converter.get_structure_hook(item)
+
+    def check(value: Any, _: Any) -> Any:
+        if type(value) is not list and type(value) is not tuple:
+            raise TypeError(f"expected a list, not {type(value).__name__}")
+        return make([hook(each, item) for each in value])
+
+    return check
+
+
 _NO_TAGS = _NoTags()
 converter = cattrs.Converter(omit_if_default=True, detailed_validation=False)
+converter.register_structure_hook_factory(_is_sequence, _sequence)
 converter.register_structure_hook(int, _integer)
 converter.register_structure_hook(float, _exactly(float, int))
 for _kind in (str, bytes, bool):

@@ -1,6 +1,5 @@
 """The store actor. All the jobs waiting in its mailbox share one commit."""
 
-import os
 import sqlite3
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import trio
 from attrs import frozen
 
+from gossip.actors import disk
 from gossip.actors.runtime.actor import Actor
 from gossip.actors.runtime.mailbox import Request
 from gossip.actors.store.database import FILE, Db
@@ -86,15 +86,15 @@ class Store(Actor[Transact[Any] | Sync | Scrub]):
             return StoreFailed(f"the disk that holds {self._home} is full; free some space")
         if code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_BUSY):
             return StoreFailed(f"cannot write to {self._home} ({error}); is the disk full?")
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return StoreFailed(
+                f"{self._home / FILE} is damaged; restore the home from a backup, "
+                "or move it aside to start afresh"
+            )
         return error
 
     async def _sync(self, requests: list[Sync]) -> None:
         # A checkpoint syncs what it moves out of the write-ahead log, so only the log is left.
-        await trio.to_thread.run_sync(_fsync, self._home / f"{FILE}-wal")
+        await trio.to_thread.run_sync(disk.sync, self._home / f"{FILE}-wal")
         for request in requests:
             request.reply.give(None)
-
-
-def _fsync(path: Path) -> None:
-    with path.open("rb") as file:
-        os.fsync(file.fileno())

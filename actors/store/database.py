@@ -5,6 +5,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any, TypeVar
 
+from gossip.actors import disk
 from gossip.protocol import codec, lock
 from gossip.protocol.cipher import Cipher
 from gossip.protocol.errors import Refusal
@@ -42,7 +43,8 @@ class Db:
             # NORMAL survives kill -9. What must survive a power cut waits for a `Sync`.
             connection.executescript(
                 "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY;"
-                " PRAGMA secure_delete=FAST; PRAGMA wal_autocheckpoint=2000"
+                " PRAGMA secure_delete=FAST; PRAGMA wal_autocheckpoint=2000;"
+                " PRAGMA checkpoint_fullfsync=ON"
             )
             if not version:
                 files = sorted(Path(__file__).with_name("schema").glob("*.sql"))
@@ -73,11 +75,11 @@ class Db:
 
 
 def _local_key(path: Path, create: bool) -> bytes:
-    if create:
+    if create and not (path.exists() and path.stat().st_size):  # an old key may open a backup
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.write(os.urandom(_KEY_SIZE))
-            file.flush()
-            os.fsync(file.fileno())
+        disk.sync(path)
+        disk.sync(path.parent)
     elif not path.exists():
         raise Refusal(f"{path} is missing, and the store cannot be read without it; restore it")
     key = path.read_bytes()

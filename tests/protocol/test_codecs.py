@@ -108,3 +108,10 @@ def test_frames_survive_any_chunking(bodies, step):
     frames.feed(frame(bytes(41))[:4])
     with pytest.raises(Oversized):
         frames.pop()
+
+
+@pytest.mark.parametrize("kind", [list[str], tuple[str, ...]])
+def test_a_text_is_not_a_list_of_its_characters(kind):
+    assert list(codec.parse(kind, ["ab"])) == ["ab"]
+    with pytest.raises(Malformed, match="expected a list"):
+        codec.parse(kind, "ab")

@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import re
 import shutil
 import signal
 import subprocess
@@ -86,7 +87,7 @@ class Agent:
             cwd=self.cwd,
             timeout=2 * PATIENCE,
         )
-        assert b"Traceback" not in done.stderr, done.stderr.decode()
+        assert not re.search(b"Traceback|internal error", done.stderr), done.stderr.decode()
         assert done.returncode == status, (done.returncode, done.stdout, done.stderr)
         return (done.stderr if status in (1, 2) else done.stdout).decode()
 
