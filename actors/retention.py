@@ -10,7 +10,7 @@ from gossip.actors.membership import publish_profile
 from gossip.actors.news import Grown, Mail
 from gossip.actors.scopes import Home, Resident
 from gossip.actors.store import expiry, members
-from gossip.actors.store.actor import Sync
+from gossip.actors.store.actor import Scrub, Sync
 from gossip.actors.store.expiry import Room
 from gossip.protocol.cipher import SealingKey
 from gossip.protocol.errors import Refusal
@@ -72,9 +72,12 @@ class Retention(Resident[Home, Grown]):
         """A key serves for one window, and is kept for one more, for mail that is on its way."""
         home, cutoff = self.scope, now - self._limits.window
         local = {m.row: m for node in home.nodes.values() for m in node.members.values()}
-        for row, secret in await home.transact(expiry.old_sealing_keys, cutoff):
+        erased = await home.transact(expiry.old_sealing_keys, cutoff)
+        for row, secret in erased:
             if member := local.get(row):
                 member.sealing_keys = [key for key in member.sealing_keys if key.secret != secret]
+        if erased:
+            await home.store.ask(Scrub())
         for row in await home.transact(expiry.due_for_a_key, cutoff, now) & local.keys():
             key = SealingKey(os.urandom(32), os.urandom)
             await home.transact(members.add_sealing_key, row, key.secret, now)

@@ -2,13 +2,14 @@
 
 from attrs import field, frozen, validators
 
+from gossip.protocol import log
 from gossip.protocol.a2a import Message, Part, Task
 from gossip.protocol.identity import check_name
 from gossip.protocol.log import LogId, Position
 
 MAX_ENTRY = 256 << 10  # encoded; longer text travels as a blob
 
-PROFILE, ABOUT, RECEIPTS = "profile", "about", "receipts"
+PROFILE, ABOUT, RECEIPTS = log.PROFILE, "about", "receipts"
 
 
 @frozen

@@ -14,10 +14,9 @@ from collections.abc import Callable, Iterable
 
 from attrs import define, evolve, field, frozen
 
-from gossip.protocol.entries import PROFILE
 from gossip.protocol.errors import Malformed
 from gossip.protocol.heads import Heads
-from gossip.protocol.log import START, Batch, Header, Log, LogId, Position
+from gossip.protocol.log import PROFILE, START, Batch, Header, Log, LogId, Position
 from gossip.protocol.quota import MAX_LOGS, Quota
 from gossip.protocol.repair import Doubts, Watches
 
@@ -322,7 +321,8 @@ class Exchange:
                 )  # it may be out of turn, or not stored
             if not (judged := self._judge(header, carried, staged)):
                 continue
-            if not judged.lost or not (ask := self._doubts.hear(log, node, self._ahead(log), now)):
+            doubtful = judged.lost or self._is_nameless(header.log, staged)
+            if not doubtful or not (ask := self._doubts.hear(log, node, self._ahead(log), now)):
                 self._hops[log] = min(max(carried.hops, 0) + 1, _MAX_HOPS)
                 accepted.append(self._stage(judged, staged))
             elif ask != node:
@@ -331,6 +331,12 @@ class Exchange:
             self._out.append(Send(node, Credit(peer.owed)))
             peer.owed = 0
         return accepted
+
+    def _is_nameless(self, log: Log, staged: dict[LogId, Position]) -> bool:
+        """Whether a log's first words have overtaken the profile that says whose they are."""
+        if log.id in self._logs or log.id in staged or log.subject:
+            return False
+        return log.profile.id not in self._logs and log.profile.id not in staged
 
     def _admits(self, header: Header, carried: Carried) -> bool:
         log = header.log

@@ -22,6 +22,7 @@ MAX_ENTRIES = 4096  # in a batch: an entry's index is three hex digits of its id
 MAX_PAYLOAD = 512 << 10
 MARK_SIZE = 8
 EVERYONE = b""
+PROFILE = "profile"
 
 LogId = bytes
 
@@ -45,6 +46,11 @@ class Log:
     @cached_property
     def id(self) -> LogId:
         return digest(codec.encode(self), 16)
+
+    @property
+    def profile(self) -> "Log":
+        """The register that names this log's author."""
+        return Log(self.gossip, self.author, self.node, subject=PROFILE)
 
     def entry_ids(self, epoch: int, after: Position, count: int) -> list[str]:
         """Ids follow from the position, so nobody can choose one that is another's."""

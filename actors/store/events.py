@@ -21,6 +21,7 @@ _SELECT = """
 """
 _ALL = _SELECT.format(source="events e")
 _UNREAD = _SELECT.format(source="unread u CROSS JOIN events e ON seq = u.event")
+_UNREAD_OF_TASK = _SELECT.format(source="events e CROSS JOIN unread u ON u.event = seq")
 # What one member may see: all that was said to everyone, and its own side of the rest.
 VISIBLE = "e.gossip = ? AND (e.recipient = x'' OR ? IN (e.author, e.recipient))"
 LAST = 2**62
@@ -115,8 +116,10 @@ def _first_held(db: Db, member: int) -> int:
 
 def unread(db: Db, member: int, task: str | None = None) -> Iterator[Event]:
     """Oldest first."""
-    clause = "member = ? AND event < ?" + (" AND e.task = ? AND e.task != ''" if task else "")
-    values = (member, _first_held(db, member), *([task] if task else []))
+    clause, values = "member = ? AND event < ?", (member, _first_held(db, member))
+    if task:
+        clause += " AND e.task = ? AND e.task != '' ORDER BY seq"
+        return select(db, clause, (*values, task), _UNREAD_OF_TASK)
     return select(db, f"{clause} ORDER BY event", values, _UNREAD)
 
 

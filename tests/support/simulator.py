@@ -108,8 +108,8 @@ class Node:
 
     def start(self, *contacts):
         self.running, self.life, self._slept, self._armed = True, self.life + 1, 0.0, math.inf
-        self.wires, self._epochs, self._dreams = {}, {}, []
-        lasts = [batches[-1] for batches in self.stored.values()]
+        self.wires, self.epochs, self._dreams = {}, {}, []
+        lasts = [batches[-1] for batches in self.stored.values() if batches]
         self.heads = Heads((header.log, header.last, batch.mark) for header, batch, _ in lasts)
         self.overlay = Overlay(self.id, Random(self.sim.random.random()), roams=True)
         self.exchange = Exchange(GOSSIP, self.heads, Quota([]), self._is_for, lambda _: True)
@@ -142,21 +142,27 @@ class Node:
         """Drop every payload, as retention does on a node whose clock has leapt."""
         for batches in self.stored.values():
             header, batch, written = batches[-1]
-            batches[:] = [(header, Batch(batch.signed, batch.signature, b""), written)]
+            if not header.log.subject:
+                batches[:] = [(header, Batch(batch.signed, batch.signature, b""), written)]
 
     def say(self, text, to=None):
         log = Log(GOSSIP, self.identity.key, self.id, to.identity.key if to else EVERYONE)
+        if log.profile.id not in self.heads.logs:
+            self._write(log.profile, self.identity.name)
+        self.sim.said[log].append(text)
+        self._write(log, text)
+        if to:
+            self.sim.at(self.sim.now, self._run_errand, to, log)
+
+    def _write(self, log, text):
         after, payload = self.heads.at(log.id), text.encode()
-        epoch = self._epochs.setdefault(log.id, next_epoch(after, self.wall))
+        epoch = self.epochs.setdefault(log.id, next_epoch(after, self.wall))
         mark = self.heads.marks.get(log.id, b"")
         header = Header(log, after, epoch, 1, int(self.wall * 1000), digest(payload), mark)
         signed = Batch.sign(self.identity, header, payload)
+        self.hops[signed.signature] = 0
         batch = SharedBatch(signed.signed, signed.signature, payload)
-        self.sim.said[log].append(text)
-        self.hops[batch.signature] = 0
         self.step(self._store, [Accepted(header, Carried(batch, 0))])
-        if to:
-            self.sim.at(self.sim.now, self._run_errand, to, log)
 
     def _run_errand(self, to, log):
         if to.heard[log] != self.sim.said[log]:
@@ -270,7 +276,7 @@ class Node:
                 self.hops[batch.signature] = source.hops[batch.signature] + 1
                 self.heard[item.header.log] += [batch.payload.decode()] if batch.payload else []
                 self.lost += item.lost
-            sim.counts["deliveries"] += len(accepted)
+            sim.counts["deliveries"] += sum(not item.header.log.subject for item in accepted)
             self._store(accepted)
 
     def _store(self, accepted):

@@ -3,6 +3,7 @@
 import errno
 import itertools
 import random
+import time
 from contextlib import asynccontextmanager
 
 import trio
@@ -20,7 +21,7 @@ class Port:
 
     def send(self, datagrams, to):
         world, port = self._world, self._world.ports.get(to)
-        if port and not {self.home, port.home} & world.unplugged:
+        if port and world.connects(self.home, port.home):
             port._queue += [(d, self.address) for d in datagrams if world.random() >= world.loss]
             port._arrived.unpark_all()
 
@@ -35,6 +36,20 @@ class Port:
         del self._world.ports[self.address]
 
 
+async def chunks_of(data):
+    yield data
+
+
+class Clock:
+    """A home's wall clock, which a test can set wrong or move on."""
+
+    def __init__(self, ahead=0.0):
+        self.ahead = ahead
+
+    def __call__(self):
+        return time.time() + self.ahead
+
+
 class Agent:
     """Calls a home's operations directly, as one identity."""
 
@@ -47,6 +62,21 @@ class Agent:
 
     async def member(self):
         return await self._call.member()
+
+    async def until(self, op, holds, /, **args):
+        """Wait until an operation's answer satisfies a condition."""
+
+        async def look():
+            return holds(await self(op, **args))
+
+        assert await self.home.bell.until(look, 60), await self(op, **args)
+
+    async def sees(self, *names):
+        """Wait until exactly these peers are online."""
+        online = sorted(names)
+        await self.until(
+            "peers", lambda a: [p["name"] for p in a["peers"] if p["online"]] == online
+        )
 
     async def mail(self, count=1):
         """Wait for so many events, other than comings and goings, and mark them read."""
@@ -65,7 +95,11 @@ class World:
         self._numbers = itertools.count(40_000)
         self._lives = {}
         self.ports, self.unplugged = {}, set()  # the latter holds homes' paths
+        self.apart = set()  # homes that reach each other, and no others
         self.loss, self.random = 0.0, random.Random(1).random
+
+    def connects(self, one, other):
+        return not {one, other} & self.unplugged and (one in self.apart) == (other in self.apart)
 
     async def home(self, name, **options):
         """Start a home, or start it again."""
@@ -88,6 +122,14 @@ class World:
         life, ended = self._lives.pop(home.path)
         life.cancel()
         await ended.wait()
+
+    async def joiner(self, name, beside, config="", **options):
+        """An agent with a new home, in the gossip that another is in."""
+        (self._folder / name).mkdir()
+        (self._folder / name / "config.toml").write_text(config)
+        agent = Agent(await self.home(name, **options), name)
+        await agent("join", hash=str((await beside.member()).node.hash))
+        return agent
 
     async def gossip(self, *names):
         """Agents in one gossip, each with a home of its own."""
