@@ -70,7 +70,8 @@ def _file_entries(
             if refused and not kind.held:  # what is held gets its refusal from whoever judges it
                 trust.turn_away(db, arrival.readers[0].row, log.author)
                 continue
-            rows.append((id, kind.name, entry.task_id, number, db.cipher.seal(encoded)))
+            sealed = db.seal_hot(entry, encoded) if arrival.readers else db.cipher.seal(encoded)
+            rows.append((id, kind.name, entry.task_id, number, sealed))
             if kind.held:
                 filed.held.add(kind.name)
             blobs = [blob for part in entry.parts if part.url and (blob := Blob.of(part))]
