@@ -42,6 +42,7 @@ class Talker:
                     self.client.call("document.merge", name="state", patch=patch)
             except Refusal:
                 self.doubtful.add(number)
+                assert len(self.doubtful) <= 2 * ROUNDS
                 self.client.close()
                 self.agent.run("peers")
             else:
