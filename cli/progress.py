@@ -17,20 +17,13 @@ def show(label: str, done: int = 0, total: int = 0) -> None:
     amount = f" {bar(done / total)} {text.size(done)} of {text.size(total)}" if total else ""
     # A line that wrapped could not be taken back.
     room = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
-    shown = _cut(_cut(text.line(label), room - len(amount)) + amount, room)
+    shown = text.cut(text.cut(text.line(label), room - len(amount)) + amount, room)
     print(f"\r\x1b[K{shown}", end="", file=sys.stderr, flush=True)
 
 
 def bar(share: float) -> str:
     filled = round(min(share, 1) * _BAR)
     return "━" * filled + "─" * (_BAR - filled)
-
-
-def _cut(line: str, room: int) -> str:
-    line = line[: max(room, 0)]
-    while line and text.width(line) > room:
-        line = line[:-1]
-    return line
 
 
 class Spinner:

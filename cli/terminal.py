@@ -9,7 +9,7 @@ import os
 import re
 import sys
 
-from gossip.cli import progress
+from gossip.cli import progress, text
 from gossip.cli.client import Client
 from gossip.cli.context import Context
 
@@ -48,6 +48,8 @@ class TerminalContext(Context):
 
     def emit(self, *results: Json) -> None:
         plain = "".join([f"{self.command.render(result)}\n" for result in results])
+        if re.match(_HEADER + "\n", plain):
+            plain = _fit(plain, os.get_terminal_size(1).columns or 80)
         self.write(plain if os.environ.get("NO_COLOR") else paint(plain))
 
 
@@ -64,6 +66,16 @@ def is_interactive() -> bool:
         return os.tcgetpgrp(0) == os.getpgrp()
     except OSError:  # it has no job control
         return True
+
+
+def _fit(plain: str, columns: int) -> str:
+    """A table's row may end with the start of a peer's words. Those are cut, and not wrapped."""
+
+    def fit(line: str) -> str:
+        ours, margin, theirs = line.partition("  | ")
+        return ours + (margin and margin + text.cut(theirs, columns - text.width(ours + margin)))
+
+    return "\n".join(map(fit, plain.split("\n")))
 
 
 def paint(plain: str) -> str:

@@ -74,6 +74,16 @@ def width(text: str) -> int:
     return sum(2 if east_asian_width(character) in "WF" else 1 for character in seen)
 
 
+def cut(line: str, room: int) -> str:
+    """A line that takes at most so many cells."""
+    if width(line) <= room:
+        return line
+    line = line[: max(room - 1, 0)]
+    while line and width(line) >= room:
+        line = line[:-1]
+    return line + "…"
+
+
 def lines(*parts: object) -> str:
     """The parts that have something to say, one to a line."""
     return "\n".join(str(part) for part in parts if part)

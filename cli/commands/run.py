@@ -1,3 +1,4 @@
+import signal
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
@@ -14,13 +15,15 @@ def _run(context: Context, args: Namespace) -> None:
     if args.no_tui or args.json or not terminal.is_interactive():
         return _serve(context)
     home = context.client.home
-    is_ours = not launcher.is_held(home)
-    pid = context.call("status")["pid"]
+    for number in (signal.SIGTERM, signal.SIGHUP):  # so that they too reach the `finally`
+        signal.signal(number, signal.default_int_handler)
+    is_ours, pid = not launcher.is_held(home), None
     try:
+        pid = context.call("status")["pid"]
         top.watch(context)
     finally:
         with suppress(Absent, Lost), Client(home, {}, start=False) as client:
-            if is_ours and client.call("status")["pid"] == pid:
+            if is_ours and pid in (None, client.call("status")["pid"]):
                 client.stop()
 
 

@@ -185,7 +185,7 @@ def _task(task: Json, names: Names) -> list[Line]:
     latest = task["note"] or task["result"] or ""
     if task["pending"]:
         latest = f"{task['pending']} is on its way"
-    brief = text.line(task["brief"], 44 if latest else 0)
+    brief = text.line(task["brief"].strip().partition("\n\n")[0], 44 if latest else 0)
     words = flat(brief, DIM if task["state"] in ENDED else "")
     said = flat(latest, DUE if task["awaiting"] or task["verb"] == "revise" else DIM)
     return [

@@ -110,7 +110,7 @@ class Steering:
             await self._call(owner, "task.act", id=id, verb=move, content={"text": words})
             return f"{_DONE[verb]} task {id[:8]}"
 
-        return _ask(verb, f"task {id[:8]} ({text.line(task['brief'], 24)}) as {owner}", act)
+        return _ask(verb, f"task {id[:8]} as {owner} ({text.line(task['brief'], 24)})", act)
 
     def _judge_subtask(self, run: Json, step: Json, verb: str) -> Prompt:
         owner, which = run["owner"], {"run": run["run"], "id": step["id"]}

@@ -100,6 +100,10 @@ def test_commands_have_colour_and_progress_only_on_a_terminal(agents):
     assert "\x1b" not in plain and plain in ESCAPE.sub("", peers.output).replace("\r", "")
     header, row = plain.splitlines()
     assert header.index("STATE") == cell_len(row[: row.index("online")])
+    alice.call("task.send", peer="審査員", content={"text": "宽" * 100})
+    with Terminal(alice, "task", "list", "--as", "alice") as listed:
+        listed.finish()
+    assert max(map(cell_len, ESCAPE.sub("", listed.output).splitlines())) in (79, 80)
     alice.run("inbox")
     with Terminal(alice, "inbox", "--as", "alice", "--wait", 90) as inbox:
         inbox.prints("waiting")
