@@ -9,13 +9,16 @@ import trio
 from attrs import evolve
 
 from gossip.actors.depot_blobs import Assembly, pieces
+from gossip.actors.documents import Documents, Export, Import
 from gossip.actors.limits import Limits
 from gossip.actors.runtime.mailbox import Reply
 from gossip.actors.scopes import Member, Node
-from gossip.actors.store import deposits
+from gossip.actors.store import deposits, roster
 from gossip.actors.store.actor import Sync
+from gossip.actors.store.database import Db
 from gossip.actors.store.deposits import Owed
 from gossip.actors.topic import Ingest, Topic
+from gossip.protocol import codec
 from gossip.protocol.depot import (
     MAX_LIFE,
     PAGE_ENVELOPES,
@@ -26,12 +29,13 @@ from gossip.protocol.depot import (
     DepotRequest,
     Kept,
 )
-from gossip.protocol.depot_parcels import Parcel, Parcels, Piece, arrived
+from gossip.protocol.depot_parcels import MAX_DOCUMENTS, Parcel, Parcels, Piece, arrived
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.exchange import Carried
-from gossip.protocol.log import LogId
+from gossip.protocol.log import Header, LogId
 
 _PATIENCE = 60.0  # for a whole envelope on a slow line
+_INTRODUCTION = 2.0  # for a keeper's link to bring the profile of a new author
 
 
 def uses_depots(node: Node) -> bool:
@@ -105,6 +109,15 @@ class DepotClient:
         node.bell.ring()
         return True
 
+    async def deposit_documents(self) -> int:
+        """Replace this node's copy of the documents. Returns its size."""
+        writes = await self._node.address(Documents).ask(Export())
+        if (size := sum(map(len, writes))) > MAX_DOCUMENTS:
+            raise Refusal(f"the documents are over {MAX_DOCUMENTS >> 10} KiB, and go by links only")
+        if writes:
+            await self._ask(DepotPut(self.parcels.documents, self.parcels.wrap_documents(writes)))
+        return size
+
     async def collect(self, box: bytes) -> None:
         """Take in what is new in a box. From a member's own, delete what is then safely ours."""
         node, member = self._node, self.own_boxes().get(box)
@@ -129,16 +142,23 @@ class DepotClient:
         node = self._node
         runs: list[tuple[bytes, list[Carried]]] = []
         loose: list[tuple[Piece, bytes]] = []
+        copies: list[list[bytes]] = []
         for kept in page:
             # What cannot be opened counts against its sender's quota until it expires.
             with suppress(Malformed):
                 parcel = self.parcels.unwrap(box, kept, member.sealing_keys if member else [])
                 if parcel.piece:
                     loose.append((parcel.piece, parcel.token))
+                elif parcel.writes:
+                    copies.append(parcel.writes)
                 else:
                     items = arrived(parcel, kept.held, node.home.clock(), retention(node))
                     runs.append((parcel.token, items))
         everything = [item for _, items in runs for item in items]
+        if box != self.parcels.registers:
+            await self._learn_names(everything)
+        for writes in copies:
+            await node.address(Documents).ask(Import(writes))
         finished = iter(await node.address(Topic).ask(Ingest(everything)))
         tokens = [token for token, items in runs if all([*islice(finished, len(items))])]
         if len(tokens) < len(runs):
@@ -146,6 +166,17 @@ class DepotClient:
         for piece, token in loose:
             tokens += await self._assembly.take(piece, token)
         return tokens
+
+    async def _learn_names(self, items: list[Carried]) -> None:
+        """A profile that was left since we last looked must be filed before its author's words."""
+        node = self._node
+        if self._relay:
+            if not await node.transact(_knows_authors, node.row, items):
+                await self.collect(self.parcels.registers)
+        else:
+            await node.bell.until(
+                lambda: node.transact(_knows_authors, node.row, items), _INTRODUCTION
+            )
 
     async def _ask(self, request: DepotRequest) -> list[Kept]:
         async with self._turn:
@@ -157,3 +188,11 @@ class DepotClient:
             with trio.move_on_after(_PATIENCE):
                 return await self._awaited[number].wait()
             raise Refusal("the depot does not answer")
+
+
+def _knows_authors(db: Db, gossip: int, items: list[Carried]) -> bool:
+    authors = set()
+    for item in items:
+        with suppress(Malformed):
+            authors.add(codec.decode(Header, item.batch.signed).log.author)
+    return all(roster.peer(db, gossip, author) for author in authors)

@@ -50,6 +50,23 @@ class CaughtUp(Request[bool]):
     """Whether we have had all that some neighbour had when it linked, or have no neighbour."""
 
 
+@frozen(eq=False)
+class Export(Request[list[bytes]]):
+    """Every write as it was signed, in clock order."""
+
+
+@frozen(eq=False)
+class Import(Request[None]):
+    """Another node's export, which came by no link. Answered once it is committed."""
+
+    writes: list[bytes]
+
+
+@frozen
+class Merged:
+    """News: a local member has changed a document."""
+
+
 class Documents(Resident[Node, Any]):
     name = "documents"
     hears = (LinkUp, LinkDown)
@@ -74,6 +91,17 @@ class Documents(Resident[Node, Any]):
                 with refusing(message):
                     self._documents.merge(member.identity, name, patch, self.scope.home.clock())
                 await self._commit()
+                self.scope.announce(Merged())
+                message.reply.give(None)
+            case Export():
+                writes = sorted(self._documents.writes.values(), key=lambda write: write.clock)
+                message.reply.give([write.signed for write in writes])
+            case Import(signed):
+                now, wall = trio.current_time(), self.scope.home.clock()
+                with suppress(Malformed):  # what came before the bad write is sound
+                    self._sync.handle_writes(b"", signed, now, wall)
+                await self._commit(catching_up=True)
+                self.scope.bell.ring()
                 message.reply.give(None)
             case Read(name):
                 message.reply.give(self._documents.value(name))

@@ -1,20 +1,21 @@
 """What members put in envelopes, and in which box. Only holders of the content key know either.
 
-A parcel is a run of batches from one log, or a piece of a blob that they name. One for a single
-member is sealed to that member whole, headers and token too, so the other members can neither read
-nor delete it.
+A parcel is a run of batches from one log, a piece of a blob that they name, or a copy of the shared
+documents. One for a single member is sealed to that member whole, headers and token too, so the
+other members can neither read nor delete it.
 """
 
 from attrs import evolve, field, frozen, validators
 
 from gossip.protocol import codec
 from gossip.protocol.cipher import Cipher, Entropy, SealingKey, derive
-from gossip.protocol.depot import NAME_SIZE, Envelope, Kept, lock_of
+from gossip.protocol.depot import MAX_BODY, MAX_LIFE, NAME_SIZE, Envelope, Kept, lock_of
 from gossip.protocol.errors import Malformed
 from gossip.protocol.exchange import Carried
 from gossip.protocol.log import START, Header, Log
 
 MAX_BLOB = 8 << 20  # half of what a member keeps for one sender and recipient
+MAX_DOCUMENTS = MAX_BODY * 7 // 8  # a copy must be one envelope, to be replaced whole
 _BLOCK = 256  # bodies are padded to a multiple, which hides the length of a short message
 
 
@@ -31,6 +32,7 @@ class Parcel:
     prior: int | None = None  # ms: the age of the batch before these, if the sender has one
     piece: Piece | None = None
     token: bytes = b""  # deletes the envelope
+    writes: list[bytes] = field(factory=list)  # to the documents
 
 
 def fits_a_depot(size: int, recipient: bytes) -> bool:
@@ -46,6 +48,7 @@ class Parcels:
         # Registers have their own box, so that names come before their words, and so that no
         # flood of broadcasts leaves a profile without room.
         self.registers, self.broadcasts = self._name("registers"), self._name("broadcasts")
+        self.documents = self._name("documents")
 
     def box_of(self, recipient: bytes) -> bytes:
         return self._name("box", recipient)
@@ -56,22 +59,31 @@ class Parcels:
         return self.registers if log.subject else self.broadcasts
 
     def wrap(self, log: Log, parcel: Parcel, life: int, sealing_key: bytes) -> Envelope:
-        token, box = self._entropy(NAME_SIZE), self.box_for(log)
-        body = codec.encode(evolve(parcel, token=token)) + b"\x80"
-        body += bytes(-len(body) % _BLOCK)
-        if log.recipient:
-            body = self._sender.seal(sealing_key, body, box)
         if piece := parcel.piece:
             which = f"{piece.hash}/{piece.offset}".encode()
         else:
             which = b"" if log.subject else parcel.items[-1].batch.signature
-        slot = self._name("slot", log.id + which)
-        return Envelope(slot, lock_of(token), life, self._cipher.seal(body, box))
+        to = sealing_key if log.recipient else None
+        return self._envelope(self.box_for(log), log.id + which, parcel, life, to)
+
+    def wrap_documents(self, writes: list[bytes]) -> Envelope:
+        return self._envelope(self.documents, b"", Parcel([], writes=writes), MAX_LIFE, None)
+
+    def _envelope(
+        self, box: bytes, slot: bytes, parcel: Parcel, life: int, sealing_key: bytes | None
+    ) -> Envelope:
+        token = self._entropy(NAME_SIZE)
+        body = codec.encode(evolve(parcel, token=token)) + b"\x80"
+        body += bytes(-len(body) % _BLOCK)
+        if sealing_key is not None:
+            body = self._sender.seal(sealing_key, body, box)
+        sealed = self._cipher.seal(body, box)
+        return Envelope(self._name("slot", slot), lock_of(token), life, sealed)
 
     def unwrap(self, box: bytes, kept: Kept, keys: list[SealingKey]) -> Parcel:
         """`keys` are the box's owner's. A public box has none."""
         body = self._cipher.open(kept.body, box)
-        if box not in (self.registers, self.broadcasts):
+        if box not in (self.registers, self.broadcasts, self.documents):
             if not (key := next((key for key in keys if key.fits(body)), None)):
                 raise Malformed("the envelope is sealed to another key")
             body = key.open(body, box)

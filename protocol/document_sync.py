@@ -62,11 +62,15 @@ class Sync:
         if isinstance(message, DocumentSummary):
             self._askers[node] = message
             return
-        for signed in codec.decode(list[bytes], self._content.open(message.sealed, _CONTEXT)):
-            if id_of(signed) not in self._documents.writes:
-                self._take(node, Write.read(signed), now, wall)
+        writes = codec.decode(list[bytes], self._content.open(message.sealed, _CONTEXT))
+        self.handle_writes(node, writes, now, wall)
         if message.is_last:
             self.awaited.discard(node)
+
+    def handle_writes(self, source: NodeId, writes: list[bytes], now: float, wall: float) -> None:
+        for signed in writes:
+            if id_of(signed) not in self._documents.writes:
+                self._take(source, Write.read(signed), now, wall)
 
     def poll_deadline(self) -> float:
         return self._retry_at

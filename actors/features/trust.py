@@ -46,6 +46,7 @@ async def add(call: Call, *, peer: str, name: str | None = None) -> Json:
     me, other = await _unblocked(call, peer)
     other = evolve(other, name=check_name(name)) if name else other
     await call.home.transact(trust.set_standing, me, other, Standing.TRUSTED, call.home.clock())
+    call.home.announce(StandingChanged())
     call.home.bell.ring()
     return asdict(other)
 
@@ -61,6 +62,7 @@ async def remove(call: Call, *, peer: str) -> Json:
     )
     if not was_trusted and not revoked:
         raise Refusal(f"{other.name or other.fingerprint} is not trusted; see `gossip trust list`")
+    call.home.announce(StandingChanged())
     return asdict(other) | {"revoked": revoked}
 
 

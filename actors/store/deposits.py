@@ -158,3 +158,8 @@ def collected(db: Db, gossip: int, depot: bytes, box: bytes) -> int:
 
 def set_collected(db: Db, gossip: int, depot: bytes, box: bytes, serial: int) -> None:
     db.execute("REPLACE INTO collected VALUES (?, ?, ?, ?)", (gossip, depot, box, serial))
+
+
+def has_collected(db: Db, gossip: int) -> bool:
+    """Whether a relay has given us anything that is for the whole gossip."""
+    return bool(db.execute("SELECT 1 FROM collected WHERE gossip = ?", (gossip,)).fetchone())

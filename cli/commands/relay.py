@@ -46,9 +46,16 @@ def _serve(context: Context, args: Namespace) -> None:
 
 
 def _render(found: Json) -> str:
-    if not found["relays"]:
+    rows = [(relay["url"], relay["detail"]) for relay in found["relays"]]
+    for move in found["proposed"]:
+        by = f"{move['from']} ({move['fingerprint']})"
+        rows += [(url, f"not dialled: proposed by {by}, who is untrusted") for url in move["urls"]]
+    if not rows:
         return f"{found['gossip']} has no relay; see `gossip relay serve --help`"
-    return text.table(["RELAY", "STATE"], [(r["url"], r["detail"]) for r in found["relays"]])
+    return text.lines(
+        text.table(["RELAY", "STATE"], rows),
+        bool(found["proposed"]) and "if you know that relay, follow with `gossip relay move URL`",
+    )
 
 
 def _move(context: Context, args: Namespace) -> Json:
@@ -95,7 +102,7 @@ COMMANDS = [
         _move,
         _render,
         [Arg("urls", "the relays, in order of preference", nargs="+", metavar="URL")],
-        "Members follow once they hear of it. One that cannot, as the old relay is gone, "
-        "runs the same command.",
+        "Members who trust you follow once they hear of it. The others are told, and follow by "
+        "running the same command.",
     ),
 ]

@@ -6,6 +6,7 @@ Whatever needs a WebSocket is imported only once a gossip has a relay.
 from gossip.actors.scopes import Feature
 from gossip.lookups.relay import operations
 from gossip.lookups.relay.lookup import Relays, RelaySettings
+from gossip.lookups.relay.moves import RELAYS, file_move
 
 FEATURE = Feature(
     operations={
@@ -14,6 +15,7 @@ FEATURE = Feature(
         "relay.check": operations.check,
     },
     node=(Relays,),
+    registers={RELAYS: file_move},
     settings=(RelaySettings,),
     stage=3,
 )

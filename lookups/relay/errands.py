@@ -8,23 +8,32 @@ import trio
 
 from gossip.actors.depot_client import DepotClient, unreceipted
 from gossip.actors.scopes import Node
+from gossip.protocol.depot import MAX_LIFE
 from gossip.protocol.errors import Refusal
 from gossip.protocol.log import LogId
 
 _SPACING = 0.02  # between rounds; in a flood, receipts then spare the relay most of the mail
 _REST = 30.0  # after a refusal
+_COPY_RATE = 64 << 10  # bytes a second that copies of the documents may take, over time
 _RENEWAL = 3600.0  # for registers that near their end there, and mail that came out of turn
 
 
 class Errands:
     def __init__(self, node: Node, client: DepotClient) -> None:
         self._node, self.client = node, client
-        self._written, self._noticed = trio.Event(), trio.Event()
+        self._written, self._noticed, self._merged = trio.Event(), trio.Event(), trio.Event()
         self._current: set[bytes] = set()  # boxes that we have read since their last notice
         self._refused: dict[LogId, float] = {}  # until when
-        self.refusal = ""
+        self._mail_refusal = self._documents_refusal = ""
 
-    def handle_written(self) -> None:
+    @property
+    def refusal(self) -> str:
+        return self._mail_refusal or self._documents_refusal
+
+    def handle_written(self, is_merge: bool) -> None:
+        if is_merge:
+            self._merged.set()
+            return
         self._written.set()
         self._noticed.set()  # it may be the profile of a new member, who has a box
 
@@ -41,11 +50,24 @@ class Errands:
             else:
                 await trio.sleep(_SPACING)
 
+    async def deposit_documents(self) -> None:
+        while True:
+            self._merged = trio.Event()
+            try:
+                pause = _SPACING + await self.client.deposit_documents() / _COPY_RATE
+                self._documents_refusal = ""
+            except Refusal as refusal:
+                pause, self._documents_refusal = _REST, str(refusal)
+            await trio.sleep(pause)
+            with trio.move_on_after(_RENEWAL if self._documents_refusal else MAX_LIFE / 2):
+                await self._merged.wait()
+
     async def collect(self) -> None:
         parcels = self.client.parcels
         while True:
             self._noticed = trio.Event()
             boxes = [parcels.registers, *self.client.own_boxes(), parcels.broadcasts]
+            boxes.append(parcels.documents)
             self._current.intersection_update(boxes)
             for box in [box for box in boxes if box not in self._current]:
                 self._current.add(box)
@@ -60,11 +82,11 @@ class Errands:
         """One envelope of each log, so that a busy one holds up no other."""
         now, moved = trio.current_time(), False
         self._refused = {log: until for log, until in self._refused.items() if until > now}
-        self.refusal = self.refusal if self._refused else ""
+        self._mail_refusal = self._mail_refusal if self._refused else ""
         for owed in await unreceipted(self._node):
             if owed.log.id not in self._refused:
                 try:
                     moved |= await self.client.deposit(owed)
                 except Refusal as refusal:
-                    self._refused[owed.log.id], self.refusal = now + _REST, str(refusal)
+                    self._refused[owed.log.id], self._mail_refusal = now + _REST, str(refusal)
         return moved

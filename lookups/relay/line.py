@@ -119,6 +119,7 @@ class Line:
             if uses_depots(node):
                 self.errands = Errands(node, DepotClient(node, welcome.depot, self._say, self.url))
                 nursery.start_soon(self.errands.deposit)
+                nursery.start_soon(self.errands.deposit_documents)
                 nursery.start_soon(self.errands.collect)
             node.bell.ring()
             while True:

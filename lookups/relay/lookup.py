@@ -4,21 +4,21 @@ A node stays connected to all of them. Two nodes that can reach any one relay in
 and when a relay dies the next is already open. Packets take the first that the peer is also on.
 """
 
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from attrs import field, frozen
 
+from gossip.actors.documents import Merged
+from gossip.actors.doorkeeper import StandingChanged
 from gossip.actors.news import CoreStarted, Registered, Written
 from gossip.actors.quic.core import Attach, Conceal, Core
 from gossip.actors.quic.tunnel import Tunnel
 from gossip.actors.runtime.mailbox import Request
 from gossip.actors.scopes import Node
-from gossip.actors.store.database import Db
 from gossip.lookups.interfaces import Moved, expose
 from gossip.lookups.lookup import Explain, Lookup, Report
-from gossip.protocol import codec
+from gossip.lookups.relay.moves import RELAYS, followed
 from gossip.protocol.errors import Malformed
 from gossip.protocol.quic.path import Address
 from gossip.protocol.relay_urls import check_relays
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from gossip.lookups.relay.line import Line
 
 CONNECTING = "connecting"
-RELAYS = "relays"  # the register in which a member moves the gossip
 
 
 @frozen
@@ -49,12 +48,12 @@ class States(Request[list[State]]):
 
 
 async def relays_of(node: Node, former: bool = True) -> tuple[str, ...]:
-    """In the order of preference: where a member moved it, those in the hash, and our own.
+    """In the order of preference: where it was moved, those in the hash, and our own.
 
     After a move, the hash's are `former`. Newcomers look there first, and learn of the move.
     """
     terms, configured = node.hash.terms, node.home.config.of(RelaySettings).relays
-    moved = () if terms.is_open else await node.transact(_moved_to, node.row)
+    moved = () if terms.is_open else await node.transact(followed, node.row)
     named = _usable(terms.relays) if former or not moved else ()
     return tuple(dict.fromkeys((*moved, *named, *check_relays(configured))))
 
@@ -66,21 +65,9 @@ def _usable(urls: tuple[str, ...]) -> tuple[str, ...]:
         return ()
 
 
-def _moved_to(db: Db, gossip: int) -> tuple[str, ...]:
-    """The latest move counts, by how long nodes have held it and not by its author's clock."""
-    query = (
-        "SELECT sealed FROM registers WHERE gossip = ? AND subject = ? AND recipient = x''"
-        " ORDER BY written DESC"
-    )
-    for (sealed,) in db.execute(query, (gossip, RELAYS)).fetchall():
-        with suppress(Malformed):
-            return check_relays(codec.decode(list[str], db.cipher.open(sealed)))
-    return ()
-
-
 class Relays(Lookup[Any]):
     name = "relay"
-    hears = (CoreStarted, Moved, Written, Registered)
+    hears = (CoreStarted, Moved, Written, Merged, Registered, StandingChanged)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -98,10 +85,12 @@ class Relays(Lookup[Any]):
 
     async def handle(self, message: object) -> None:
         match message:
-            case Written():
+            case Written() | Merged():
                 for errands in filter(None, (line.errands for line in self._lines.values())):
-                    errands.handle_written()
+                    errands.handle_written(is_merge=isinstance(message, Merged))
             case Registered(subject) if subject == RELAYS:
+                await self._follow()
+            case StandingChanged():
                 await self._follow()
             case CoreStarted() | Moved():
                 self._core.nudge(Attach(self.scope.realm, self.name, self._tunnel))

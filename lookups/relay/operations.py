@@ -1,16 +1,20 @@
 """Seeing a gossip's relays, moving it to others, and trying them for `gossip doctor`."""
 
+from itertools import takewhile
+
 import trio
 from attrs import asdict
 
 from gossip.actors.calls import Call, Json
 from gossip.actors.scopes import Node
 from gossip.actors.topic import SetRegister, Topic
-from gossip.lookups.relay.lookup import CONNECTING, RELAYS, Relays, RelaySettings, States, relays_of
+from gossip.lookups.relay.lookup import CONNECTING, Relays, RelaySettings, States, relays_of
+from gossip.lookups.relay.moves import RELAYS, moves
 from gossip.protocol.errors import Refusal
 from gossip.protocol.relay_urls import check_relays
 
 _PATIENCE = 4.0
+_MAX_PROPOSED = 8
 
 
 async def listing(call: Call) -> Json:
@@ -58,4 +62,12 @@ async def _check(url: str, found: Json) -> None:
 
 async def _view(node: Node) -> Json:
     states = await node.address(Relays).ask(States()) if Relays.wanted(node) else []
-    return {"gossip": node.name, "relays": [asdict(state) for state in states]}
+    can_move = Relays.wanted(node) and not node.hash.terms.is_open
+    known = await node.transact(moves, node.row) if can_move else []
+    proposed = [
+        {"from": move.name, "fingerprint": move.fingerprint, "urls": move.urls}
+        for move in takewhile(lambda move: not move.is_trusted, known)
+        if not set(move.urls) <= {state.url for state in states}
+    ]
+    relays = [asdict(state) for state in states]
+    return {"gossip": node.name, "relays": relays, "proposed": proposed[:_MAX_PROPOSED]}

@@ -1,5 +1,6 @@
 """Whole nodes that have nothing but relays between them."""
 
+import os
 import shutil
 import sqlite3
 import time
@@ -9,6 +10,10 @@ import pytest
 import trio
 
 from gossip.actors.mesh import Mesh, Neighbours, Reach
+from gossip.lookups.relay.errands import Errands
+from gossip.lookups.relay.line import Line
+from gossip.protocol.depot_parcels import Parcels
+from gossip.protocol.document import merged
 from gossip.protocol.errors import Refusal
 from tests.support.relays import (
     carried,
@@ -205,6 +210,7 @@ async def test_a_full_relay_says_so_and_the_sender_keeps_the_mail(world, relays)
 async def test_a_gossip_moves_to_a_new_relay_and_keeps_its_hash(world, relays):
     old, new = await relays(), await relays()
     alice, bob = await relayed_gossip(world, [old.url], "alice", "bob")
+    await bob("trust.add", peer="alice")
     await alice("relay.move", urls=[new.url])
     await until_relays(bob, new, old)
     await old.stop()
@@ -217,6 +223,70 @@ async def test_a_gossip_moves_to_a_new_relay_and_keeps_its_hash(world, relays):
     await enter(carol, str((await alice.member()).node.hash))
     await carol("relay.move", urls=[new.url])
     await eventually(lambda: knows(carol, "alice"))
+
+
+async def test_a_move_is_followed_only_while_its_author_is_trusted(world, relays):
+    old, new = await relays(), await relays()
+    alice, bob = await relayed_gossip(world, [old.url], "alice", "bob")
+    await alice("relay.move", urls=[new.url])
+
+    async def proposed():
+        listed = await bob("relay.list")
+        return listed["proposed"] and listed
+
+    listed = await eventually(proposed)
+    assert [(move["from"], *move["urls"]) for move in listed["proposed"]] == [("alice", new.url)]
+    assert [relay["url"] for relay in listed["relays"]] == [old.url]
+    assert [check["name"] for check in (await bob("relay.check"))["checks"]] == [f"relay {old.url}"]
+    assert "gossip relay list" in texts((await bob("inbox"))["events"])[-1]
+    await bob("trust.add", peer="alice")
+    await until_relays(bob, new, old)
+    assert not await proposed()
+    await bob("trust.remove", peer="alice")
+    await until_relays(bob, old)
+
+
+async def test_documents_pass_between_two_who_are_never_online_together(world, relays):
+    relay = await relays()
+    alice, bob = await relayed_gossip(world, [relay.url], "alice", "bob")
+    await world.stop(alice.home), await world.stop(bob.home)
+    state = {}
+    turns = [("alice", {"a": 1, "b": 1}), ("bob", {"a": None, "c": 2}), ("alice", {"d": 3})]
+    for turn, (name, patch) in enumerate(turns, 1):
+        agent = await without_udp(world, name)
+
+        async def agrees(agent=agent, state=state):
+            return (await agent("document.get", name="state"))["document"] == state
+
+        async def is_left(turn=turn):
+            return stored(relay)[1] > turn * 5000
+
+        await eventually(agrees)
+        patch[f"long {turn}"] = "x" * 5000
+        await agent("document.merge", name="state", patch=patch)
+        state = merged(state, patch)
+        await eventually(is_left)
+        await world.stop(agent.home)
+
+
+async def test_a_profile_that_is_left_between_two_fetches_still_precedes_the_mail(
+    world, relays, monkeypatch
+):
+    relay, notices = await relays(), []
+    [alice] = await relayed_gossip(world, [relay.url], "alice")
+    member = await alice.member()
+    parcels = Parcels(member.node.secret.content, os.urandom)
+    notice = Errands.handle_notice
+    monkeypatch.setattr(Line, "send", lambda *_: None)  # no link, so all comes from the depot
+    monkeypatch.setattr(
+        Errands,
+        "handle_notice",
+        lambda self, box: notices.append(box) if box == parcels.registers else notice(self, box),
+    )
+    bob = await without_udp(world, "bob")
+    await enter(bob, str(member.node.hash))
+    await bob("send", messages=["hello"])
+    assert [event["from"] for event in await alice.mail()] == ["bob"]
 
 
 async def test_no_member_can_move_a_loopback_or_open_gossip(world, relays):

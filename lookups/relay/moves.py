@@ -1,0 +1,58 @@
+"""Moving a gossip to other relays.
+
+A move names hosts to connect to, which may be inside the follower's network or on its loopback.
+So a node follows only the moves of its own identities and of keys that they trust.
+"""
+
+from contextlib import suppress
+
+from attrs import frozen
+
+from gossip.actors.store import events, roster, trust
+from gossip.actors.store.database import Db
+from gossip.actors.store.logs import Arrival
+from gossip.protocol import codec
+from gossip.protocol.errors import Malformed
+from gossip.protocol.identity import fingerprint
+from gossip.protocol.log import EVERYONE
+from gossip.protocol.relay_urls import check_relays
+
+RELAYS = "relays"  # the register in which a member moves the gossip
+
+
+@frozen
+class Move:
+    name: str
+    fingerprint: str
+    urls: tuple[str, ...]
+    is_trusted: bool
+
+
+def moves(db: Db, gossip: int) -> list[Move]:
+    """The latest first, by how long nodes have held each and not by its author's clock."""
+    query = "SELECT key FROM members m JOIN identities i ON i.id = identity WHERE gossip = ?"
+    ours = [key for (key,) in db.execute(query, (gossip,))]
+    query = (
+        "SELECT author, sealed FROM registers WHERE gossip = ? AND subject = ? AND recipient = x''"
+        " ORDER BY written DESC"
+    )
+    found = []
+    for author, sealed in db.execute(query, (gossip, RELAYS)).fetchall():
+        with suppress(Malformed):
+            urls = check_relays(codec.decode(list[str], db.cipher.open(sealed)))
+            peer = roster.peer(db, gossip, author)
+            is_trusted = any(trust.trusted(db, key, author) for key in ours)
+            found.append(Move(peer.name if peer else "", fingerprint(author), urls, is_trusted))
+    return found
+
+
+def followed(db: Db, gossip: int) -> tuple[str, ...]:
+    return next((move.urls for move in moves(db, gossip) if move.is_trusted), ())
+
+
+def file_move(db: Db, arrival: Arrival) -> None:
+    """Tell local members, without waking them, as they may have to follow by hand."""
+    author = arrival.header.log.author
+    readers = [r.row for r in arrival.readers if r.key != author and trust.hears(db, r.key, author)]
+    text = "changed the relays (see `gossip relay list`) of"
+    events.notify(db, arrival.gossip, "presence", author, EVERYONE, text, arrival.written, readers)
