@@ -111,6 +111,9 @@ def text_of(parts: list[Part]) -> str:
 def with_chunk(artifacts: dict[str, Artifact], chunk: Artifact, append: bool) -> None:
     if append and (start := artifacts.get(chunk.artifact_id)):
         start.parts.extend(chunk.parts)
+        if chunk.metadata:
+            metadata = (start.metadata or {}) | chunk.metadata
+            artifacts[chunk.artifact_id] = evolve(start, metadata=metadata)
     else:
         artifacts[chunk.artifact_id] = evolve(chunk, parts=list(chunk.parts))
 

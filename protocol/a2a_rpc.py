@@ -96,12 +96,14 @@ class Configuration:
     history_length: int | None = _history_length()
     return_immediately: bool = False
     task_push_notification_config: PushConfig | None = None
+    accepted_output_modes: tuple[str, ...] = ()
 
 
 @frozen
 class Send:
     message: Message
     configuration: Configuration = Configuration()
+    metadata: dict[str, Any] | None = None
 
 
 @frozen

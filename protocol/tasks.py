@@ -10,12 +10,14 @@ from enum import Enum
 from attrs import evolve, frozen
 
 from gossip.protocol import a2a, codec
-from gossip.protocol.a2a import Artifact, Message, Part, Role, TaskState, TaskStatus
+from gossip.protocol.a2a import Artifact, Message, Part, Role, Struct, TaskState, TaskStatus
 from gossip.protocol.entries import Entry
 from gossip.protocol.errors import Malformed, Refusal
 
 KIND = "task"
 _LEG = "gossip.leg"  # our key in A2A metadata
+# In what a worker says: metadata that is meant for the task, and not for the message.
+OF_TASK = "gossip.task"
 
 
 class Phase(Enum):
@@ -110,6 +112,7 @@ class Task:
     said: Message | None = None  # what came with that move, beside any result
     artifacts: tuple[Artifact, ...] = ()  # the latest result
     pending: Verb | None = None  # the initiator's request that the worker has yet to apply
+    metadata: Struct | None = None  # the worker's, as of its latest move
 
     @property
     def result(self) -> list[Part]:
@@ -136,7 +139,12 @@ def act(
     if task.phase not in move.sources:
         raise Refusal(f"cannot {verb.value} task {task.id}: {_describe(task)}")
     if task.is_worker:
-        said = evolve(said, role=Role.AGENT, task_id=task.id, context_id=task.brief.context_id)
+        own = dict(said.metadata or {})
+        task = evolve(task, metadata=own.pop(OF_TASK, None))
+        context = task.brief.context_id or task.id
+        said = evolve(
+            said, role=Role.AGENT, task_id=task.id, context_id=context, metadata=own or None
+        )
         if verb is not Verb.RESULT:
             return _report(_advance(task, verb, said), now, artifacts)
         result = artifacts or (Artifact(said.message_id, said.parts),)
@@ -168,6 +176,7 @@ def hear(task: Task | None, peer: bytes, entry: Entry, now: float) -> tuple[Task
     if leg.revision <= task.revision:
         raise Refusal("the report is of an earlier revision")
     task = _advance(task, leg.verb, entry.task.status.message)
+    task = evolve(task, metadata=entry.task.metadata)
     pending = task.pending if task.pending is Verb.CANCEL and not task.phase.final else None
     artifacts = entry.task.artifacts if leg.verb is Verb.RESULT else task.artifacts
     return evolve(task, revision=leg.revision, artifacts=artifacts, pending=pending), None
@@ -186,13 +195,13 @@ def _request(id: str, message: Message, leg: Leg) -> Message:
 
 
 def _report(task: Task, now: float, artifacts: tuple[Artifact, ...] = ()) -> tuple[Task, Entry]:
-    said = task.said if MOVES[task.verb].by_worker else None
+    said = task.said if MOVES[task.verb].by_worker and task.said and task.said.parts else None
     report = a2a.Task(
         task.id,
         TaskStatus(task.phase.state, said, a2a.timestamp(now)),
         task.brief.context_id or task.id,
         artifacts,
-        metadata={_LEG: codec.plain(Leg(task.verb, task.revision))},
+        metadata={**(task.metadata or {}), _LEG: codec.plain(Leg(task.verb, task.revision))},
     )
     return task, Entry(KIND, task=report)
 

@@ -9,7 +9,7 @@ from attrs import define, evolve, field
 from gossip.actors import cards
 from gossip.actors.a2a import views
 from gossip.actors.a2a.frames import give
-from gossip.actors.a2a.parts import Packer, Unpacker, check_fits
+from gossip.actors.a2a.parts import Packer, Unpacker, check_fits, with_mark
 from gossip.actors.calls import Call, Json
 from gossip.actors.features import documents
 from gossip.actors.features.chat import BROADCAST
@@ -196,14 +196,14 @@ class Invocation:
             raise _no_push()
         if not given.task_id:
             assert self.peer
-            brief = evolve(await self._packed(given), context_id=given.context_id or _new_id())
+            brief = evolve(await self._packed(request), context_id=given.context_id or _new_id())
             task = await tasks.ask(Begin(self.peer.key, brief, approval=False))
         else:
             task = (await self._record(given.task_id)).task
             if given.context_id not in ("", views.context_of(task)):
                 raise RpcError(Code.INVALID_PARAMS, "the contextId is not that of the task")
             verb = Verb.REVISE if task.phase is Phase.VERDICT else Verb.ANSWER
-            said = await self._packed(given)
+            said = await self._packed(request)
             try:
                 task = await tasks.ask(Act(task.id, verb, said))
             except Refusal as refusal:
@@ -212,16 +212,20 @@ class Invocation:
         return task
 
     async def _broadcast(self, request: Send) -> Json:
-        entry = Entry(BROADCAST.name, await self._packed(request.message))
+        entry = Entry(BROADCAST.name, await self._packed(request))
         [id] = await self.member.node.address(Topic).ask(Publish(self.member, EVERYONE, [entry]))
         parts = [Part(f"broadcast {id} to {self.member.node.name}")]
         receipt = Message(id, Role.AGENT, parts, request.message.context_id or _new_id())
         return {"message": codec.plain(receipt)}
 
-    async def _packed(self, message: Message) -> Message:
+    async def _packed(self, request: Send) -> Message:
+        message, modes = request.message, list(request.configuration.accepted_output_modes)
         if not message.parts or not message.message_id:
             raise RpcError(Code.INVALID_PARAMS, "a message needs a messageId and at least one part")
         packed = await Packer(self.member.home).message(message)
+        if request.metadata or modes:
+            rest = {"metadata": request.metadata, "acceptedOutputModes": modes}
+            packed = evolve(packed, metadata=with_mark(packed.metadata, views.REQUEST, rest))
         check_fits(packed)
         return packed
 

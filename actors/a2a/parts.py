@@ -29,6 +29,10 @@ def theirs(metadata: Struct | None) -> Struct | None:
     return {k: v for k, v in (metadata or {}).items() if not k.startswith("gossip.")} or None
 
 
+def with_mark(metadata: Struct | None, key: str, value: object) -> Struct:
+    return (metadata or {}) | {key: value}
+
+
 class Packer:
     """Makes the parts of one entry fit it."""
 
@@ -58,7 +62,7 @@ class Packer:
             return [part]
         blob = await self._put(content)
         if part.text is None:
-            marked = (part.metadata or {}) | {_DATA: True}
+            marked = with_mark(part.metadata, _DATA, True)
             return [evolve(part, data=None, url=blob.url, metadata=marked)]
         start = content[: min(PREVIEW, max(self._room, 0))]
         self._room -= len(start)

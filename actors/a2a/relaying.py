@@ -5,7 +5,7 @@ import os
 from attrs import evolve, frozen
 
 from gossip.actors.a2a import views
-from gossip.actors.a2a.parts import Packer, Unpacker, check_fits
+from gossip.actors.a2a.parts import Packer, Unpacker, check_fits, theirs, with_mark
 from gossip.actors.calls import Json
 from gossip.actors.scopes import Member
 from gossip.actors.tasks import Act, Tasks
@@ -13,7 +13,7 @@ from gossip.protocol import codec
 from gossip.protocol.a2a import Artifact, Message, Part, Role, Struct, TaskState, TaskStatus
 from gossip.protocol.errors import Refusal
 from gossip.protocol.identity import fingerprint
-from gossip.protocol.tasks import Task, Verb
+from gossip.protocol.tasks import OF_TASK, Task, Verb
 
 _VERBS = {
     TaskState.INPUT_REQUIRED: Verb.ASK,
@@ -27,12 +27,19 @@ _MAX_PARTS = 1000  # of an artifact; past that, runs of plain text are joined
 
 
 @frozen
+class _Event:
+    metadata: Struct | None = None
+
+
+@frozen
 class Report:
     """A status with all the artifacts so far or, if it has `chunk` flags, with one chunk."""
 
     status: TaskStatus
     artifacts: tuple[Artifact, ...] = ()
-    chunk: dict[str, bool] | None = None
+    chunk: Struct | None = None
+    metadata: Struct | None = None  # the task's
+    event: _Event = _Event()
 
 
 async def latest(member: Member, task: Task) -> Json:
@@ -43,6 +50,7 @@ async def latest(member: Member, task: Task) -> Json:
         raise Refusal("the message is empty, or a file in it is too large or has not arrived")
     return {
         "message": codec.plain(message),
+        "request": views.marked(said.metadata, views.REQUEST),
         "initiator": fingerprint(task.peer),
         "context": views.context_of(task),
         # Commands have no contexts, and their inboxes no use for chunks.
@@ -58,20 +66,22 @@ async def report(member: Member, task: Task, given: Report) -> None:
     )
     artifacts = [await packer.artifact(_compact(artifact)) for artifact in given.artifacts]
     if state is TaskState.AUTH_REQUIRED:
-        said = evolve(said, metadata=_marked(said.metadata, views.AUTH, True))
+        said = evolve(said, parts=said.parts or [Part("")])
+        said = evolve(said, metadata=with_mark(said.metadata, views.AUTH, True))
     if verb is not Verb.RESULT:
         flags = given.chunk or {}
-        artifacts = [evolve(a, metadata=_marked(a.metadata, views.CHUNK, flags)) for a in artifacts]
+        artifacts = [
+            evolve(a, metadata=with_mark(a.metadata, views.CHUNK, flags)) for a in artifacts
+        ]
     elif not artifacts:
-        marked = _marked(said.metadata, views.REPLY, True)
-        artifacts = [Artifact(said.message_id, said.parts, "", "", marked, said.extensions)]
+        parts, marked = said.parts or [Part("")], with_mark(said.metadata, views.REPLY, True)
+        artifacts = [Artifact(said.message_id, parts, "", "", marked, said.extensions)]
         said = evolve(said, parts=[])
+    if given.metadata or given.event.metadata:
+        of_task = with_mark(theirs(given.metadata), views.EVENT, given.event.metadata)
+        said = evolve(said, metadata=with_mark(said.metadata, OF_TASK, of_task))
     check_fits(said, artifacts)
     await member.address(Tasks).ask(Act(task.id, verb, said, tuple(artifacts)))
-
-
-def _marked(metadata: Struct | None, key: str, value: object) -> Struct:
-    return (metadata or {}) | {key: value}
 
 
 def _compact(artifact: Artifact) -> Artifact:

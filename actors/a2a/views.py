@@ -1,24 +1,25 @@
 """A task's record and legs as the A2A objects that a client sees.
 
-Three things that A2A can say have no place in a record, and ride in metadata of our own: that a
-question is a request for credentials, that an artifact is one chunk, and that a result was only a
-message.
+Some things that A2A can say have no place in a record, and ride in metadata of our own: that a
+question is a request for credentials, that an artifact is one chunk, that a result was only a
+message, and what a request or a status event says besides its message.
 """
 
 from contextlib import suppress
 
 from attrs import evolve
 
-from gossip.actors.a2a.parts import Unpacker
+from gossip.actors.a2a.parts import Unpacker, theirs
 from gossip.actors.calls import Json
 from gossip.actors.store.events import Event
 from gossip.actors.store.tasks import TaskRow
 from gossip.protocol import a2a, codec
-from gossip.protocol.a2a import Artifact, Message, Role, TaskState, TaskStatus
+from gossip.protocol.a2a import Artifact, Message, Role, Struct, TaskState, TaskStatus
 from gossip.protocol.errors import Malformed
-from gossip.protocol.tasks import Leg, Task, Verb
+from gossip.protocol.tasks import MOVES, Leg, Task, Verb
 
 AUTH, CHUNK, REPLY = "gossip.auth", "gossip.chunk", "gossip.reply"
+REQUEST, EVENT = "gossip.request", "gossip.event"
 MAX_HISTORY = 100
 
 
@@ -54,8 +55,9 @@ async def snapshot(
     wanted = min(MAX_HISTORY, MAX_HISTORY if history is None else history)
     said = _conversation(task, legs)[-wanted:] if wanted else []
     messages = [await unpacker.message(_placed(task, message)) for message in said]
+    heard, metadata = tuple(filter(None, messages)), theirs(task.metadata)
     view: Json = codec.plain(
-        a2a.Task(task.id, status, context_of(task), tuple(whole), tuple(filter(None, messages)))
+        a2a.Task(task.id, status, context_of(task), tuple(whole), heard, metadata)
     )
     return view
 
@@ -83,18 +85,32 @@ async def updates(
             "artifact": codec.plain(await unpacker.artifact(artifact)),
             "append": _flag(artifact, "append"),
             "lastChunk": flags is None or _flag(artifact, "lastChunk"),
+            **_metadata(marked(artifact.metadata, CHUNK), "metadata"),
         }
         found.append({"artifactUpdate": _addressed(task, update)})
     said = _said(report.status.message, report.artifacts)
     message = await unpacker.message(_placed(task, said)) if said else None
     state = _state(report.status.state, said)
     if message or state is not TaskState.WORKING or not found:
-        found.append(status_update(task, TaskStatus(state, message, a2a.timestamp(event.written))))
+        status = TaskStatus(state, message, a2a.timestamp(event.written))
+        is_workers = report.metadata and MOVES[Leg.of(event.entry).verb].by_worker
+        found.append(status_update(task, status, report.metadata if is_workers else None))
     return found
 
 
-def status_update(task: Task, status: TaskStatus) -> Json:
-    return {"statusUpdate": _addressed(task, {"status": codec.plain(status)})}
+def status_update(task: Task, status: TaskStatus, marks: Struct | None = None) -> Json:
+    update = {"status": codec.plain(status), **_metadata(marks, EVENT)}
+    return {"statusUpdate": _addressed(task, update)}
+
+
+def marked(metadata: Struct | None, key: str) -> Struct:
+    """The object under one of our keys. A peer may have put anything there."""
+    found = (metadata or {}).get(key)
+    return found if isinstance(found, dict) else {}
+
+
+def _metadata(marks: Struct | None, key: str) -> Json:
+    return {"metadata": found} if (found := theirs(marked(marks, key))) else {}
 
 
 def _addressed(task: Task, update: Json) -> Json:
@@ -111,8 +127,7 @@ def _state(state: TaskState, said: Message | None) -> TaskState:
 
 
 def _flag(chunk: Artifact, name: str) -> bool:
-    flags = (chunk.metadata or {}).get(CHUNK)
-    return isinstance(flags, dict) and bool(flags.get(name))
+    return bool(marked(chunk.metadata, CHUNK).get(name))
 
 
 def _is_reply(artifact: Artifact) -> bool:

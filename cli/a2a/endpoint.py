@@ -14,7 +14,7 @@ from gossip.cli.a2a.control import Circuit, Control
 from gossip.cli.a2a.push import Pusher
 from gossip.cli.a2a.server import JSON, Exchange, HttpError, envelope
 from gossip.cli.client import Lost
-from gossip.protocol import a2a_rpc, card
+from gossip.protocol import a2a_rpc, card, codec
 from gossip.protocol.a2a_rpc import CARD_PATH, Code, PushConfig, PushQuery, RpcError, Send, read
 from gossip.protocol.cipher import digest
 from gossip.protocol.document import Json
@@ -121,10 +121,7 @@ class Endpoint:
         chosen = read(Send, params).configuration
         if hook := chosen.task_push_notification_config:
             self._pusher.check(hook)
-        rest = {
-            "historyLength": chosen.history_length,
-            "returnImmediately": chosen.return_immediately,
-        }
+        rest = codec.plain(evolve(chosen, task_push_notification_config=None))
         return hook, params | {"configuration": rest}
 
     async def _configure_push(self, peer: str | None, method: str, params: Json) -> Json:

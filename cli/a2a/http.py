@@ -110,10 +110,20 @@ async def dial(url: Url) -> AsyncIterator[trio.abc.Stream]:
     except (OSError, UnicodeError, trio.TooSlowError):
         raise Broken(f"nothing answers at {url.origin}; is the agent running?") from None
     async with socket:
-        if url.secure:
-            yield trio.SSLStream(socket, _tls(), server_hostname=url.host, https_compatible=True)
-        else:
-            yield socket
+        yield await _secured(socket, url) if url.secure else socket
+
+
+async def _secured(socket: trio.SocketStream, url: Url) -> trio.abc.Stream:
+    stream = trio.SSLStream(socket, _tls(), server_hostname=url.host, https_compatible=True)
+    try:
+        with trio.fail_after(_CONNECT_TIME):
+            await stream.do_handshake()
+    except (trio.BrokenResourceError, trio.TooSlowError) as error:
+        why = "TLS failed; if it has no certificate, write http://"
+        if isinstance(cause := error.__cause__, ssl.SSLCertVerificationError):
+            why = f"its certificate is not trusted ({cause.verify_message}); see SSL_CERT_FILE"
+        raise Broken(f"{url.origin}: {why}") from None
+    return stream
 
 
 async def request(

@@ -20,7 +20,8 @@ from gossip.protocol.a2a_rpc import CARD_PATH, read
 from gossip.protocol.document import Json
 from gossip.protocol.errors import Refusal
 
-_ACTIVE = (TaskState.UNSPECIFIED, TaskState.SUBMITTED, TaskState.WORKING)
+_UNBEGUN = (TaskState.UNSPECIFIED, TaskState.SUBMITTED)
+_ACTIVE = (*_UNBEGUN, TaskState.WORKING)
 _INTERRUPTED = (TaskState.INPUT_REQUIRED, TaskState.AUTH_REQUIRED)
 _UNHEARD = TaskStatus(TaskState.UNSPECIFIED)
 _QUICK = 10.0  # for what an agent should answer at once
@@ -36,6 +37,7 @@ class _Update:
     artifact: Artifact | None = None
     append: bool = False
     last_chunk: bool = False
+    metadata: Json | None = None
 
 
 a2a.camel_case(_Update)
@@ -60,6 +62,7 @@ class _Remote:
     context: str = ""
     status: TaskStatus = _UNHEARD
     artifacts: dict[str, Artifact] = field(factory=dict)
+    metadata: Json = field(factory=dict)
 
 
 class Agent:
@@ -114,7 +117,7 @@ class A2aRunner:
         remote, message = self._address(job, asked)
         turn = _Turn(self._agent, line, job.task, remote, asked["wants_chunks"])
         try:
-            await turn.take(message, self._streams)
+            await turn.take(message, asked["request"], self._streams)
         finally:
             _remember(self._contexts, (asked["initiator"], asked["context"]), remote.context)
             if remote.status.state not in _INTERRUPTED:
@@ -152,13 +155,17 @@ class _Turn:
     remote: _Remote
     wants_chunks: bool
 
-    async def take(self, message: Message, streams: bool) -> None:
-        params: Json = {"message": codec.plain(message)}
+    async def take(self, message: Message, request: Json, streams: bool) -> None:
+        params: Json = {"message": codec.plain(message), "configuration": {}}
+        if metadata := request.get("metadata"):
+            params["metadata"] = metadata
+        if modes := request.get("acceptedOutputModes"):
+            params["configuration"]["acceptedOutputModes"] = modes
         if streams:
             await self._stream(params)
         else:
             # An answer blocks, or the question that it answers could be taken for a new one.
-            params["configuration"] = {"returnImmediately": not message.task_id}
+            params["configuration"]["returnImmediately"] = not message.task_id
             await self._hear(read(_Response, await self.agent.call("SendMessage", **params)))
         pause = _FIRST_POLL
         while self.remote.status.state in _ACTIVE:
@@ -185,9 +192,10 @@ class _Turn:
                     is_answer = False
 
     async def _hear(self, heard: _Response) -> None:
-        remote, status = self.remote, None
+        remote, status, event = self.remote, None, None
         if task := heard.task:
             remote.id, remote.context, status = task.id, task.context_id, task.status
+            remote.metadata = task.metadata or {}
             for artifact in task.artifacts:
                 if (held := remote.artifacts.get(artifact.artifact_id)) != artifact:
                     await self._chunk(
@@ -195,25 +203,29 @@ class _Turn:
                     )
         elif update := heard.status_update or heard.artifact_update:
             remote.id, remote.context, status = update.task_id, update.context_id, update.status
+            event = update.metadata if status else None
+            remote.metadata |= event or {}  # as the server's own task takes it in
             await self._chunk(update)
         elif message := heard.message:
             remote.context = message.context_id or remote.context
             status = TaskStatus(TaskState.COMPLETED, message)
-        if status and evolve(status, timestamp="") != remote.status:
+        if status and (event or evolve(status, timestamp="") != remote.status):
             remote.status = evolve(status, timestamp="")
             whole = list(remote.artifacts.values()) if status.state is TaskState.COMPLETED else []
-            if status.message or status.state not in (TaskState.SUBMITTED, TaskState.UNSPECIFIED):
-                await self._report(status=remote.status, artifacts=whole)
+            if event or status.message or status.state not in _UNBEGUN:
+                await self._report(status=remote.status, artifacts=whole, event={"metadata": event})
 
     async def _chunk(self, update: _Update, is_in_result: bool = False) -> None:
         if update.artifact:
             with_chunk(self.remote.artifacts, update.artifact, update.append)
             if self.wants_chunks and not is_in_result:
                 flags = {"append": update.append, "lastChunk": update.last_chunk}
+                chunk = flags | {"metadata": update.metadata}
                 working = TaskStatus(TaskState.WORKING)
-                await self._report(status=working, artifacts=[update.artifact], chunk=flags)
+                await self._report(status=working, artifacts=[update.artifact], chunk=chunk)
 
     async def _report(self, **report: object) -> None:
+        report["metadata"] = self.remote.metadata
         await self.line.call("a2a.report", id=self.task, report=codec.plain(report))
 
 

@@ -20,6 +20,7 @@ from tests.support.a2a import (
     until,
 )
 from tests.support.network import PRESERVING, network  # noqa: F401
+from tests.support.relays import certify, serve
 
 CARD = "/.well-known/agent-card.json"
 
@@ -81,16 +82,42 @@ def test_a_listed_ticket_with_a_password_needs_it(agents):
 
 
 @pytest.mark.system
-def test_a_bridge_crosses_two_nats(network, agents):  # noqa: F811
+def test_a_bridge_reaches_an_https_origin_only_if_its_certificate_is_trusted(agents):
+    there = agents("there")
+    tls = certify(agents.folder, "127.0.0.1")
+
+    def bridged(**env):
+        exposing = there.start("a2a", "expose", "--to", agent.url, env=there.env | env)
+        return there.start("a2a", "connect", exposing.line()).line().strip()
+
+    async def main(url):
+        async with sdk_client(url) as client:
+            await tour(client, agent)
+
+    with sdk_server(tls=tls) as agent:
+        asyncio.run(main(bridged(SSL_CERT_FILE=str(tls[0]))))
+        refused = fetch(bridged() + CARD)
+    assert refused.status == 502 and b"SSL_CERT_FILE" in refused.data
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("by", ["dht", "relay"])
+def test_a_bridge_crosses_two_nats(network, agents, by):  # noqa: F811
     internet = network.bridge()
-    config = network.dht(internet).config
     near, far = (network.behind(PRESERVING, internet) for _ in range(2))
     here, there = agents("here", prefix=near.prefix), agents("there", prefix=far.prefix)
+    if by == "dht":
+        config = network.dht(internet).config
+    else:
+        host = network.host(internet)
+        _, relay = serve(agents("relay", prefix=host.prefix), f"{host.ip}:7447")
+        config = f'relays = ["{relay}"]'
+        near.block_udp(), far.block_udp()
     here.configure(config), there.configure(config)
     (agents.folder / "bulk").write_bytes(bulk := os.urandom(8 << 20))
     files = "-um", "http.server", "-b", "127.0.0.1", "-d", agents.folder, 8000
     far.start(sys.executable, *files, stderr=subprocess.DEVNULL).line()
-    ticket = there.start("a2a", "expose", "--to", "http://127.0.0.1:8000", "--dht").line()
+    ticket = there.start("a2a", "expose", "--to", "http://127.0.0.1:8000", f"--{by}").line()
     url = here.start("a2a", "connect", ticket, "--wait", 50).line().strip()
     script = (
         "import hashlib, sys, urllib.request as r; o = r.build_opener(r.ProxyHandler({}));"

@@ -11,7 +11,8 @@ from a2a import types
 from a2a.utils import errors
 from google.protobuf.json_format import MessageToDict, ParseDict
 
-from tests.support.a2a import State, fetch, message, rpc, sdk_client, sending, until
+from gossip.protocol.tasks import Verb
+from tests.support.a2a import State, check_logs, fetch, message, rpc, sdk_client, sending, until
 from tests.support.processes import PATIENCE, Agents
 
 NOW = {"returnImmediately": True}
@@ -234,3 +235,25 @@ def test_a2a_call_reaches_only_the_callers_own_tasks(served):
     assert "TASK_NOT_FOUND" in served.carol.refused("a2a", "call", "bob", "GetTask", query)
     assert "TASK_NOT_FOUND" in alice.refused("a2a", "call", "carol", "CancelTask", query)
     assert served.carol.json("a2a", "call", "/", "ListTasks")["tasks"] == []
+
+
+def test_every_kind_of_entry_in_a_log_parses_strictly(served):
+    alice, bob = served.alice, served.bob
+    (alice.cwd / "long").write_text("long " * 20_000)
+    bulky = "--file", "long", "--attach", "long"
+    alice.run("broadcast", *bulky), alice.run("msg", "bob", *bulky)
+    alice.call("post", kind="blocker", content={"text": "stuck"})
+    id = alice.json("task", "send", "bob", *bulky)["task"]
+
+    def ask_for(verb):
+        alice.call("task.show", id=id, wait=PATIENCE)
+        alice.call("task.act", id=id, verb=verb, content={"text": verb})
+
+    act(bob, id, "progress"), act(bob, id, "ask", "which?"), ask_for("answer")
+    act(bob, id, "result", "first"), ask_for("revise")
+    bob.call("task.show", id=id, wait=PATIENCE), bob.run("task", "result", id, *bulky)
+    ask_for("approve")
+    for verb in ("fail", "reject", "withdraw"):
+        act(bob, begin(served, "one more"), verb, "no")
+    served.call("CancelTask", id=begin(served, "the last"))
+    assert check_logs(alice, bob) == {"broadcast", "msg", "post", *(verb.value for verb in Verb)}

@@ -1,7 +1,7 @@
 import asyncio
 import json
 
-from tests.support.a2a import message, rpc, sdk_client, sdk_server, tour
+from tests.support.a2a import check_logs, message, rpc, sdk_client, sdk_server, tour
 from tests.support.processes import PATIENCE
 
 
@@ -28,6 +28,7 @@ def test_an_a2a_server_is_a_member_whose_objects_pass_through_unchanged(agents):
         (alice.cwd / "plan.json").write_text(json.dumps({"goal": "echo", "subtasks": plan}))
         run = alice.json("orchestrate", "plan.json", "--wait", PATIENCE)
         assert run["state"] == "done" and run["subtasks"][0]["result"].startswith("PASS it on")
+    check_logs(alice, echo)
     failed = alice.call("task.send", peer="echo", content={"text": "anyone?"}, wait=PATIENCE)
     assert failed["state"] == "failed" and "nothing answers" in failed["note"]
     assert "nothing answers" in echo.refused("work", "--a2a", agent.url)

@@ -5,15 +5,18 @@ import http.client
 import json
 import os
 import socket
+import sqlite3
 import threading
 import uuid
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Sequence
+from contextlib import asynccontextmanager, closing, contextmanager
 from unittest import mock
 from urllib.parse import urlsplit
 
 # The SDK warns on import unless its old tracing is off.
 os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
 
+import cbor2
 import uvicorn
 from a2a import types
 from a2a.client import ClientConfig, create_client
@@ -23,10 +26,12 @@ from a2a.server.agent_execution import AgentExecutor
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+from google.api.field_behavior_pb2 import REQUIRED, field_behavior
 from google.protobuf.json_format import MessageToDict, ParseDict
 from httpx import AsyncClient
 from starlette.applications import Starlette
 
+from gossip.protocol.cipher import Cipher
 from tests.support.processes import PATIENCE
 
 State = types.TaskState
@@ -106,7 +111,17 @@ class Scripted(AgentExecutor):
         if word == ["hello"]:
             return await queue.enqueue_event(say("hello yourself"))
         if not context.current_task:
-            await queue.enqueue_event(new_task_from_user_message(context.message))
+            begun = new_task_from_user_message(context.message)
+            begun.metadata.update({"desk": "four"})
+            await queue.enqueue_event(begun)
+        if word == ["annotate"]:
+            modes = list(context.configuration.accepted_output_modes)
+            await task.update_status(State.TASK_STATE_WORKING, metadata={"modes": modes})
+            piece = {"artifactId": "a", "parts": [{"text": "x"}]}
+            update = {"taskId": context.task_id, "contextId": context.context_id, "artifact": piece}
+            update["metadata"] = context.metadata
+            await queue.enqueue_event(ParseDict(update, types.TaskArtifactUpdateEvent()))
+            return await task.update_status(State.TASK_STATE_COMPLETED, metadata={"cost_usd": 2})
         endings = {"ask": task.requires_input, "login": task.requires_auth, "fail": task.failed}
         endings |= {"reject": task.reject, "quit": task.cancel}
         if word and word[0] in endings:
@@ -128,12 +143,13 @@ class Scripted(AgentExecutor):
 
 
 @contextmanager
-def sdk_server(streaming=True):
-    """Yields its executor, with the server's `url`."""
+def sdk_server(streaming=True, tls=(None, None)):
+    """Yields its executor, with the server's `url`. `tls` is a certificate and its key."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         agent, port = Scripted(), listener.getsockname()[1]
-        agent.url = f"http://127.0.0.1:{port}"
-        interface = {"url": f"http://localhost:{port}/rpc", "protocolBinding": "JSONRPC"}
+        scheme = "https" if tls[0] else "http"
+        agent.url = f"{scheme}://127.0.0.1:{port}"
+        interface = {"url": f"{scheme}://localhost:{port}/rpc", "protocolBinding": "JSONRPC"}
         card = {
             "name": "Echo",
             "description": "Says it back",
@@ -148,7 +164,12 @@ def sdk_server(streaming=True):
         handler = DefaultRequestHandler(agent, InMemoryTaskStore(), card, extended_agent_card=card)
         routes = [*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/rpc")]
         config = uvicorn.Config(
-            Starlette(routes=routes), log_config=None, ws="none", timeout_graceful_shutdown=1
+            Starlette(routes=routes),
+            log_config=None,
+            ws="none",
+            timeout_graceful_shutdown=1,
+            ssl_certfile=tls[0],
+            ssl_keyfile=tls[1],
         )
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -183,6 +204,15 @@ async def tour(client, agent):
         echo
     ]
 
+    request = sending("annotate")
+    request.metadata.update({"trace_id": "t1"})
+    request.configuration.accepted_output_modes.append("text/x")
+    begun, *events = await until(client.send_message(request), State.TASK_STATE_COMPLETED)
+    notes = [{"modes": ["text/x"]}, {"trace_id": "t1"}, {"cost_usd": 2}]
+    assert [update["metadata"] for event in events for update in event.values()] == notes, events
+    done = await client.get_task(types.GetTaskRequest(id=begun["task"]["id"]))
+    assert MessageToDict(done)["metadata"] == {"desk": "four", **notes[0], **notes[2]}
+
     agent.go_on.clear()
     chunks = []
     async for event in client.send_message(sending("slowly")):
@@ -211,3 +241,33 @@ async def tour(client, agent):
     for stream in (hanging, subscription):
         await until(stream, State.TASK_STATE_CANCELED)
     assert await asyncio.to_thread(agent.canceled.wait, PATIENCE)
+
+
+def check_logs(*agents):
+    """Every entry that these homes hold, as it was signed, is a whole A2A object to the SDK.
+
+    Returns the kinds, and for tasks the verbs, that were there.
+    """
+    seen = set()
+    for agent in agents:
+        cipher = Cipher((agent.home / "local.key").read_bytes(), os.urandom)
+        with closing(sqlite3.connect(agent.home / "gossip.db")) as db:
+            rows = db.execute("SELECT sealed FROM events WHERE log IS NOT NULL").fetchall()
+        for (sealed,) in rows:
+            entry = json.loads(json.dumps(cbor2.loads(cipher.open(sealed))))
+            kind, [(name, body)] = entry.pop("kind"), entry.items()
+            _check_required(ParseDict(body, {"message": types.Message, "task": types.Task}[name]()))
+            seen.add(body["metadata"]["gossip.leg"]["verb"] if kind == "task" else kind)
+    return seen
+
+
+def _check_required(value):
+    present = dict(value.ListFields())
+    for field in value.DESCRIPTOR.fields:
+        is_required = REQUIRED in field.GetOptions().Extensions[field_behavior]
+        assert field in present or not is_required, (field.full_name, value)
+    assert not isinstance(value, types.Part) or value.WhichOneof("content")
+    for field, inner in present.items():
+        if field.message_type and field.message_type.file is value.DESCRIPTOR.file:
+            for item in inner if isinstance(inner, Sequence) else [inner]:
+                _check_required(item)
