@@ -45,7 +45,8 @@ async def members(home: Home, caller: Caller) -> list[Member]:
         row = await home.transact(contacts.conversation, mine[0].key, named.fingerprint)
         meant = [member for member in mine if member.node.row == row]
     if not meant:
-        raise Refusal(f"{name} is in no gossip {caller.gossip[:64]!r}; it is in {_listed(mine)}")
+        asked = pasted.cited(caller.gossip)
+        raise Refusal(f"{name} is in no gossip {asked}; it is in {_listed(mine)}")
     return meant
 
 
@@ -88,7 +89,7 @@ async def addressee(home: Home, caller: Caller, label: str) -> tuple[Member, Pee
         if named.disproved or not (ordinary and (caller.gossip or is_shared)):
             return await _reach(home, me, named)
     elif not ordinary and not caller.gossip:
-        raise Refusal(f"unknown peer {label[:64]!r}: see `gossip contact list`")
+        raise Refusal(f"unknown peer {pasted.cited(label)}: see `gossip contact list`")
     sender = _only(found, caller)
     return sender, await sender.transact(roster.resolve, sender.node.row, label)
 
@@ -169,7 +170,7 @@ def choose(candidates: list[Known], label: str) -> Known:
     if len(digits := _digits(label)) == _DIGITS:
         return Known(digits, "")
     raise Refusal(
-        f"unknown peer {label[:64]!r}: give a name from `gossip peers` or "
+        f"unknown peer {pasted.cited(label)}: give a name from `gossip peers` or "
         f"`gossip contact list`, or all {_DIGITS} digits of a fingerprint"
     )
 

@@ -21,6 +21,7 @@ from gossip.protocol.secret import Secret
 
 CODE_SIZE = 16
 _COMMAND = re.compile(r"contact\s+accept\s", re.IGNORECASE)
+_PIPED = re.compile(r"echo\s([^|(]{1,8192})\|\s*gossip\s", re.IGNORECASE)
 
 # Why a host turns a code down. Only the word travels, so a peer's text is never shown as ours.
 REFUSALS = {
@@ -83,7 +84,7 @@ class ContactInvite:
     @classmethod
     def parse(cls, text: str) -> "ContactInvite":
         """The invite alone, or the whole message that ends with the command to accept it."""
-        data = pasted.read(_COMMAND.split(text)[-1], "invite")
+        data = pasted.read((_PIPED.findall(text) or _COMMAND.split(text))[-1], "invite")
         if data[SEED_SIZE : SEED_SIZE + 1] != CONTACT:
             raise Malformed("this leads to a gossip, not a contact: give it to `gossip join`")
         rest = codec.decode(tuple[bytes, bytes, str, int, Ways], data[SEED_SIZE + 1 :])

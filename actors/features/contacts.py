@@ -1,6 +1,7 @@
 """Adding, inviting, verifying, blocking and removing contacts."""
 
 import os
+from contextlib import suppress
 
 from attrs import asdict, evolve
 
@@ -25,7 +26,7 @@ from gossip.protocol.contacts import (
     Ways,
     code_id,
 )
-from gossip.protocol.errors import Refusal
+from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.hash import SEED_SIZE
 from gossip.protocol.identity import Identity
 from gossip.protocol.trust import Standing
@@ -90,6 +91,9 @@ async def add(
 ) -> Json:
     """Pin a fingerprint. The two are contacts once the other has added the caller's as well."""
     home, (me, extra) = call.home, await _arriving(call)
+    with suppress(Malformed):
+        ContactInvite.parse(peer)
+        raise Refusal("that is an invite, not a fingerprint: give it to `gossip contact accept`")
     _, other = await parties(call, peer)
     await refuse_blocked(home, me.key, other.fingerprint)
 
@@ -187,7 +191,9 @@ async def revoke(call: Call, *, id: str) -> Json:
         prefix = code_id(ContactInvite.parse(id).code)
     found = [c for c in await home.transact(contacts.codes, me.key) if c.id.startswith(prefix)]
     if len(found) != 1 or not prefix:
-        raise Refusal(f"you have no single invite {prefix[:32]!r}; see `gossip contact list`")
+        raise Refusal(
+            f"you have no single invite {prefix[:_ID_SHOWN]!r}; see `gossip contact list`"
+        )
     await home.transact(contacts.revoke_code, me.key, found[0], home.clock())
     await settle(home)
     return {"id": found[0].id[:_ID_SHOWN], "state": "revoked"}
@@ -205,7 +211,7 @@ async def _named(call: Call, peer: str) -> tuple[Identity, Contact]:
     me = await addressing.identity(call.home, call.caller)
     if contact := await call.home.transact(addressing.contact, me.key, peer):
         return me, contact
-    raise Refusal(f"you have no contact {peer[:64]!r}; see `gossip contact list`")
+    raise Refusal(f"you have no contact {pasted.cited(peer)}; see `gossip contact list`")
 
 
 async def verify(call: Call, *, peer: str, fingerprint: str) -> Json:

@@ -66,7 +66,8 @@ def _render_invite(made: Json) -> str:
         *made.get("notes", ()),
         "send these two lines privately:\n",
         f"{who(made['me'])} invites you to be contacts on gossip. Run:",
-        f"gossip contact accept {made['invite']}",
+        # Other users can read a process's arguments, and `echo` is no process.
+        f"echo {made['invite']} | gossip contact accept -",
     )
 
 

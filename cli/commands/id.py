@@ -55,6 +55,8 @@ def _export(context: Context, args: Namespace) -> Json:
     from gossip.cli import keys
     from gossip.protocol import lock
 
+    if args.output == "-":
+        raise Usage("a private key is never printed; give --output a file's name")
     identity = context.call("id.export", name=args.name)
     data = bytes.fromhex(identity.pop("secret"))
     if locked := bool(args.passphrase or args.passphrase_file):

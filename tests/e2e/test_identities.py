@@ -61,7 +61,7 @@ def test_a_project_has_its_own_identity(agents):
 def test_the_whole_message_of_an_invite_can_be_pasted(agents):
     alice, bob = agents("alice"), agents("bob")
     message = alice.run("contact", "invite").partition("\n\n")[2]
-    assert "gossip contact accept" in bob.refused("join", message.split()[-1])
+    assert "gossip contact accept" in bob.refused("join", message.split()[-6])
     assert "is your contact" in bob.run("contact", "accept", "-", "--wait", 60, stdin=message)
     alice.run("msg", "bob", "welcome")
     assert bob.mail()[0]["text"] == "welcome"
