@@ -135,6 +135,7 @@ class DepotClient:
                 await node.transact(
                     deposits.set_collected, node.row, self._depot, box, page[-1].serial
                 )
+                node.bell.ring()
             self._seen[box] = page[-1].serial
 
     async def _take_in(self, box: bytes, page: list[Kept], member: Member | None) -> list[bytes]:

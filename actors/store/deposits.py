@@ -160,6 +160,7 @@ def set_collected(db: Db, gossip: int, depot: bytes, box: bytes, serial: int) ->
     db.execute("REPLACE INTO collected VALUES (?, ?, ?, ?)", (gossip, depot, box, serial))
 
 
-def has_collected(db: Db, gossip: int) -> bool:
-    """Whether a relay has given us anything that is for the whole gossip."""
-    return bool(db.execute("SELECT 1 FROM collected WHERE gossip = ?", (gossip,)).fetchone())
+def gave_roster(db: Db, gossip: int, me: bytes) -> bool:
+    """Whether we have read a relay's depot, and know of a member on another node."""
+    query = "SELECT 1 FROM collected JOIN roster USING (gossip) WHERE gossip = ? AND node != ?"
+    return bool(db.execute(query, (gossip, me)).fetchone())
