@@ -62,6 +62,7 @@ class Connection:
         self._confirmed = False
         self._close: frames.Close | None = None
         self._close_due = False
+        self._heard_since_close = 0
         self._idle_at = now + IDLE_TIMEOUT
         self._ping_at = math.inf
         self._moving_to: Path | None = None
@@ -108,7 +109,9 @@ class Connection:
     def handle_packets(self, packets: list[Packet], address: Address, now: float) -> None:
         """A run of packets of one level, from one address."""
         if self.closed:
-            self._close_due = self._close is not None
+            # Ever more rarely, or two closes that cross would echo (RFC 9000 §10.2.1).
+            self._heard_since_close += 1
+            self._close_due |= self._heard_since_close.bit_count() == 1
             return
         try:
             self._receive(packets, address, now)
@@ -194,6 +197,7 @@ class Connection:
                 space.sealer.update(space.next_number)
         elif not self._heard:
             self._heard, self._packer.peer_id = True, packets[0].source
+            self._handshake.last_sent_at = now  # its probe timer runs from here
         elif space is self._handshake and not self.is_client and not self._initial.discarded:
             self.path.validated = True
             self._recovery.discard(self._initial)
@@ -215,7 +219,7 @@ class Connection:
         if eliciting := bool(data):
             self.streams.handle_data(data)
         for frame in received:
-            if type(frame) is not frames.Stream:
+            if type(frame) is not frames.Stream and not self.closed:
                 eliciting = self._handle_frame(space, path, frame, now) or eliciting
         return eliciting
 
@@ -294,6 +298,8 @@ class Connection:
         packet.frames = ()
 
     def _probe_at(self, space: Space) -> float:
+        if space is self._application and not self._confirmed:
+            return math.inf  # the peer may not have the keys yet (RFC 9002 §6.2.1)
         # A server may be mute for want of bytes from us, so a client probes even with nothing in
         # flight (RFC 9002 §6.2.2.1).
         prodding = self.is_client and not self.established and space is not self._application
@@ -333,7 +339,7 @@ class Connection:
             retry = max(self._recovery.rtt.probe_timeout, 0.1)
             path.challenge_at = now + retry if path.challenges_left else math.inf
         size = int(min(MIN_DATAGRAM, max(path.allowance, 0) / CHALLENGE_TRIES * 2))
-        return self._packer.seal(path, self._application, [(payload, ())], now, size)
+        return self._packer.seal_alone(path, self._application, payload, now, size)
 
     def _validate(self, response: bytes) -> None:
         for path in self._paths.values():
@@ -353,7 +359,7 @@ class Connection:
             self._events.append(Closed(reason))
 
     def _transmit_close(self, now: float) -> list[tuple[Address, list[bytes]]]:
-        if not self._close or not self._close_due or self.path.allowance < MIN_DATAGRAM:
+        if not self._close or not self._close_due:
             return []
         self._close_due = False
         masked = frames.Close(Code.APPLICATION_ERROR, "", False)  # RFC 9000 §10.2.3
@@ -361,6 +367,6 @@ class Connection:
         for space in self._spaces:
             if space.sealer:
                 hide = self._close.by_application and space is not self._application
-                draft = (masked if hide else self._close).encode(), ()
-                datagrams += self._packer.seal(self.path, space, [draft], now)
+                payload = (masked if hide else self._close).encode()
+                datagrams += self._packer.seal_alone(self.path, space, payload, now)
         return [(self.path.address, datagrams)]

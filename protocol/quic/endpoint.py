@@ -49,6 +49,8 @@ class Endpoint:
                     connection = self._admit(packet, address, now)
                 if connection is None:
                     break
+                if len(datagram) < MIN_DATAGRAM and packet.token:
+                    continue  # a client must pad every Initial (RFC 9000 §14.1)
                 runs[connection, address, packet.level].append(packet)
             if connection is None:
                 strays.append((datagram, address))

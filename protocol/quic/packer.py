@@ -46,21 +46,34 @@ class Packer:
         budget = min(window, congestion.allowance(rtt, now), _MAX_BURST)
         datagrams: list[bytes] = []
         for space in self._spaces[: 3 if established else 2]:
-            if space.sealer and path.allowance >= MIN_DATAGRAM:
-                if drafts := self._draft(space, path, budget, now):
-                    before = path.sent
-                    datagrams += self.seal(path, space, drafts, now)
-                    budget -= path.sent - before
+            while space.sealer and path.allowance >= MIN_DATAGRAM:
+                if not (drafts := self._draft(space, path, budget, now)):
+                    break
+                before = path.sent
+                datagrams += self._seal(path, space, drafts, now)
+                budget -= path.sent - before
+                # A run is counted in frames, so small ones leave some of the budget unspent.
+                if budget <= 0 or not (self._streams.pending or self.datagrams):
+                    break
         # Probing costs bandwidth, so it waits until there is more to send than fits.
         if self._streams.pending and established and path.validated:
             if size := path.poll_probe_size(now):
                 probe = frames.Ping().encode(), [frames.Ping()]
-                datagrams += self.seal(path, self._spaces[-1], [probe], now, size, True)
+                datagrams += self._seal(path, self._spaces[-1], [probe], now, size, True)
         held = budget <= 0 and recovery.in_flight < congestion.window
         self.release_at = congestion.next_release(rtt) if held else math.inf
         return datagrams
 
-    def seal(
+    def seal_alone(
+        self, path: Path, space: Space, payload: bytes, now: float, size: int = 0
+    ) -> list[bytes]:
+        """A datagram that is never resent, or none if the path does not allow so much."""
+        least = MIN_DATAGRAM if space.level is Level.INITIAL else size
+        if path.allowance < max(least, self._overhead(space) + len(payload)):
+            return []
+        return self._seal(path, space, [(payload, ())], now, size)
+
+    def _seal(
         self,
         path: Path,
         space: Space,

@@ -143,3 +143,39 @@ def test_a_close_carries_its_reason():
     pair.client.connection.close("goodbye", pair.now)
     pair.run(lambda: pair.server.connection.finished)
     assert pair.server.saw(events.Closed) == [events.Closed("goodbye")]
+
+
+def test_what_one_call_leaves_unsent_does_not_wait_for_an_acknowledgement():
+    pair = Pair().connect()
+    pair.run(seconds=1)
+    streams = pair.client.connection.streams
+    for _ in range(60):
+        streams.write(streams.open(), b"small", fin=True)
+    pair.run(seconds=0.015)  # one way takes 10 ms
+    assert len(pair.server.finished) == 60
+
+
+def test_two_closes_that_cross_do_not_answer_each_other_for_long():
+    pair = Pair().connect()
+    pair.run(seconds=1)
+    server = pair.server.connection
+    server.close("done", pair.now)
+    pair.client.connection.close("done", pair.now)
+    [(_, close)] = pair.client.connection.poll_transmit(pair.now)
+    answers = 0
+    for _ in range(100):
+        pair.server.hear(close, pair.client.address, pair.now)
+        answers += len(server.poll_transmit(pair.now))
+    assert 1 < answers < 10
+
+
+def test_a_new_address_that_says_little_gets_at_most_three_times_that():
+    pair = Pair().connect()
+    pair.run(seconds=1)
+    pair.client.connection.send_datagram(b"")
+    [(_, [datagram])] = pair.client.connection.poll_transmit(pair.now)
+    elsewhere = ("10.0.0.9", 9)
+    pair.server.hear([datagram], elsewhere, pair.now)
+    pair.run(seconds=3)
+    sent = sum(len(data) for _, to, data in pair.capture if to == elsewhere)
+    assert 0 < sent <= 3 * len(datagram)
