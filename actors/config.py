@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from attrs import field, fields, frozen
+from attrs.validators import gt
 
 from gossip.protocol import codec
 from gossip.protocol.addresses import parse_address
@@ -23,8 +24,8 @@ def _address(_: object, __: object, text: str) -> None:
 @frozen
 class Settings:
     listen: str = field(default="", validator=_address)
-    max_body_mib: int = 128
-    max_file_mib: int = 4096
+    max_body_mib: int = field(default=128, validator=gt(0))
+    max_file_mib: int = field(default=4096, validator=gt(0))
 
 
 class Config:
@@ -35,9 +36,14 @@ class Config:
             raise Refusal(f"{path} is not valid TOML in UTF-8: {error}") from None
         owners = {key.name: section for section in sections for key in fields(section)}
         for key, value in table.items():
+            if key not in owners and isinstance(value, dict):
+                raise Refusal(f"{path}: settings have no sections; remove the line [{key}]")
             if key not in owners:
                 hint = "".join(f"; did you mean {k}?" for k in get_close_matches(key, owners, 1))
                 raise Refusal(f"{path}: there is no setting {key!r}{hint}")
+            # Or a string would be taken for a list of its letters.
+            if isinstance(getattr(owners[key](), key), list | tuple) and type(value) is not list:
+                raise Refusal(f'{path}: {key}: expected a list, as in {key} = ["…"]')
             try:
                 codec.parse(owners[key], {key: value})
             except Malformed as error:

@@ -51,6 +51,7 @@ class Control(Resident[Home, None]):
         super().__init__(home)
         self._path = self._bound = home.path / SOCKET
         self._socket = trio.socket.socket(socket.AF_UNIX)
+        self._ours: os.stat_result | None = None
 
     async def start(self) -> None:
         self._path.unlink(missing_ok=True)  # we hold the lock, so it is nobody's
@@ -60,19 +61,22 @@ class Control(Resident[Home, None]):
             self._path.symlink_to(self._bound)
         await self._socket.bind(str(self._bound))
         self._bound.chmod(0o600)
+        self._ours = self._path.lstat()
         self._socket.listen(1024)
         self.nursery.start_soon(self._accept)
 
     def stop(self) -> None:
+        with suppress(OSError):  # if the home was deleted, the path may be a successor's
+            if self._ours and os.path.samestat(self._ours, self._path.lstat()):
+                self._path.unlink()
         self._socket.close()
-        self._path.unlink(missing_ok=True)
         if self._bound != self._path:
             shutil.rmtree(self._bound.parent, ignore_errors=True)
 
     async def _accept(self) -> None:
+        listener = trio.SocketListener(self._socket)  # skips macOS's error for a client that left
         while True:
-            stream = trio.SocketStream((await self._socket.accept())[0])
-            serve = partial(_serve, self.scope, stream)
+            serve = partial(_serve, self.scope, await listener.accept())
             self.scope.clients.add(Child("client", serve, Restart.TEMPORARY))
 
 

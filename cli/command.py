@@ -104,7 +104,7 @@ def words() -> list[str]:
 
 def load(word: str) -> list[Command]:
     """The commands that start with a word."""
-    if not word.isalnum() or not os.path.exists(os.path.join(_FOLDER, f"{word}.py")):
+    if word not in words():  # asking for the file would ignore letter case on macOS
         return []
     module = __import__(f"gossip.cli.commands.{word}", fromlist=["COMMANDS"])
     commands: list[Command] = module.COMMANDS

@@ -29,6 +29,7 @@ class Context:
         self.client, self.command, self.as_json = client, command, as_json
         self.status = DONE
         self.loan: list[int] = []  # mail to mark read once the output is written
+        self._stdin_taken = False
 
     def call(self, op: str, /, **args: object) -> Json:
         return self.absorb(self.client.call(op, **args))
@@ -45,8 +46,14 @@ class Context:
         self.write("".join([f"{show(result)}\n" for result in results]))
 
     def write(self, output: str) -> None:
-        sys.stdout.buffer.write(output.encode(errors="replace"))
-        sys.stdout.buffer.flush()
+        if self.loan and sys.__stdout__ is None:
+            raise Refusal("stdout is closed, so the mail stays unread; run this with it open")
+        try:
+            sys.stdout.buffer.write(output.encode(errors="replace"))
+            sys.stdout.buffer.flush()
+        except OSError as error:
+            error.filename = "the command ran, but its output could not be written"
+            raise
 
     def confirm(self) -> None:
         """The output is written, so what it showed is read."""
@@ -66,12 +73,19 @@ class Context:
         return given
 
     def stdin(self) -> io.BufferedIOBase:
+        if sys.__stdin__ is None:
+            raise Refusal("stdin is closed; give a file in its place")
+        if self._stdin_taken:
+            raise Usage("stdin can give only one thing; give the other from a file")
         assert isinstance(sys.stdin.buffer, io.BufferedIOBase)
         return sys.stdin.buffer
 
     def open(self, given: str) -> io.BufferedIOBase:
+        if given == "-":
+            source, self._stdin_taken = self.stdin(), True
+            return source
         try:
-            return self.stdin() if given == "-" else open(self.path(given), "rb")
+            return open(self.path(given), "rb")
         except OSError as error:
             raise Refusal(f"cannot read {given}: {error.strerror}") from None
 
@@ -91,8 +105,8 @@ class Context:
             data = source.read(limit + 1)
         if len(data) > limit:
             raise Refusal(f"the {what} is too large: the limit is {text.size(limit)}")
-        try:
-            return data.decode("utf-8-sig")
+        try:  # UTF-16 with no mark would pass for UTF-8 that is full of NULs
+            return data.replace(b"\0", b"\xff").decode("utf-8-sig")
         except UnicodeDecodeError as error:
             raise Refusal(f"the {what} is not UTF-8 (byte {error.start}); save it so") from None
 

@@ -1,18 +1,18 @@
-"""A detached supervisor. Stdout is its starter's pipe: it closes when all is up, or says why."""
+"""A detached supervisor. Stdout is its starter's pipe: it gets an empty line, or a complaint."""
 
 import gc
 import os
 import sys
+from contextlib import suppress
 
 
-def _ready() -> None:
-    with open(os.devnull, "w") as nothing:
-        os.dup2(nothing.fileno(), 1)
+def _report(complaint: str = "") -> None:
+    with suppress(BrokenPipeError):  # that the starter was interrupted is no reason to stop
+        os.write(1, os.fsencode(f"{complaint}\n"))
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def main() -> None:
-    if os.fork():
-        os._exit(0)  # so that the starter has no child to wait for
     gc.disable()  # until it is up: importing makes nothing to collect
     import logging
     from pathlib import Path
@@ -22,15 +22,17 @@ def main() -> None:
 
     home = Path(sys.argv[1])
     try:
-        root.serve(home, _ready, bytes.fromhex(sys.stdin.read()))
+        root.serve(home, _report, bytes.fromhex(sys.stdin.read()))
     except Exception as error:
         if not isinstance(error, Refusal | OSError):
             logging.exception("the supervisor failed")
-        print(root.explain(error, home))
+        _report(root.explain(error, home))
+    else:
+        _report()
 
 
 if __name__ == "__main__":
     try:
         main()
     except ImportError as error:
-        print(f"the supervisor cannot start ({error}); reinstall gossip")
+        _report(f"the supervisor cannot start ({error}); reinstall gossip")

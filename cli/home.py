@@ -13,7 +13,9 @@ def default_home() -> str:
         return os.path.abspath(os.path.expanduser(chosen))
     if sys.platform == "darwin":
         return os.path.expanduser("~/Library/Application Support/gossip")
-    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    state = os.environ.get("XDG_STATE_HOME", "")
+    if not os.path.isabs(state):  # as its specification says; the home must not follow `cd`
+        state = os.path.expanduser("~/.local/state")
     return os.path.join(state, "gossip")
 
 

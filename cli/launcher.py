@@ -16,6 +16,9 @@ from gossip.protocol.errors import Refusal
 
 _PATIENCE = 20.0
 _POLL = 0.01  # a lock that another process holds cannot be awaited with a time limit
+# The shell leaves us no child to wait for. A bare fork would too, but macOS's system libraries,
+# which find hosts and proxies, can crash in a process that has forked and not exec'd.
+_ORPHANED = ("/bin/sh", "-c", 'exec 3<&0; "$@" <&3 3<&- &', "sh")
 
 
 @contextmanager
@@ -82,17 +85,19 @@ def start(home: str, key: bytes = b"") -> socket.socket:
 
 def _spawn(home: str, key: bytes) -> None:
     # -P and the neutral folder keep a project's own modules out of the supervisor.
-    complaint = subprocess.run(
-        [sys.executable, "-P", "-m", "gossip.cli.detached", home],
+    said = subprocess.run(
+        [*_ORPHANED, sys.executable, "-P", "-m", "gossip.cli.detached", home],
         input=key.hex(),
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         cwd="/",
         start_new_session=True,
         text=True,
-    )
-    if complaint.stdout or complaint.returncode:
-        raise Refusal(complaint.stdout.strip() or "the supervisor cannot start; reinstall gossip")
+    ).stdout
+    if not said:
+        raise Refusal("the supervisor cannot start; `gossip run --no-tui` shows why")
+    if said.strip():
+        raise Refusal(said.strip())
 
 
 def await_start(home: str) -> None:

@@ -16,12 +16,43 @@ from gossip.cli.home import default_home
 from gossip.protocol.control import VERSION
 from gossip.protocol.errors import Refusal
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 AS_MEMBER = (
     Arg("--as", "act as this identity (or set GOSSIP_AS)", dest="identity", metavar="NAME"),
     Arg("--in", "the gossip, by name or the start of its hash", dest="gossip", metavar="GOSSIP"),
 )
 JSON = flag("--json", "print JSON")
 _INTERRUPTED = 130
+_EXPECTED: dict[object, str] = {
+    commands.seconds: "a number of seconds, as in 30 or 0.5",
+    commands.duration: "a time, as in 90s, 30m, 24h or 7d",
+    commands.count: "a whole number, 1 or more",
+}
+# An unset shell variable must not pass for leaving the option out: that would drop a password.
+_NEVER_EMPTY = ("PATH", "F", "DIR", "NAME", "GOSSIP")
+
+
+def _reader(arg: Arg) -> Callable[[str], object]:
+    convert = arg.options.get("type", str)
+
+    def read(word: str) -> object:
+        if not word and convert is str:
+            raise argparse.ArgumentTypeError("it is empty; is a shell variable unset?")
+        try:
+            return convert(word)
+        except ValueError:
+            raise argparse.ArgumentTypeError(f"expected {_EXPECTED[convert]}") from None
+
+    return read
+
+
+def _options(arg: Arg) -> commands.Json:
+    given = arg.options
+    is_named = given.get("metavar") in _NEVER_EMPTY and not {"type", "nargs", "default"} & {*given}
+    return given | {"type": _reader(arg)} if is_named or given.get("type") in _EXPECTED else given
 
 
 def parser_for(command: Command) -> argparse.ArgumentParser:
@@ -33,7 +64,7 @@ def parser_for(command: Command) -> argparse.ArgumentParser:
         formatter_class=lambda prog: argparse.HelpFormatter(prog, width=88),
     )
     for arg in (*command.args, *(AS_MEMBER if command.as_member else ()), JSON):
-        parser.add_argument(arg.name, help=arg.help, **arg.options)
+        parser.add_argument(arg.name, help=arg.help, **_options(arg))
     parser.set_defaults(identity=None, gossip=None)
     return parser
 
@@ -98,19 +129,35 @@ def run(argv: list[str]) -> int:
         return context.status
 
 
+def _complain(error: BaseException) -> int:
+    """Say what went wrong, and return the exit status."""
+    if isinstance(error, BaseExceptionGroup):
+        return _complain(error.exceptions[0])
+    if isinstance(error, SystemExit) or (
+        os.environ.get("GOSSIP_DEBUG") and not isinstance(error, Refusal | Usage)
+    ):
+        raise error
+    if isinstance(error, KeyboardInterrupt):
+        return _INTERRUPTED
+    if isinstance(error, Refusal | Usage):
+        cause = str(error)
+    elif isinstance(error, OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the last flush would fail again
+        cause = f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}"
+    else:
+        cause = f"internal error ({error!r}); set GOSSIP_DEBUG=1 to see where"
+    if not isinstance(error, BrokenPipeError):
+        print(f"gossip: {text.escape(cause)}", file=sys.stderr)
+    return WRONG_USAGE if isinstance(error, Usage) else FAILED
+
+
 def main() -> None:
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:  # closed: the next socket would take its number
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     try:
         status = run(sys.argv[1:])
-    except (Refusal, Usage) as error:
-        print(f"gossip: {text.escape(str(error))}", file=sys.stderr)
-        status = WRONG_USAGE if isinstance(error, Usage) else FAILED
-    except OSError as error:
-        if not isinstance(error, BrokenPipeError):
-            where = f"{error.filename}: " if error.filename else ""
-            print(text.escape(f"gossip: {where}{error.strerror or error}"), file=sys.stderr)
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the last flush would fail again
-        status = FAILED
-    except KeyboardInterrupt:
-        status = _INTERRUPTED
+    except BaseException as error:
+        status = _complain(error)
     gc.freeze()  # or leaving would walk every object first
     sys.exit(status)

@@ -19,8 +19,7 @@ _MAX_LENGTH = 4096
 
 
 def from_file(context: Context, path: str, what: str = "password") -> str:
-    """A file's text without the line ending that an editor or `echo` adds."""
-    return _checked(context.document(context.open(path), what, _MAX_LENGTH).rstrip("\r\n"), what)
+    return _cleaned(context.document(context.open(path), what, _MAX_LENGTH), what)
 
 
 def from_prompt(context: Context, what: str = "password") -> str:
@@ -28,18 +27,23 @@ def from_prompt(context: Context, what: str = "password") -> str:
         return from_file(context, "-", what)
     from getpass import getpass
 
-    return _checked(getpass(f"{what.capitalize()}: "), what)
+    try:
+        return _cleaned(getpass(f"{what.capitalize()}: "), what)
+    except EOFError:
+        raise Refusal(f"no {what} was typed") from None
 
 
 def given(context: Context, args: Namespace) -> str | None:
     if args.password and args.password_file:
         raise Usage("give --password or --password-file, not both")
-    if args.password_file:
+    if args.password_file is not None:
         return from_file(context, args.password_file)
     return from_prompt(context) if args.password else None
 
 
-def _checked(secret: str, what: str) -> str:
+def _cleaned(text: str, what: str) -> str:
+    """Without what nobody can see: spaces round each line, blank lines, the kind of line ending."""
+    secret = "\n".join(filter(None, map(str.strip, text.splitlines())))
     if not secret:
         raise Refusal(f"the {what} is empty")
     return secret

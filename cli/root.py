@@ -18,13 +18,16 @@ import trio
 
 from gossip import lookups
 from gossip.actors import features
+from gossip.actors.control import Control
 from gossip.actors.runtime.supervisor import GaveUp
 from gossip.actors.scopes import Feature, Home
-from gossip.protocol.control import LOCK, LOG
-from gossip.protocol.errors import Refusal
+from gossip.actors.store.database import FILE
+from gossip.protocol.control import LOCK, LOG, SOCKET
+from gossip.protocol.errors import Malformed, Refusal
 
 _YOUNG_OBJECTS = 20_000  # a batch makes thousands that die by themselves, without a collection
 _OPEN_FILES = 8192  # macOS starts a process with 256, and each client takes one
+_HOME_CHECK = 10.0  # seconds; the standard library cannot wait for a file to be deleted
 
 
 def all_features() -> list[Feature]:
@@ -62,6 +65,18 @@ def serve(path: Path, ready: Callable[[], None], key: bytes = b"") -> None:
             raise Refusal(explain(group, path)) from None
 
 
+async def watch_home(home: Home) -> None:
+    """No command can reach, or stop, a supervisor whose files were deleted under it."""
+    lock = home.path / LOCK
+    ours = lock.stat()
+    with suppress(FileNotFoundError):
+        while os.path.samestat(ours, lock.stat()):
+            if not (home.path / SOCKET).exists():
+                home.supervisor.crash(Control.name)
+            await trio.sleep(_HOME_CHECK)
+    home.stopping.set()
+
+
 async def _supervise(path: Path, ready: Callable[[], None], key: bytes) -> None:
     home = Home(path, all_features(), key=key)
 
@@ -69,6 +84,7 @@ async def _supervise(path: Path, ready: Callable[[], None], key: bytes) -> None:
         gc.freeze()  # modules live for ever, and collections need not walk them
         gc.set_threshold(_YOUNG_OBJECTS)
         gc.enable()
+        nursery.start_soon(watch_home, home)
         ready()
 
     async def stop_on_signal() -> None:
@@ -88,8 +104,13 @@ def explain(error: BaseException, path: Path) -> str:
         return explain(error.exceptions[0], path)
     if isinstance(error, GaveUp) and error.__cause__:
         return explain(error.__cause__, path)
+    if isinstance(error, Malformed) or type(error) is sqlite3.DatabaseError:
+        return (
+            f"{path / FILE} is damaged ({error}); restore the whole of {path} from a backup, "
+            "or move it aside to start afresh"
+        )
     if isinstance(error, Refusal):
         return str(error)
     if isinstance(error, OSError | sqlite3.Error):
-        return f"cannot use {path}: {error}"
+        return f"cannot use {path}: {error}; check its permissions and the space on its disk"
     return f"the supervisor failed ({error!r}); see {path / LOG}"

@@ -7,6 +7,7 @@ import io
 import os
 import time
 
+from gossip.cli.command import Usage
 from gossip.protocol.control import CHUNK, INLINE_TEXT, PREVIEW
 from gossip.protocol.errors import Refusal
 
@@ -36,7 +37,7 @@ def content(
                 check()
             found = _text(context, start, source)
         found["files"] = [
-            {"name": os.path.basename(path), "blob": _put(context, path, _chunks(file), file)}
+            {"name": _name(path), "blob": _put(context, path, _chunks(file), file)}
             for path, file in files
         ]
     except UnicodeDecodeError:
@@ -45,6 +46,10 @@ def content(
         for _, file in files:
             file.close()
     return found
+
+
+def _name(path: str) -> str:
+    return os.fsencode(os.path.basename(path)).decode(errors="replace")
 
 
 def _text(context: Context, start: bytes, rest: io.BufferedIOBase) -> Json:
@@ -112,6 +117,8 @@ def whole(context: Context, view: Json, field: str, body: str) -> None:
 
 def save(context: Context, files: list[Json], output: str) -> list[str]:
     """One file goes to `output`. Several, or any for a folder, go in it under their own names."""
+    if output == "-":
+        raise Usage("--output takes a file or a folder, not -")
     into_folder = len(files) > 1 or output.endswith("/") or os.path.isdir(context.path(output))
     if into_folder:
         os.makedirs(context.path(output), exist_ok=True)
@@ -142,6 +149,8 @@ def _write(path: str, chunks: Iterable[bytes]) -> None:
     part = target if in_place else f"{target}.{os.urandom(4).hex()}.part"
     try:
         with open(part, "wb") as file:
+            if not in_place and os.path.exists(target):  # a private file stays private
+                os.fchmod(file.fileno(), os.stat(target).st_mode & 0o777)
             file.writelines(chunks)
         if not in_place:
             os.replace(part, target)

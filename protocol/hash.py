@@ -45,9 +45,11 @@ class GossipHash:
         data = pasted.read(text, "hash")
         if data[SEED_SIZE : SEED_SIZE + 1] == CONTACT:
             raise Malformed("this invites you to be a contact: give it to `gossip contact accept`")
-        if data[SEED_SIZE : SEED_SIZE + 1] != _VERSION:
-            raise Malformed("this is not a hash that this version knows; upgrade gossip")
-        return cls(data[:SEED_SIZE], codec.decode(Terms, data[SEED_SIZE + 1 :]))
+        if data[SEED_SIZE : SEED_SIZE + 1] == _VERSION:
+            hash = cls(data[:SEED_SIZE], codec.decode(Terms, data[SEED_SIZE + 1 :]))
+            if bytes(hash) == data:  # dropping a term unknown to us would give another secret
+                return hash
+        raise Malformed("this is not a hash that this version knows; upgrade gossip")
 
     def __bytes__(self) -> bytes:
         return self.seed + _VERSION + codec.encode(self.terms)

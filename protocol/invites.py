@@ -110,4 +110,7 @@ def parse(text: str) -> GossipHash | Invite:
     if len(seed) != 32 or not terms.creator:
         raise Malformed("this invite is damaged; ask for a new one")
     ticket = Ticket(Identity("", seed).key, *limits)
-    return Invite(GossipHash(data[:SEED_SIZE], terms), door, seed, ticket, signature)
+    invite = Invite(GossipHash(data[:SEED_SIZE], terms), door, seed, ticket, signature)
+    if str(invite) != pasted.write(data):
+        raise Malformed("this is not an invite that this version knows; upgrade gossip")
+    return invite

@@ -11,6 +11,7 @@ MAX_LENGTH = 4096
 _CHECKSUM_SIZE = 4
 _SECRET = re.compile("[a-z2-7]{33}")  # longer than a fingerprint
 _WRAPPING = re.compile(r"[\s\"'`\u2018\u2019\u201c\u201d\u200b\ufeff]")
+_WORD = re.compile(r"[a-z2-7]{8,}")
 
 
 def unwrap(text: str) -> str:
@@ -29,14 +30,25 @@ def write(data: bytes) -> str:
 
 
 def read(text: str, what: str) -> bytes:
-    text = unwrap(text)
-    damaged = Malformed(f"this {what} is damaged or cut short; copy the whole of it again")
-    if len(text) > MAX_LENGTH:
-        raise damaged
+    """It may be broken over lines, or stand among other words, as in what `create` prints."""
+    whole = unwrap(text)
+    if not whole:
+        raise Malformed(f"the {what} is empty, or was damaged in copying; copy it again")
+    words = {*_WORD.findall(whole), *_WORD.findall(text.lower())}
+    found = [data for word in words if (data := _checked(word))]
+    if len(found) > 1:
+        raise Malformed(f"that holds more than one {what}; give only one")
+    if not found:
+        raise Malformed(f"this {what} is damaged or cut short; copy the whole of it again")
+    return found[0]
+
+
+def _checked(word: str) -> bytes:
+    """Its data, or nothing if the checksum is wrong."""
+    if len(word) > MAX_LENGTH:
+        return b""
     try:
-        data = base64.b32decode(text + "=" * (-len(text) % 8), casefold=True)[:-_CHECKSUM_SIZE]
-    except (binascii.Error, ValueError):
-        raise damaged from None
-    if not data or write(data) != text:
-        raise damaged
-    return data
+        data = base64.b32decode(word + "=" * (-len(word) % 8), casefold=True)[:-_CHECKSUM_SIZE]
+    except binascii.Error:
+        return b""
+    return data if write(data) == word else b""

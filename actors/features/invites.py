@@ -40,6 +40,8 @@ async def _creator(call: Call) -> Member:
 
 
 async def mint(call: Call, *, ttl: float, uses: int = 0) -> Json:
+    if ttl < 1:
+        raise Refusal("an invite must last at least a second; raise --ttl")
     minted = await mint_for(await _creator(call), ttl, uses)
     ticket = minted.ticket
     return {"invite": str(minted), "id": ticket.id, "expires": ticket.expires, "uses": uses or None}

@@ -1,6 +1,5 @@
+from gossip.cli import text
 from gossip.cli.command import MEET, Command
-
-_LINGERS = "; mail that you sent will still be delivered"
 
 COMMANDS = [
     Command(
@@ -8,7 +7,10 @@ COMMANDS = [
         "Leave a gossip",
         MEET,
         lambda context, _: context.call("leave"),
-        lambda left: f"left {left['name']}{_LINGERS if left['lingers'] else ''}",
+        lambda left: text.lines(
+            f"left {left['name']}; to come back: gossip join {left['hash']}",
+            left["lingers"] and "mail that you sent will still be delivered",
+        ),
         details="Your key and history are kept, and come back if you join again.",
     )
 ]
