@@ -1,4 +1,4 @@
-"""Calling the supervisor from Trio, through its crashes."""
+"""Calling the supervisor from Trio, through its crashes and upgrades."""
 
 import copy
 import os
@@ -17,6 +17,7 @@ from gossip.protocol.control import SOCKET
 R = TypeVar("R")
 
 _POLL = 0.1
+_HANDOVER = 2.0  # an upgrade stops one supervisor, and only then begins to start the next
 
 
 class Line:
@@ -47,22 +48,26 @@ class Line:
                 try:
                     return await trio.to_thread.run_sync(job, self.context, abandon_on_cancel=True)
                 except (Lost, Absent):
-                    if self._is_borrowed:
-                        raise
-                await self._await_supervisor()
+                    await self._await_supervisor()
 
     async def _await_supervisor(self) -> None:
-        home = self.context.client.home
+        home, last_seen = self.context.client.home, trio.current_time()
         while True:
             await trio.sleep(_POLL)
             if sock := connect(home):
                 return sock.close()
             if launcher.is_held(home):
-                continue
-            if _has_crashed(home):  # after `gossip stop`, it must stay stopped
+                last_seen = trio.current_time()
+            elif _has_crashed(home):  # after `gossip stop`, it must stay stopped
                 return (await trio.to_thread.run_sync(launcher.start, home)).close()
-            if not self._patient:
-                raise Absent("the supervisor was stopped")
+            elif not self._patient and trio.current_time() > last_seen + _HANDOVER:
+                if not await trio.to_thread.run_sync(_has_successor, home):
+                    raise Absent("the supervisor was stopped")
+
+
+def _has_successor(home: str) -> bool:
+    with launcher.starting(home):  # which waits for any command that is starting one
+        return launcher.is_held(home)
 
 
 def _has_crashed(home: str) -> bool:
