@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+from pathlib import Path
 
 from gossip.cli.context import Context
 from gossip.protocol.errors import Refusal
@@ -77,5 +78,6 @@ class ToolContext(Context):
 
 
 def _is_within(path: str, folder: str) -> bool:
-    folder = os.path.realpath(folder)
-    return os.path.commonpath([path, folder]) == folder
+    """By inode, since on macOS one folder has a name in each letter case."""
+    lineage = filter(os.path.exists, (path, *Path(path).parents))
+    return os.path.exists(folder) and any(os.path.samefile(each, folder) for each in lineage)

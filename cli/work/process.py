@@ -133,13 +133,15 @@ async def _end(started: list[trio.Process]) -> None:
 
 
 def _groups_under(root: int) -> set[int]:
-    """A process's group and, on Linux, those that its descendants have made for themselves."""
+    """A process's group, and those that its descendants have made for themselves."""
+    import psutil
+
     family, groups = [root], set()
-    for pid in family:  # it grows as it is read
-        with suppress(OSError):  # it has just ended
+    with suppress(psutil.Error, OSError):  # it has just ended, or a sandbox hides the others
+        family += [child.pid for child in psutil.Process(root).children(recursive=True)]
+    for pid in family:
+        with suppress(OSError):
             groups.add(os.getpgid(pid))
-            for children in Path(f"/proc/{pid}/task").glob("*/children"):
-                family += map(int, children.read_text().split())
     return groups - {os.getpgrp()}
 
 
