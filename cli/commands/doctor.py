@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import sys
+
 from gossip.cli import text
 from gossip.cli.command import SETUP, Command, flag
 from gossip.cli.context import FAILED
@@ -16,10 +18,11 @@ def _doctor(context: Context, args: Namespace) -> Json:
     from gossip.cli import doctor
 
     checks = list(doctor.examine(context, args.network))
-    if not (ok := all(check.ok for check in checks)):
+    if failed := ", ".join(check.name for check in checks if not check.ok):
         context.status = FAILED
+        print(f"gossip: {text.line(failed)} failed; the report has each fix", file=sys.stderr)
     return {
-        "ok": ok,
+        "ok": not failed,
         "checks": [
             {"name": c.name, "ok": c.ok, "detail": c.detail, "fix": None if c.ok else c.fix}
             for c in checks

@@ -18,7 +18,7 @@ def failures(agent, *args):
         timeout=PATIENCE,
     )
     report = json.loads(done.stdout)
-    assert (done.returncode, done.stderr) == (0 if report["ok"] else 1, b"")
+    assert done.returncode == (not report["ok"]) == (b"the report has each fix" in done.stderr)
     return {c["name"]: f"{c['detail']}: {c['fix']}" for c in report["checks"] if not c["ok"]}
 
 
