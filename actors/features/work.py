@@ -7,6 +7,7 @@ import trio
 from attrs import asdict
 
 from gossip.actors.calls import Call, Json
+from gossip.actors.features import trust
 from gossip.actors.features.tasks import find
 from gossip.actors.scopes import Feature, Member
 from gossip.actors.shift import (
@@ -21,9 +22,11 @@ from gossip.actors.shift import (
     mark_read,
 )
 from gossip.actors.store import legs
+from gossip.actors.tasks import RUN_CONTEXT
 from gossip.actors.views import WHOLE, event_view, parts_view
 from gossip.protocol.errors import Refusal
 from gossip.protocol.identity import fingerprint
+from gossip.protocol.trust import Capability
 
 
 async def serve(
@@ -79,8 +82,10 @@ async def _members(call: Call) -> list[Member]:
     return []
 
 
-async def take(call: Call, *, id: str) -> Json:
-    """All that has been said in a task, or nothing if there is no work to do on it."""
+async def take(
+    call: Call, *, id: str, capability: Capability, allow: tuple[str, ...], write: bool
+) -> Json:
+    """All that has been said in a task and any `refusal` to run it, or nothing if it is idle."""
     member, row = await find(call, id)
     node, task = member.node, row.task
     if not is_active(task):
@@ -89,15 +94,21 @@ async def take(call: Call, *, id: str) -> Json:
     await mark_read(member, [task.id])
     views = [event_view(node, event, WHOLE) for event in said]
     talk = [v for v in views if v.get("verb") in ("ask", "answer", "revise")]
+    # The worker's node reports each request back, which makes a second leg with its verb.
+    talk = [v for v in talk if ("state" in v) == (v["verb"] == "ask")]
+    turn = f"{task.id}:{1 + sum(v['verb'] != 'ask' for v in talk)}"
+    check = await trust.check(
+        call, peer=fingerprint(task.peer), capability=capability, use=turn, allow=allow, write=write
+    )
     return {
         "worker": member.name,
         "from": row.peer_name,
-        "fingerprint": fingerprint(task.peer),
+        "refusal": check["refusal"],
+        "in_run": task.brief.context_id.startswith(RUN_CONTEXT),
         "local": task.peer in node.members,
         "brief": parts_view(task.brief.parts, WHOLE),
         "earlier": parts_view(task.result, WHOLE) if task.artifacts else None,
-        # The worker's node reports each request back, which makes a second leg with its verb.
-        "talk": [v for v in talk if ("state" in v) == (v["verb"] == "ask")],
+        "talk": talk,
     }
 
 

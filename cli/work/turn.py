@@ -27,10 +27,6 @@ class Turn:
         self._checkout: Checkout | None = None
 
     @property
-    def number(self) -> int:
-        return len(self._requests)
-
-    @property
     def wants_change(self) -> bool:
         return bool(_git_part(self._requests[-1]))
 
@@ -41,7 +37,7 @@ class Turn:
             if note := _git_part(view).get("note"):  # for a worker that has to run git itself
                 view["text"] = view["text"].removesuffix(str(note))
         prompt, latest = self._prompt(), self._requests[-1]
-        job = Job(self._id, taken["from"], prompt, latest["text"], self.number, Path.cwd())
+        job = Job(self._id, taken["from"], prompt, latest["text"], len(self._requests), Path.cwd())
         job = evolve(job, worker=taken["worker"])
         if source := _git_part(latest).get("git"):
             return self._check_out(context, job, source)

@@ -55,14 +55,21 @@ class Slot(Actor[Work]):
         self._line, self._runner = line, runner
 
     async def handle(self, work: Work) -> None:
-        taken = await self._line.call("work.take", id=work.task)
+        terms = work.terms
+        taken = await self._line.call(
+            "work.take",
+            id=work.task,
+            capability=terms.capability,
+            allow=terms.allow,
+            write=terms.write,
+        )
         if not taken:
             work.reply.give("")
             return
         with tempfile.TemporaryDirectory(prefix="gossip-task-", ignore_cleanup_errors=True) as at:
             turn = Turn(work.task, taken, Path(at))
             try:
-                verb = await self._take_turn(work, turn, taken["fingerprint"])
+                verb = await self._take_turn(work, turn, taken)
             except Absent:
                 raise
             except (Refusal, OSError) as error:
@@ -71,30 +78,23 @@ class Slot(Actor[Work]):
                     await self._line.do(lambda context: turn.report(context, "fail", reason))
         work.reply.give("cancel" if work.called_off.cancelled_caught else verb)
 
-    async def _take_turn(self, work: Work, turn: Turn, peer: str) -> str:
+    async def _take_turn(self, work: Work, turn: Turn, taken: Json) -> str:
         terms, line = work.terms, self._line
-        check = await line.call(
-            "trust.check",
-            peer=peer,
-            capability=terms.capability,
-            use=f"{work.task}:{turn.number}",
-            allow=terms.allow,
-            write=terms.write,
-        )
-        objection = check["refusal"] and f"not allowed by --allow: {check['refusal']}"
+        objection = taken["refusal"] and f"not allowed by --allow: {taken['refusal']}"
         if not objection and turn.wants_change and terms.capability == "ask":
             objection = "this worker is read-only, and a git run needs one started with --write"
         if objection:
             await line.do(lambda context: turn.report(context, "reject", Outcome(objection)))
             return "reject"
-        outcome = await self._run(work, await line.do(turn.prepare))
+        # A run needs no word that a task has begun: it has the read receipt.
+        pause = _NEWS_INTERVAL if taken["in_run"] else _FIRST_NEWS
+        outcome = await self._run(work, await line.do(turn.prepare), pause)
         if outcome is None:
             return "turn"
-        done = await trio.to_thread.run_sync(turn.finish, outcome)
-        await line.do(lambda context: turn.report(context, done.verb, done))
-        return done.verb
+        await line.do(lambda context: turn.report(context, outcome.verb, turn.finish(outcome)))
+        return outcome.verb
 
-    async def _run(self, work: Work, job: Job) -> Outcome | None:
+    async def _run(self, work: Work, job: Job, pause: float) -> Outcome | None:
         news = [] if self._runner.harness == "a2a" else ["started"]  # an agent has its own states
         over = trio.Event()
 
@@ -103,7 +103,7 @@ class Slot(Actor[Work]):
 
         outcome: Outcome | Refusal | None = None
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._tell_news, work.task, news, over)
+            nursery.start_soon(self._tell_news, work.task, news, over, pause)
             with trio.move_on_after(work.terms.time_limit) as limit, work.called_off:
                 try:
                     outcome = await self._runner.run(evolve(job, progress=note))
@@ -116,8 +116,7 @@ class Slot(Actor[Work]):
             raise outcome
         return outcome
 
-    async def _tell_news(self, task: str, news: list[str], over: trio.Event) -> None:
-        pause = _FIRST_NEWS
+    async def _tell_news(self, task: str, news: list[str], over: trio.Event, pause: float) -> None:
         while True:
             with trio.move_on_after(pause):
                 return await over.wait()
