@@ -144,6 +144,8 @@ async def report(call: Call, *, run: str) -> Json:
         run.shown |= {item["id"]: item["token"] for item in view["due"]}
         run.watchers.discard(call.client)
         run.head.unseen = False
+        if branch := run.head.branch:
+            branch.seen = branch.tip
         return view
 
     return await _steer(member, head.id, show)

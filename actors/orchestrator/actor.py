@@ -42,6 +42,7 @@ from gossip.protocol.tasks import KIND, MOVES, Phase, Task, Verb
 R = TypeVar("R")
 
 UNREAD_LIMIT = 120.0
+ABANDONED = 24 * 3600.0  # a run that is still for this long loses its crew, until a resume
 _RETRY = 1.0
 
 
@@ -90,7 +91,8 @@ class Orchestrator(Resident[Member, Any]):
         if self._recover_at < math.inf:
             return self._recover_at
         unread = next(iter(self._read_by.values()), math.inf)
-        return min(unread, self._roll.deadline()) if self._runs else math.inf
+        dismissals = [run.dismiss_at for run in self._runs.values()]
+        return min(unread, self._roll.deadline(), *dismissals) if self._runs else math.inf
 
     async def on_deadline(self) -> None:
         self._roll_is_stale = True
@@ -255,8 +257,7 @@ class Orchestrator(Resident[Member, Any]):
             head.unseen |= idled
             run.was_idle = is_idle
             is_over = scheduler.finished and not run.tasks
-            for hired in self._crew(run) if is_over else ():  # their processes end as they leave
-                await member.home.address(Membership).ask(Leave(hired))
+            await self._keep_crew(run, is_over, is_busy=bool(steps or run.watchers))
             notify = head.unseen and not head.notice and not run.watchers and views.notice(run)
             if steps or notify or run.saved != (codec.encode(head), is_over):
                 head.notice = await member.transact(
@@ -268,6 +269,16 @@ class Orchestrator(Resident[Member, Any]):
                 member.announce(Mail())
             if is_over and not run.watchers:
                 del self._runs[head.id]
+
+    async def _keep_crew(self, run: Run, is_over: bool, is_busy: bool) -> None:
+        if not (crew := self._crew(run)):
+            run.dismiss_at = math.inf
+        elif not is_over and (is_busy or run.dismiss_at == math.inf):
+            run.dismiss_at = trio.current_time() + ABANDONED
+        elif is_over or run.dismiss_at <= trio.current_time():
+            for hired in crew:  # their processes end as they leave
+                await self.scope.home.address(Membership).ask(Leave(hired))
+            run.dismiss_at = math.inf
 
     def _check_bundles(self, run: Run) -> None:
         """A blob that no brief has named is soon swept away, and only a command can make it."""
@@ -287,6 +298,8 @@ class Orchestrator(Resident[Member, Any]):
         elif seq and not run.head.unseen:
             events.mark_read(db, member.row, [seq])
             seq = 0
+        for hire in () if is_open else run.head.crew:
+            runs.forget_hire(db, hire.name)
         runs.save(db, member.row, evolve(run.head, notice=seq), is_open, steps.values())
         return seq
 

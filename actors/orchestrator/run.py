@@ -1,6 +1,7 @@
 """One run, as its orchestrator holds it: what tasks and the owner do to it. Nothing here waits."""
 
 import json
+import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 
@@ -33,6 +34,7 @@ class Run:
         self.unsaved: dict[str, Step] = {}
         self.dropped: list[str] = []  # tasks that stand for no step now
         self.saved: tuple[bytes, bool] | None = None  # the head as journalled, and whether open
+        self.dismiss_at = math.inf  # when its crew is sent home, if nothing happens before
         self.was_idle = self.scheduler.finished
 
     @property

@@ -34,6 +34,7 @@ class Branch:
     repository: str
     start: str
     tip: str
+    seen: str = ""  # the tip when the owner last looked, which is where it ran any check
     bundled: str = ""  # the commit that the bundles reach
     bundles: tuple[str, ...] = ()  # blobs: the start, then what has been added to it
 
@@ -92,6 +93,30 @@ def steps(db: Db, run: str, limit: int = -1) -> list[Step]:
 
 def counts(db: Db, run: str) -> dict[str, int]:
     return dict(db.execute("SELECT state, count(*) FROM steps WHERE run = ? GROUP BY 1", (run,)))
+
+
+def forget_hire(db: Db, name: str) -> None:
+    """Erase a temporary worker's identity, unless it is in a gossip.
+
+    Row ids are used again, so no table may keep a row of it.
+    """
+    rows = db.execute(
+        "SELECT m.id, present, key FROM members m JOIN identities i ON i.id = identity"
+        " WHERE name = ?",
+        (name,),
+    ).fetchall()
+    if any(present for _, present, _ in rows):
+        return
+    columns = db.execute(
+        "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
+        " WHERE t.type = 'table' AND c.name IN ('member', 'identity')"
+    ).fetchall()
+    for member, _, key in rows:
+        db.execute("DELETE FROM members WHERE id = ?", (member,))
+        for table, column in columns:
+            mine = member if column == "member" else key
+            db.execute(f"DELETE FROM {table} WHERE {column} = ?", (mine,))
+    db.execute("DELETE FROM identities WHERE name = ?", (name,))
 
 
 def forget_old(db: Db, member: int) -> None:

@@ -10,13 +10,14 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
 import trio
 from attrs import field, frozen
 
-from gossip.cli import transfer
+from gossip.cli import text, transfer
 from gossip.cli.context import Context
 from gossip.cli.work import process
 from gossip.cli.work.branch import Branch, Staged
@@ -45,9 +46,9 @@ class Conductor:
         self._context, self._run, self._id, self._powers = context, run, run["run"], powers
         self._branch = Branch(Path(context.path(".")), run) if run["git"] else None
         self._in_hand: set[str] = set()  # tokens
-        self._handed_back: dict[str, Json] = {}  # by token: what the owner needs to judge it
+        self._laid_out: dict[tuple[str, str], Json] = {}  # by token and tip
         self._room = trio.Semaphore(_AT_ONCE)
-        self._warning = ""
+        self._warnings: list[str] = []
         for earlier in Path(tempfile.gettempdir()).glob(f"gossip-run-{self._id}-*"):
             shutil.rmtree(earlier, ignore_errors=True)
 
@@ -55,14 +56,21 @@ class Conductor:
         """The owner's own verdicts: each a subtask, whether it is approved, and what to change."""
         with Line(self._context) as line:
             dues = [await line.call("run.result", run=self._id, id=id) for id, _, _ in verdicts]
-            for due, (_, approved, words) in zip(dues, verdicts, strict=True):
+            given = sorted(zip(dues, verdicts, strict=True), key=lambda pair: not pair[0]["check"])
+            for due, (id, approved, words) in given:  # checks first, before the others move the tip
+                if approved and due["check"] and self._has_moved():
+                    self._warnings.append(f"the branch has moved, so {id} must be checked again")
+                    continue
                 with self._scratch() as folder:
                     staged = await self._stage(line, due, Path(folder)) if approved else None
                 if staged and staged.misfit:
                     approved, words = False, staged.misfit
-                    self._warning = f"{due['id']} no longer fits the branch, so it was sent back"
+                    self._warnings.append(f"{id} no longer fits the branch, so it was sent back")
                 if not await self._judge(line, due, approved, words, staged):
-                    raise Refusal(f"subtask {due['id']!r} changed meanwhile; look again")
+                    raise Refusal(f"subtask {id!r} changed meanwhile; look again")
+
+    def _has_moved(self) -> bool:
+        return self._branch is not None and self._branch.tip != self._run["git"]["seen"]
 
     async def attend(self, seconds: float | None) -> Json:
         """Returns the report. A check that has begun may take it past the time."""
@@ -73,12 +81,14 @@ class Conductor:
             async with trio.open_nursery() as nursery:
                 while True:
                     view = await self._next(line, deadline - trio.current_time(), stalls)
-                    for due in view["due"]:
+                    for due in filter(self._can_settle, view["due"]):
                         await self._take(nursery, line, due)
                     is_over = view["state"] != "waiting" or (stalls and view["stalled"])
-                    if is_over or self._handed_back or trio.current_time() >= deadline:
+                    needs_owner = await self._hand_back(line, view["due"])
+                    if is_over or needs_owner or trio.current_time() >= deadline:
                         break
-            await self._next(line, 0, stalls)  # leaves a bundle of the latest tip
+            if self._branch:
+                await self._next(line, 0, stalls)  # leaves a bundle of the latest tip
             return await self._report(line)
 
     async def _next(self, line: Line, seconds: float, stalls: bool) -> Json:
@@ -99,10 +109,7 @@ class Conductor:
         return due["awaiting"] == "merge" or self._powers.planner is not None
 
     async def _take(self, nursery: trio.Nursery, line: Line, due: Json) -> None:
-        if not self._can_settle(due):
-            if misfit := await self._hand_back(line, due):
-                await self._judge(line, due, False, misfit)
-        elif self._branch:
+        if self._branch:
             await self._settle(line, due)
         else:
             self._in_hand.add(due["token"])
@@ -160,8 +167,26 @@ class Conductor:
             await trio.to_thread.run_sync(self._branch.follow)
         return bool(answer["applied"])
 
-    async def _hand_back(self, line: Line, due: Json) -> str:
-        """Lay out a result for the owner to judge. Returns the change request, if it cannot fit."""
+    async def _hand_back(self, line: Line, dues: list[Json]) -> dict[str, Json]:
+        """By token, what is laid out for the owner. A change that cannot fit is sent back.
+
+        A git run hands back one check at a time, since approving it makes the others stale.
+        """
+        yours: dict[str, Json] = {}
+        for due in filterfalse(self._can_settle, dues):
+            if self._branch and due["check"] and any("command" in y for y in yours.values()):
+                continue
+            key = due["token"], self._branch.tip if self._branch else ""
+            if key not in self._laid_out:
+                self._laid_out[key] = await self._lay_out(line, due)
+            if misfit := self._laid_out[key].get("misfit"):
+                await self._judge(line, due, False, misfit)
+            else:
+                yours[due["token"]] = self._laid_out[key]
+        return yours
+
+    async def _lay_out(self, line: Line, due: Json) -> Json:
+        """What the owner needs to judge a result, or else the `misfit`."""
         laid_out: Json = {}
         if due["awaiting"] == "check" or (self._branch and due["awaiting"] == "verdict"):
             folder = Path(tempfile.mkdtemp(prefix=f"gossip-run-{self._id}-"))
@@ -172,7 +197,7 @@ class Conductor:
             command = f"{names} sh -c {shlex.quote(due['check'])} < {result}"
             if staged := await self._stage(line, due, folder / "checkout"):
                 if staged.misfit:
-                    return staged.misfit
+                    return {"misfit": staged.misfit}
                 diff = staged.patch[:_DIFF_SHOWN].decode(errors="replace")
                 laid_out = {
                     "checkout": str(staged.folder),
@@ -181,22 +206,19 @@ class Conductor:
                 }
                 command = f"(cd {shlex.quote(str(staged.folder))} && {command})"
             laid_out |= {"command": command} if due["check"] else {}
-        self._handed_back[due["token"]] = laid_out
-        return ""
+        return laid_out
 
     async def _report(self, line: Line) -> Json:
         report: Json = await line.call("run.report", run=self._id)
-        for due in report["due"]:
-            if not self._can_settle(due):
-                if due["token"] not in self._handed_back:
-                    await self._hand_back(line, due)
-                due |= self._handed_back.get(due["token"], {}) | {"yours": True}
         if self._branch:
             self._branch.tip = report["commit"]
-            self._warning = await trio.to_thread.run_sync(self._branch.follow) or self._warning
+            self._warnings.append(await trio.to_thread.run_sync(self._branch.follow))
+        yours = await self._hand_back(line, report["due"])
+        for due in report["due"]:
+            due |= yours[due["token"]] | {"yours": True} if due["token"] in yours else {}
         self._context.progress("")
         del report["git"]
-        return report | {"warning": self._warning or None}
+        return report | {"warning": text.lines(*self._warnings) or None}
 
     async def _fetch_result(self, line: Line, due: Json) -> None:
         if body := due.get("body"):

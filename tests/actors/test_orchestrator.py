@@ -106,6 +106,34 @@ async def test_a_crew_leaves_with_its_owner(world):
     assert await bob.home.bell.until(is_alone, 60)
 
 
+async def test_an_abandoned_run_loses_its_crew_until_a_resume_and_an_ended_one_erases_it(
+    world, monkeypatch
+):
+    monkeypatch.setattr(actor, "ABANDONED", 0.05)
+    [alice] = await world.gossip("alice")
+    plan = {"subtasks": [{"id": "a", "brief": "go"}]}
+    run = await alice("run.start", plan=plan, staff={"spawn": ["codex"]})
+    node, id = (await alice.member()).node, run["run"]
+
+    async def is_alone():
+        return len(node.members) == 1
+
+    await alice("run.report", run=id)
+    assert await alice.home.bell.until(is_alone, 60)
+    assert (await alice("run.resume", run=id, staff={}))["crew"] == run["crew"]
+    [hired] = [Agent(alice.home, hire["name"]) for hire in run["crew"]]
+    await hired.mail()
+    await alice("run.cancel", run=id)
+
+    async def is_erased():
+        return len((await alice("id.list"))["identities"]) == 1
+
+    assert await alice.home.bell.until(is_erased, 60)
+    heir = Agent(alice.home, "heir")  # it takes the erased one's row ids
+    await heir("join", hash=str(node.hash))
+    assert (await heir("task.list"))["tasks"] == []
+
+
 async def test_a_crashed_orchestrator_sends_no_subtask_twice(world):
     alice, bob = await world.gossip("alice", "bob")
     run = await start(alice, {"id": "a"}, {"id": "b", "after": ["a"]}, workers=["bob"])
