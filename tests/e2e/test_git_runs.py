@@ -5,7 +5,10 @@ import sys
 
 import pytest
 
+from gossip.cli.work import branch
 from tests.support.runs import plan, work
+
+pytest_plugins = ["tests.support.team"]
 
 TESTS = f"{sys.executable} -S test.py"
 # Each subtask adds a function and a test. `mul` is wrong at first. `sub` starts from the same tip,
@@ -42,8 +45,8 @@ def repository(agents):
     return folder
 
 
-def test_a_read_only_worker_cannot_pass_off_no_change_as_done(agents, repository):
-    alice, bob = agents.gossip("alice", "bob", together=True)
+def test_a_read_only_worker_cannot_pass_off_no_change_as_done(agents, team, repository):
+    alice, bob = team("alice", "bob")
     alice.cwd = repository
     (agents.folder / "pi").symlink_to(shutil.which("true"))
     bob.env["PATH"] = f"{agents.folder}:{bob.env['PATH']}"
@@ -51,6 +54,24 @@ def test_a_read_only_worker_cannot_pass_off_no_change_as_done(agents, repository
     run = alice.start("orchestrate", plan(alice, {"id": "a", "brief": "x"}, git=True), "--json")
     [step] = run.json()["subtasks"]
     assert step["state"] == "failed" and "--write" in step["reason"]
+
+
+def test_a_check_that_was_handed_back_is_due_again_once_the_tip_moves(team, repository):
+    alice, bob = team("alice", "bob")
+    alice.cwd = repository
+    work(bob, 'touch "$(head -n1)"')
+    subtasks = [{"id": id, "brief": id, "check": "test $(ls a b | wc -l) = 1"} for id in "ab"]
+    plan = {"subtasks": subtasks}
+    run = alice.call("run.start", plan=plan, staff={}, git=branch.begin(repository))["run"]
+    first = alice.call("run.due", run=run, wait=60)["due"][0]
+    alice.call("run.due", run=run, wait=60, skip=[first["token"]])
+
+    def checks(*verdicts):
+        dues = alice.json("orchestrate", "--resume", run, *verdicts, status=3)["due"]
+        return {due["id"]: os.system(due["command"]) == 0 for due in dues if "command" in due}
+
+    assert checks() == {"a": True}
+    assert checks("--approve", "a", "--approve", "b") == {"b": False}
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ import pytest
 from gossip.cli import command
 from tests.support.processes import PATIENCE
 
+pytest_plugins = ["tests.support.team"]
+
 
 def test_the_manual_has_every_command_and_argument_and_starts_nothing(agents):
     alice = agents("alice")
@@ -30,8 +32,8 @@ def test_groff_sets_the_man_page_without_a_warning(agents):
     assert "gossip task send PEER [TEXT]" in done.stdout
 
 
-def test_candidates(agents):
-    alice, _ = agents.gossip("alice", "bob", together=True)
+def test_candidates(team):
+    alice, _ = team("alice", "bob")
     task = alice.call("task.send", peer="bob", content={"text": "brief"})["task"]
 
     def after(line):

@@ -12,7 +12,8 @@ from mcp import Client, StdioServerParameters
 from gossip.cli.mcp.arguments import accepted, command_named, invocation
 from gossip.cli.mcp.tools import TOOLS
 from tests.support.mcp import Tools
-from tests.support.processes import PATIENCE, Agents
+from tests.support.processes import PATIENCE
+from tests.support.team import InlineAgents
 
 AWKWARD = "-n `id` $(id) \"a\" 'b' \\ é\r\n\nEOF\n"
 
@@ -20,7 +21,7 @@ AWKWARD = "-n `id` $(id) \"a\" 'b' \\ é\r\n\nEOF\n"
 @pytest.fixture(scope="module")
 def pair():
     """Alice, Bob, and Bob's server, which is slow to start and so shared."""
-    with closing(Agents()) as agents:
+    with closing(InlineAgents()) as agents:
         alice, bob = agents.gossip("alice", "bob", together=True)
         bob.cwd = agents.folder / "work"
         bob.cwd.mkdir()

@@ -2,8 +2,11 @@ import json
 import os
 import signal
 
-from tests.support.mcp import Tools
+from gossip.cli import launcher
+from gossip.cli.client import Client
 from tests.support.runs import Gate, by_id, is_alive, plan, work
+
+pytest_plugins = ["tests.support.team"]
 
 
 def test_a_plan_with_checks_takes_one_command(agents):
@@ -38,8 +41,8 @@ def test_a_plan_with_checks_takes_one_command(agents):
     assert [e for e in alice.json("inbox")["events"] if e["kind"] != "presence"] == []
 
 
-def test_verdicts_take_one_command_each_and_a_run_can_grow(agents):
-    alice, bob = agents.gossip("alice", "bob", together=True)
+def test_verdicts_take_one_command_each_and_a_run_can_grow(team):
+    alice, bob = team("alice", "bob")
     work(bob, "cat")
     subtasks = [
         {"id": "a", "brief": "first", "criteria": "good"},
@@ -58,16 +61,14 @@ def test_verdicts_take_one_command_each_and_a_run_can_grow(agents):
     assert done["state"] == "done"
 
 
-def test_a_check_runs_only_from_a_plan_on_that_command_line(agents):
-    alice, bob = agents.gossip("alice", "bob", together=True)
+def test_a_check_runs_only_from_a_plan_on_that_command_line(team):
+    alice, bob = team("alice", "bob")
     work(bob, "cat")
     subtask = {"id": "a", "brief": "PASS", "check": "touch ran; grep -q PASS"}
-    arguments = {"plan": {"subtasks": [subtask]}, "json": True}
-    run = json.loads(Tools(alice)("orchestrate", **arguments))
-    assert alice.json("orchestrate", "--resume", run["run"], status=3)["due"][0]["id"] == "a"
-    assert not (agents.folder / "ran").exists()
+    run = alice.call("run.start", plan={"subtasks": [subtask]}, staff={})
     [due] = alice.json("orchestrate", "--resume", run["run"], status=3)["due"]
-    assert os.system(f"cd {agents.folder} && {due['command']}") == 0
+    assert due["id"] == "a" and not (alice.cwd / "ran").exists()
+    assert os.system(f"cd {alice.cwd} && {due['command']}") == 0
     assert alice.json("orchestrate", "--resume", run["run"], "--approve", "a")["state"] == "done"
 
 
@@ -108,22 +109,24 @@ def test_kill_9_of_the_worker_the_command_and_the_supervisor(agents):
     assert (agents.folder / "started").read_text().split() == ["a", "b", "b", "c", "d"]
 
 
-def test_a_worker_and_a_command_outlive_their_supervisor(agents):
+def test_a_worker_and_a_command_outlive_an_upgrade_and_a_crash(agents):
     alice, bob = agents.gossip("alice", "bob", together=True)
     gate = Gate(agents.folder)
-    work(bob, f"echo x >> started; {gate.command}; echo fine")
+    work(bob, f"echo x >> started; {gate.command}; echo fine", "--temporary")
     path = plan(alice, {"id": "a", "brief": "go", "check": "grep -q fine"})
-    command = alice.start("orchestrate", path, "--json")
+    command = alice.start("orchestrate", path, "--workers", "bob", "--json")
     gate.arrival()
+    Client(str(alice.home), {}).stop()  # and at once start another, as an upgrade does
+    launcher.start(str(alice.home)).close()
     alice.kill()
     gate.open()
     assert command.json()["state"] == "done"
     assert (agents.folder / "started").read_text() == "x\n"
 
 
-def test_a_cancel_stops_the_work(agents):
-    alice, bob = agents.gossip("alice", "bob", together=True)
-    gate = Gate(agents.folder)
+def test_a_cancel_stops_the_work(team):
+    alice, bob = team("alice", "bob")
+    gate = Gate(alice.cwd)
     worker = work(bob, gate.command)
     path = plan(alice, {"id": "a", "brief": "go"}, {"id": "b", "brief": "go", "after": ["a"]})
     run = alice.json("orchestrate", path, "--wait", 0, status=3)
@@ -134,9 +137,9 @@ def test_a_cancel_stops_the_work(agents):
     assert not is_alive(pid)
 
 
-def test_a_plan_is_read_as_people_save_it_or_its_fault_is_named(agents):
-    alice, bob = agents.gossip("alice", "bob", together=True)
-    path = agents.folder / "plan.toml"
+def test_a_plan_is_read_as_people_save_it_or_its_fault_is_named(team):
+    alice, bob = team("alice", "bob")
+    path = alice.cwd / "plan.toml"
     path.write_bytes('\ufeff[[subtasks]]\r\nid = "é"\r\nbrief = "go"\r\n'.encode())
     assert "--spawn" in alice.refused("orchestrate", path)
     assert "unknown peer" in alice.refused("orchestrate", path, "--workers", "zed")

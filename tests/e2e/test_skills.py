@@ -12,8 +12,11 @@ from gossip.cli.mcp.arguments import accepted, command_named
 from gossip.cli.mcp.tools import TOOLS
 from tests.support import skills
 from tests.support.network import network  # noqa: F401
-from tests.support.processes import PATIENCE, Agents
+from tests.support.processes import PATIENCE
 from tests.support.skills import AWKWARD, SHIPPED, SKILLS
+from tests.support.team import InlineAgents
+
+pytest_plugins = ["tests.support.team"]
 
 TOOL_CALL = re.compile(r"(\w+)\{(.*)\}")
 [TOPIC] = skills.blocks(SHIPPED["gossip-topic"])  # it reaches out, so it runs in a namespace
@@ -55,7 +58,7 @@ def test_every_command_flag_tool_and_skill_that_it_names_exists(name):
 
 @pytest.fixture(scope="module")
 def pair():
-    with closing(Agents()) as agents:
+    with closing(InlineAgents()) as agents:
         yield agents.gossip("alice", "bob", together=True)
 
 
@@ -84,8 +87,8 @@ def run(shell, agent, script):
     return done.stdout.decode()
 
 
-def test_the_example_plan_and_the_verdict_recipe(agents):
-    alice, _ = agents.gossip("alice", "bob", together=True)
+def test_the_example_plan_and_the_verdict_recipe(team):
+    alice, _ = team("alice", "bob")
     skill = SHIPPED["gossip-orchestrate"]
     plan = json.loads(re.search("```json(.*?)```", skill, re.DOTALL)[1])
     (alice.cwd / "PLAN").write_text(json.dumps(plan))

@@ -4,20 +4,22 @@ import pytest
 
 from tests.support.runs import Gate, is_alive, work
 
+pytest_plugins = ["tests.support.team"]
+
 
 def send(agent, brief, *options):
     return agent.json("task", "send", "bob", brief, "--wait", 60, *options)
 
 
-def test_a_worker_serves_only_allowed_keys_and_carries_the_earlier_attempt(agents):
-    alice, bob, carol = agents.gossip("alice", "bob", "carol", together=True)
+def test_a_worker_serves_only_allowed_keys_and_carries_the_earlier_attempt(team):
+    alice, bob, carol = team("alice", "bob", "carol")
     work(bob, "echo x >> runs; cat - $GOSSIP_FILES")
     assert "already working" in bob.refused("work", "--exec", "true")
     rejected = send(carol, "go")
     assert rejected["state"] == "rejected" and "--allow" in rejected["note"]
-    assert not (agents.folder / "runs").exists()
+    assert not (alice.cwd / "runs").exists()
 
-    (agents.folder / "notes.txt").write_text(" and a file")
+    (alice.cwd / "notes.txt").write_text(" and a file")
     task = send(alice, "`é` $brief", "--attach", "notes.txt")
     assert (task["awaiting"], task["result"]) == ("verdict", "`é` $brief and a file")
     again = alice.json("task", "revise", task["task"], "More", "--wait", 60)["result"]
@@ -26,8 +28,8 @@ def test_a_worker_serves_only_allowed_keys_and_carries_the_earlier_attempt(agent
     )
 
 
-def test_a_command_that_fails_or_hangs_ends_its_task_and_leaves_no_process(agents):
-    alice, bob = agents.gossip("alice", "bob", together=True)
+def test_a_command_that_fails_or_hangs_ends_its_task_and_leaves_no_process(team):
+    alice, bob = team("alice", "bob")
     work(bob, "sh", "--timeout", 3)
     linger = "sleep 600 & echo $! > pid; "
     endings = {
@@ -38,13 +40,13 @@ def test_a_command_that_fails_or_hangs_ends_its_task_and_leaves_no_process(agent
     for ending, (state, reason) in endings.items():
         task = send(alice, linger + ending)
         assert task["state"] == state and reason in task["note"]
-        assert not is_alive(int((agents.folder / "pid").read_text()))
+        assert not is_alive(int((alice.cwd / "pid").read_text()))
 
 
 @pytest.mark.system
-def test_a_cancel_reaches_a_child_in_a_session_of_its_own(agents):
-    alice, bob = agents.gossip("alice", "bob", together=True)
-    gate = Gate(agents.folder)
+def test_a_cancel_reaches_a_child_in_a_session_of_its_own(team):
+    alice, bob = team("alice", "bob")
+    gate = Gate(alice.cwd)
     work(bob, f"setsid sh -c 'trap \"\" TERM; {gate.command}' & wait")
     task = alice.call("task.send", peer="bob", content={"text": "go"})["task"]
     _, pid = gate.arrival()
@@ -52,9 +54,9 @@ def test_a_cancel_reaches_a_child_in_a_session_of_its_own(agents):
     assert not is_alive(pid)
 
 
-def test_slots_work_at_once_and_a_stopped_worker_leaves_its_tasks_to_the_next(agents):
-    alice, bob = agents.gossip("alice", "bob", together=True)
-    gate = Gate(agents.folder)
+def test_slots_work_at_once_and_a_stopped_worker_leaves_its_tasks_to_the_next(team):
+    alice, bob = team("alice", "bob")
+    gate = Gate(alice.cwd)
     worker = work(bob, gate.command, "--slots", 2)
     ids, pids = [], []
     for _ in range(2):
@@ -66,12 +68,12 @@ def test_slots_work_at_once_and_a_stopped_worker_leaves_its_tasks_to_the_next(ag
     assert [alice.call("task.show", id=id, wait=60)["result"] for id in ids] == ["next\n"] * 2
 
 
-def test_review_and_ask_bundle_the_replies_and_list_who_failed(agents):
-    alice, bob, carol, dave = agents.gossip("alice", "bob", "carol", "dave", together=True)
+def test_review_and_ask_bundle_the_replies_and_list_who_failed(team):
+    alice, bob, carol, dave = team("alice", "bob", "carol", "dave")
     race = {"title": "Cache race", "severity": "high", "confidence": 0.7, "scenario": "two puts"}
     typo = {"title": "Typo", "severity": "low", "confidence": 1, "scenario": "it misleads"}
-    (agents.folder / "bob").write_text(f"Sure!\n```json\n{json.dumps([typo, race])}\n```")
-    (agents.folder / "carol").write_text(json.dumps({"findings": [race]}))
+    (alice.cwd / "bob").write_text(f"Sure!\n```json\n{json.dumps([typo, race])}\n```")
+    (alice.cwd / "carol").write_text(json.dumps({"findings": [race]}))
     work(bob, "cat bob")
     work(carol, 'grep -q "Change request" && cat carol || echo Looks fine')
     work(dave, "echo out of credit >&2; false")

@@ -17,7 +17,7 @@ def work(agent, script, *options, allow="alice"):
 
 
 def plan(agent, *subtasks, **top):
-    path = agent.home / "plan.json"
+    path = Path(agent.env["HOME"], "plan.json")
     path.write_text(json.dumps({"subtasks": subtasks, **top}))
     return path
 
