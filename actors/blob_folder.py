@@ -8,6 +8,7 @@ from pathlib import Path
 
 import trio
 
+from gossip.actors import disk
 from gossip.protocol.blob import Blob, keystream
 from gossip.protocol.control import CHUNK
 from gossip.protocol.errors import Refusal
@@ -55,9 +56,11 @@ class Part:
         self.size += len(data)
 
     def _keep(self, name: str) -> None:
-        with _disk_errors(), self.path.open("ab") as file:
-            os.fsync(file.fileno())
+        with _disk_errors():
+            self.path.touch()  # an empty blob has had no write
+            disk.sync(self.path)
             self.path.rename(self.path.with_name(name))
+            disk.sync(self.path.parent)
 
 
 class BlobFolder:
