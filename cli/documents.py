@@ -26,7 +26,10 @@ def json_argument(context: Context, args: Namespace, required: bool = True) -> A
     try:
         return json.loads(source if required else source or "{}")
     except (ValueError, RecursionError) as error:
-        raise Refusal(f"that is not JSON ({error}); quote it, or give it with --file") from None
+        remedy = "quote it, or give it with --file"
+        if args.file or args.text == "-":
+            remedy = "it can have no comments, code fences or trailing commas"
+        raise Refusal(f"that is not JSON ({error}); {remedy}") from None
 
 
 def _at(value: Any, path: str) -> Any:

@@ -6,6 +6,7 @@ import tempfile
 import textwrap
 from pathlib import Path
 
+from gossip.actors import disk
 from gossip.protocol import lock
 from gossip.protocol.cipher import digest
 from gossip.protocol.errors import Refusal
@@ -54,11 +55,6 @@ def replace_key(home: str, data: bytes) -> None:
     """A crash leaves the old file or the new, and never half of one."""
     with tempfile.NamedTemporaryFile(dir=home, prefix=f"{KEY_FILE}.", delete=False) as file:
         file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+    disk.sync(Path(file.name))
     os.replace(file.name, Path(home, KEY_FILE))
-    folder = os.open(home, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    disk.sync(Path(home))

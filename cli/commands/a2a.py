@@ -19,8 +19,16 @@ if TYPE_CHECKING:
 _CAP = 16_000  # characters of a result shown without --json
 _SHOWN, _LONGEST_TICKET = 20, 800
 _MIN_TOKEN = 16
-_PORT = Arg("--port", "listen here (default: any free port)", type=int, default=0, metavar="N")
 _TOKEN_FILE = Arg("--token-file", "use this token, not a fresh one", metavar="F")
+
+
+def port(given: str) -> int:
+    if not 0 <= int(given) <= 0xFFFF:  # the resolver would wrap it round
+        raise ValueError(given)
+    return int(given)
+
+
+_PORT = Arg("--port", "listen here (default: any free port)", type=port, default=0, metavar="N")
 
 
 def _token(context: Context, args: Namespace) -> str:

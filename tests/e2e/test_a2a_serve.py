@@ -257,3 +257,7 @@ def test_every_kind_of_entry_in_a_log_parses_strictly(served):
         act(bob, begin(served, "one more"), verb, "no")
     served.call("CancelTask", id=begin(served, "the last"))
     assert check_logs(alice, bob) == {"broadcast", "msg", "post", *(verb.value for verb in Verb)}
+
+
+def test_a_port_out_of_range_is_not_wrapped_round(served):
+    assert "invalid port" in served.alice.run("a2a", "serve", "--port", 99999, status=2)

@@ -9,3 +9,4 @@ def test_state_takes_a_saved_file_and_shows_a_long_document_in_parts(agents):
     assert "JSON object" in alice.refused("state", "merge", "[]")
     assert "not finite" in alice.refused("state", "merge", '{"long": null, "n": NaN}')
     assert alice.json("state", "get")["document"] == merged
+    assert "trailing commas" in alice.refused("state", "merge", "-", stdin='{"a": 1,}')

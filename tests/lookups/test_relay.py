@@ -10,6 +10,7 @@ import pytest
 import trio
 
 from gossip.actors.mesh import Mesh, Neighbours, Reach
+from gossip.cli.main import find
 from gossip.lookups.relay.errands import Errands
 from gossip.lookups.relay.line import Line
 from gossip.protocol.depot_parcels import Parcels
@@ -238,6 +239,7 @@ async def test_a_move_is_followed_only_while_its_author_is_trusted(world, relays
     assert [(move["from"], *move["urls"]) for move in listed["proposed"]] == [("alice", new.url)]
     assert [relay["url"] for relay in listed["relays"]] == [old.url]
     assert [check["name"] for check in (await bob("relay.check"))["checks"]] == [f"relay {old.url}"]
+    assert f"{new.url}  not dialled: proposed by alice" in find(["relay", "list"])[0].render(listed)
     assert "gossip relay list" in texts((await bob("inbox"))["events"])[-1]
     await bob("trust.add", peer="alice")
     await until_relays(bob, new, old)
@@ -272,7 +274,7 @@ async def test_documents_pass_between_two_who_are_never_online_together(world, r
 async def test_a_profile_that_is_left_between_two_fetches_still_precedes_the_mail(
     world, relays, monkeypatch
 ):
-    relay, notices = await relays(), []
+    relay = await relays()
     [alice] = await relayed_gossip(world, [relay.url], "alice")
     member = await alice.member()
     parcels = Parcels(member.node.secret.content, os.urandom)
@@ -281,7 +283,7 @@ async def test_a_profile_that_is_left_between_two_fetches_still_precedes_the_mai
     monkeypatch.setattr(
         Errands,
         "handle_notice",
-        lambda self, box: notices.append(box) if box == parcels.registers else notice(self, box),
+        lambda self, box: box == parcels.registers or notice(self, box),
     )
     bob = await without_udp(world, "bob")
     await enter(bob, str(member.node.hash))
