@@ -1,5 +1,7 @@
 """Delegating tasks, and working on them."""
 
+import os
+import re
 from collections.abc import Callable
 
 from attrs import evolve
@@ -67,10 +69,13 @@ async def _outcome(member: Member, row: TaskRow, wait: float, cap: int = BODY_CA
 
 
 async def send(
-    call: Call, *, peer: str, content: Content, wait: float = 0, approval: bool = True
+    call: Call, *, peer: str, content: Content, wait: float = 0, approval: bool = True, id: str = ""
 ) -> Json:
+    """A client that chooses the id may safely send again."""
+    if id and not re.fullmatch("[0-9a-f]{16}", id):
+        raise Refusal("a task's id is 16 hex digits")
     member, worker = await call.addressee(peer)
-    begin = Begin(worker.key, content.message(call.home), approval)
+    begin = Begin(worker.key, content.message(call.home), approval, id or os.urandom(8).hex())
     held = await wake_is_held(member, worker, Lane.TASKS)
     begun, now = await member.address(Tasks).ask(begin), call.home.clock()
     task = await _outcome(member, TaskRow(begun, worker.name, now, now), wait)

@@ -5,13 +5,13 @@ import os
 import queue
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
 import threading
 from pathlib import Path
 
+import psutil
 import pytest
 
 from gossip.cli import launcher
@@ -122,8 +122,11 @@ class Agent:
 
     def kill(self):
         """`kill -9` its supervisor."""
+        supervisor = psutil.Process(self.call("status")["pid"])
+        # In a pid namespace, the pid that it reports would be another process's out here.
+        assert supervisor.environ().get("GOSSIP_HOME") == str(self.home)
         with launcher.ending(str(self.home)):
-            os.kill(self.call("status")["pid"], signal.SIGKILL)
+            supervisor.kill()
 
 
 class Agents:
