@@ -76,7 +76,7 @@ class Context:
         if sys.__stdin__ is None:
             raise Refusal("stdin is closed; give a file in its place")
         if self._stdin_taken:
-            raise Usage("stdin can give only one thing; give the other from a file")
+            raise Usage("stdin can give only one thing; put the other in a file")
         assert isinstance(sys.stdin.buffer, io.BufferedIOBase)
         return sys.stdin.buffer
 

@@ -21,7 +21,6 @@ from gossip.actors import features
 from gossip.actors.control import Control
 from gossip.actors.runtime.supervisor import GaveUp
 from gossip.actors.scopes import Feature, Home
-from gossip.actors.store.database import FILE
 from gossip.protocol.control import LOCK, LOG, SOCKET
 from gossip.protocol.errors import Malformed, Refusal
 
@@ -99,15 +98,15 @@ async def _supervise(path: Path, ready: Callable[[], None], key: bytes) -> None:
         nursery.cancel_scope.cancel()
 
 
-def explain(error: BaseException, path: Path) -> str:
+def explain(error: BaseException, path: Path, in_actor: bool = False) -> str:
     if isinstance(error, BaseExceptionGroup):
-        return explain(error.exceptions[0], path)
+        return explain(error.exceptions[0], path, in_actor)
     if isinstance(error, GaveUp) and error.__cause__:
-        return explain(error.__cause__, path)
-    if isinstance(error, Malformed) or type(error) is sqlite3.DatabaseError:
+        return explain(error.__cause__, path, in_actor=True)
+    if in_actor and (isinstance(error, Malformed) or type(error) is sqlite3.DatabaseError):
         return (
-            f"{path / FILE} is damaged ({error}); restore the whole of {path} from a backup, "
-            "or move it aside to start afresh"
+            f"the store in {path} is damaged ({error}); restore that whole folder from a "
+            "backup, or move it aside to start afresh"
         )
     if isinstance(error, Refusal):
         return str(error)

@@ -34,6 +34,8 @@ def test_a_store_that_is_newer_or_damaged_is_refused_untouched(agents):
     alice = agents("alice", home=agents.folder / "my hôme")
     alice.run("create")
     alice.run("stop")
+    (alice.home / "local.key").write_bytes(bytes(32))
+    assert "restore that whole folder" in alice.refused("status")
     store = alice.home / "gossip.db"
     with closing(sqlite3.connect(store)) as db:
         db.execute("PRAGMA user_version=1000")
