@@ -79,5 +79,5 @@ class ToolContext(Context):
 
 def _is_within(path: str, folder: str) -> bool:
     """By inode, since on macOS one folder has a name in each letter case."""
-    lineage = filter(os.path.exists, (path, *Path(path).parents))
-    return os.path.exists(folder) and any(os.path.samefile(each, folder) for each in lineage)
+    lineage = filter(Path.exists, (Path(path), *Path(path).parents))
+    return os.path.exists(folder) and any(each.samefile(folder) for each in lineage)
