@@ -13,6 +13,7 @@ _ACTIVE = [*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x20
 _ESCAPES = {code: f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}" for code in _ACTIVE}
 _IN_BODIES = {code: escape for code, escape in _ESCAPES.items() if chr(code) not in "\n\t"}
 _IN_JSON = {code: f"\\u{code:04x}" for code in _ACTIVE}
+_dump = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 _MARGIN = "| "
 
 
@@ -33,7 +34,7 @@ def quote(text: str) -> str:
 
 
 def as_json(value: object) -> str:
-    dumped = json.dumps(value, ensure_ascii=False)
+    dumped = _dump(value)
     return dumped if dumped.isprintable() else dumped.translate(_IN_JSON)
 
 

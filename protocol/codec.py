@@ -1,7 +1,8 @@
 """Strict CBOR, and the one place where loose data becomes typed."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar, get_args, get_origin
+from types import NoneType, UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin
 
 import cattrs
 import cbor2
@@ -36,8 +37,10 @@ def _exactly(*kinds: type) -> Callable[[Any, Any], Any]:
 
 
 def _integer(value: Any, _: Any) -> int:
-    if type(value) is not int or not -(2**62) < value < 2**62:  # leaves room to add, in SQLite
-        raise TypeError("expected an integer below 2^62")
+    if type(value) is not int:
+        raise TypeError(f"expected a whole number, not {type(value).__name__}")
+    if not -(2**62) < value < 2**62:  # leaves room to add, in SQLite
+        raise ValueError("the number is too large")
     return value
 
 
@@ -58,9 +61,21 @@ def _sequence(kind: Any) -> Callable[[Any, Any], Any]:
     return check
 
 
+def _is_optional(kind: Any) -> bool:
+    options = get_args(kind) if get_origin(kind) in (Union, UnionType) else ()
+    return len(options) == 2 and options[1] is NoneType
+
+
+def _optional(kind: Any) -> Callable[[Any, Any], Any]:
+    """cattrs would look the inner type's hook up for every value."""
+    hook = converter.get_structure_hook(inner := get_args(kind)[0])
+    return lambda value, _: None if value is None else hook(value, inner)
+
+
 _NO_TAGS = _NoTags()
 converter = cattrs.Converter(omit_if_default=True, detailed_validation=False)
 converter.register_structure_hook_factory(_is_sequence, _sequence)
+converter.register_structure_hook_factory(_is_optional, _optional)
 converter.register_structure_hook(int, _integer)
 converter.register_structure_hook(float, _exactly(float, int))
 for _kind in (str, bytes, bool):

@@ -96,9 +96,9 @@ async def act(
     return await _outcome(member, row, wait)
 
 
-async def show(call: Call, *, id: str, wait: float = 0) -> Json:
+async def show(call: Call, *, id: str, wait: float = 0, whole: bool = True) -> Json:
     member, row = await find(call, id)
-    return await _outcome(member, row, wait, WHOLE)
+    return await _outcome(member, row, wait, WHOLE if whole else BODY_CAP)
 
 
 async def list_(call: Call, *, limit: int = 30) -> Json:
