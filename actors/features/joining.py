@@ -12,8 +12,8 @@ from gossip.actors.calls import Call, Json
 from gossip.actors.features.invites import redeem
 from gossip.actors.membership import Enter, Leave, Membership
 from gossip.actors.news import Found
-from gossip.actors.scopes import Feature, Member
-from gossip.actors.store import members, roster
+from gossip.actors.scopes import Feature, Member, Node
+from gossip.actors.store import deposits, members, roster
 from gossip.actors.store.invites import kept_secret
 from gossip.actors.topic import InStep, Topic
 from gossip.protocol import gates
@@ -28,6 +28,7 @@ from gossip.protocol.secret import Secret
 
 # How long a join waits to learn the roster. It stays in the gossip, and looking, either way.
 _LOOPBACK_WAIT, _NETWORK_WAIT = 2.0, 8.0
+_LINK_WAIT = 2.0  # more, once a depot has given it
 
 
 async def create(
@@ -91,8 +92,22 @@ async def enter(
     extra = await callers.on_joined(home, call.caller, name)
     wait = _patience(hash, peers) if wait is None else wait
     if wait and (peers or len(member.node.members) == 1):
-        await member.node.bell.until(lambda: member.node.address(Topic).ask(InStep()), wait)
+        with trio.move_on_after(wait):
+            await _catch_up(member.node)
     return await _joined(member) | extra
+
+
+async def _catch_up(node: Node) -> None:
+    """Until a neighbour has our roster. If a depot gives it first, all may be away."""
+
+    async def in_step() -> bool:
+        return await node.address(Topic).ask(InStep())
+
+    async def has_roster() -> bool:
+        return await in_step() or await node.transact(deposits.gave_roster, node.row, node.id)
+
+    await node.bell.until(has_roster)
+    await node.bell.until(in_step, _LINK_WAIT)
 
 
 async def _joined(member: Member) -> Json:

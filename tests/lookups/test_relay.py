@@ -1,5 +1,6 @@
 """Whole nodes that have nothing but relays between them."""
 
+import math
 import os
 import shutil
 import sqlite3
@@ -9,6 +10,7 @@ from contextlib import closing
 import pytest
 import trio
 
+from gossip.actors.features import joining
 from gossip.actors.mesh import Mesh, Neighbours, Reach
 from gossip.cli.main import find
 from gossip.lookups.relay.errands import Errands
@@ -51,7 +53,7 @@ def stored(relay):
 async def test_two_nodes_link_through_a_relay(world, relays):
     relay = await relays()
     alice, bob = await relayed_gossip(world, [relay.url], "alice", "bob")
-    [link] = (await links(bob)).values()
+    [link] = (await eventually(lambda: links(bob))).values()
     assert link.connection.address[0].startswith("relay/")
     [id] = (await alice("send", peer="bob", messages=["hello"]))["ids"]
     assert texts(await bob.mail()) == ["hello"]
@@ -113,6 +115,16 @@ async def test_two_who_are_never_online_together_begin_and_finish(world, relays)
     bob = await without_udp(world, "bob")
     assert (await bob("show", id=id, until="stored", wait=60))["status"] != "queued"
     assert "before bob" in texts((await bob("history"))["events"])
+
+
+async def test_a_join_ends_once_a_depot_has_given_the_roster(world, relays, monkeypatch):
+    monkeypatch.setattr(joining, "_NETWORK_WAIT", math.inf)
+    monkeypatch.setattr(joining, "_LINK_WAIT", 0)
+    [alice] = await relayed_gossip(world, [(await relays()).url], "alice")
+    hash = str((await alice.member()).node.hash)
+    await carried(alice, (await alice("send", messages=["back later"]))["ids"][0])
+    await world.stop(alice.home)
+    assert (await (await without_udp(world, "bob"))("join", hash=hash))["peers"] == ["alice"]
 
 
 async def knows(agent, name):
