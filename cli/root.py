@@ -24,7 +24,7 @@ from gossip.actors.scopes import Feature, Home
 from gossip.protocol.control import LOCK, LOG, SOCKET
 from gossip.protocol.errors import Malformed, Refusal
 
-_YOUNG_OBJECTS = 20_000  # a batch makes thousands that die by themselves, without a collection
+_YOUNG_OBJECTS = 10_000  # a batch makes thousands that die by themselves, without a collection
 _OPEN_FILES = 8192  # macOS starts a process with 256, and each client takes one
 _HOME_CHECK = 10.0  # seconds; the standard library cannot wait for a file to be deleted
 
@@ -81,7 +81,7 @@ async def _supervise(path: Path, ready: Callable[[], None], key: bytes) -> None:
 
     def started() -> None:
         gc.freeze()  # modules live for ever, and collections need not walk them
-        gc.set_threshold(_YOUNG_OBJECTS)
+        gc.set_threshold(_YOUNG_OBJECTS, 1, 1)  # dead connections are cycles, and may be old
         gc.enable()
         nursery.start_soon(watch_home, home)
         ready()
