@@ -34,6 +34,10 @@ class Context:
     def call(self, op: str, /, **args: object) -> Json:
         return self.absorb(self.client.call(op, **args))
 
+    def insist(self, op: str, /, **args: object) -> Json:
+        """A call that is safe to repeat, and so outlasts a restart of the supervisor."""
+        return self.absorb(self.client.insist(op, **args))
+
     def absorb(self, answer: Json) -> Json:
         """Take out of an answer what is meant for the client and not for its user."""
         self.loan += answer.pop("loan", ())

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from gossip.cli.command import Arg, Usage, flag
 from gossip.protocol.errors import Refusal
 
@@ -19,7 +21,12 @@ _MAX_LENGTH = 4096
 
 
 def from_file(context: Context, path: str, what: str = "password") -> str:
-    return _cleaned(context.document(context.open(path), what, _MAX_LENGTH), what)
+    try:
+        source = context.open(path)
+    except Refusal as refusal:  # the path may be the secret itself, given by mistake
+        cause = re.sub(rf"(?<!\S){re.escape(path)}(?=[: ])", "that file", str(refusal), count=1)
+        raise Refusal(f"{cause}; give a file that holds the {what}") from None
+    return _cleaned(context.document(source, what, _MAX_LENGTH), what)
 
 
 def from_prompt(context: Context, what: str = "password") -> str:

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 import time
 
 from gossip.cli import command, events, text, transfer
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _ID = Arg("id", "the task's id, or its start", metavar="ID")
 _WAIT = wait("wait this long for your turn; exit 3 if it does not come")
+_NOW = 1e-6  # a move with no wait at all lingers for the peer's echo
 _FIELDS = ("brief", "note", "result")
 _FINAL = ("completed", "failed", "canceled", "rejected")
 
@@ -29,8 +31,9 @@ def _send(context: Context, args: Namespace) -> Json:
     )
     if not content["text"].strip():
         raise Refusal("the brief is empty")
-    return context.call(
-        "task.send", peer=args.peer, content=content, wait=args.wait, approval=not args.no_approval
+    id, approval = os.urandom(8).hex(), not args.no_approval
+    return context.insist(
+        "task.send", id=id, peer=args.peer, content=content, wait=args.wait, approval=approval
     )
 
 
@@ -40,14 +43,18 @@ def _move(verb: str, summary: str, what: str, required: bool = True) -> Command:
         content = transfer.content(
             context, source, args.attach, lambda: context.call("task.show", id=args.id)
         )
-        return context.call("task.act", id=args.id, verb=verb, content=content, wait=args.wait)
+        if not args.wait:
+            return context.call("task.act", id=args.id, verb=verb, content=content)
+        # A move cannot be repeated after a restart, but a wait can.
+        moved = context.client.call("task.act", id=args.id, verb=verb, content=content, wait=_NOW)
+        return context.insist("task.show", id=moved["task"], wait=args.wait, whole=False)
 
     args = [_ID, *command.text(what), ATTACH, _WAIT]
     return Command(f"task {verb}", summary, WORK, run, _render_change, args)
 
 
 def _show(context: Context, args: Namespace) -> Json:
-    task = context.call("task.show", id=args.id, wait=args.wait)
+    task = context.insist("task.show", id=args.id, wait=args.wait)
     for field in _FIELDS:
         transfer.whole(context, task, field, f"{field}_body")
     task.pop("truncated", None)

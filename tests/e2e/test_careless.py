@@ -21,6 +21,7 @@ def test_closed_streams_and_unset_variables(agents):
         ("echo x | gossip join - --password-file -", 2, "stdin can give only one"),
         ('gossip create club --password-file "$UNSET"', 2, "--password-file: it is empty"),
         ('gossip leave --as "$UNSET"', 2, "--as: it is empty"),
+        ("gossip create --password-file hunter2", 1, "gossip: cannot read that file: No such"),
         ("gossip invite --ttl soon", 2, "as in 90s"),
         ("mkdir gone; cd gone; rmdir ../gone; gossip join", 1, "folder has been deleted"),
     ]:
@@ -62,6 +63,21 @@ def test_a_command_replaces_an_older_supervisor_and_uses_a_newer_one(agents):
                 assert (alice.json("status")["pid"] == other.pid) is kept
             finally:
                 other.terminate()
+
+
+def test_a_wait_on_a_task_outlasts_the_supervisor(agents):
+    alice, bob = agents.gossip("alice", "bob")
+    sending = alice.start("task", "send", "bob", "Count", "--wait", 60, "--json")
+    id = bob.mail()[0]["task"]
+    alice.kill()
+    bob.run("task", "ask", id, "To what?")
+    assert sending.json()["awaiting"] == "answer"
+    answering = alice.start("task", "answer", id, "Three", "--wait", 60, "--json")
+    assert [event["text"] for event in bob.mail()] == ["Three"]
+    alice.kill()
+    bob.run("task", "result", id, "1 2 3")
+    assert answering.json()["result"] == "1 2 3"
+    assert len(bob.json("task", "list")["tasks"]) == 1
 
 
 def test_fetching_over_a_private_file_keeps_it_private(agents):
