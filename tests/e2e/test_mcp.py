@@ -11,9 +11,9 @@ from mcp import Client, StdioServerParameters
 
 from gossip.cli.mcp.arguments import accepted, command_named, invocation
 from gossip.cli.mcp.tools import TOOLS
+from tests.support.inline import InlineAgents
 from tests.support.mcp import Tools
 from tests.support.processes import PATIENCE
-from tests.support.team import InlineAgents
 
 AWKWARD = "-n `id` $(id) \"a\" 'b' \\ é\r\n\nEOF\n"
 

@@ -11,10 +11,10 @@ from gossip.cli import main
 from gossip.cli.mcp.arguments import accepted, command_named
 from gossip.cli.mcp.tools import TOOLS
 from tests.support import skills
+from tests.support.inline import InlineAgents
 from tests.support.network import network  # noqa: F401
 from tests.support.processes import PATIENCE
 from tests.support.skills import AWKWARD, SHIPPED, SKILLS
-from tests.support.team import InlineAgents
 
 pytest_plugins = ["tests.support.team"]
 
