@@ -35,6 +35,8 @@ class Plan:
 
 def read(text: str) -> Plan:
     """A plan from JSON or TOML."""
+    if text.lstrip().startswith(("```", "//")):
+        raise Malformed("the plan starts with a code fence or a // comment; remove those lines")
     is_json = text.lstrip().startswith("{")
     try:
         return parse(

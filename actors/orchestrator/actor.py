@@ -259,7 +259,8 @@ class Orchestrator(Resident[Member, Any]):
             is_over = scheduler.finished and not run.tasks
             await self._keep_crew(run, is_over, is_busy=bool(steps or run.watchers))
             notify = head.unseen and not head.notice and not run.watchers and views.notice(run)
-            if steps or notify or run.saved != (codec.encode(head), is_over):
+            is_moot = head.notice and run.watchers
+            if steps or notify or is_moot or run.saved != (codec.encode(head), is_over):
                 head.notice = await member.transact(
                     self._save, run, steps, not is_over, notify or ""
                 )
@@ -289,13 +290,13 @@ class Orchestrator(Resident[Member, Any]):
             run.head.unseen |= run.needs_bundle and not run.watchers
 
     def _save(self, db: Db, run: Run, steps: dict[str, Step], is_open: bool, notice: str) -> int:
-        """Returns the owner's unread notice. Once the owner has looked, that is withdrawn."""
+        """Returns the owner's unread notice. It is withdrawn once the owner looks or attends."""
         member, seq = self.scope, run.head.notice
         if notice:
             gossip, now = member.node.row, member.home.clock()
             events.notify(db, gossip, KIND, member.key, member.key, notice, now, [member.row])
             [(seq,)] = db.execute("SELECT max(seq) FROM events")
-        elif seq and not run.head.unseen:
+        elif seq and (run.watchers or not run.head.unseen):
             events.mark_read(db, member.row, [seq])
             seq = 0
         for hire in () if is_open else run.head.crew:

@@ -70,8 +70,9 @@ async def _message(
     if head.branch:
         where = "the last bundle's HEAD (`git fetch` each in order)"
         where = f"commit {head.branch.tip} of {head.branch.repository}" if local else where
-        texts, files = [*texts, _BY_HAND.format(where=where)], _checkout(head.branch, local)
-        files.append(Part(data={"git": _source(head.branch, local), "note": texts[-1]}))
+        note = _BY_HAND.format(where=where)
+        texts, files = [*texts, note], _checkout(head.branch, local)
+        files.append(Part(data={"git": _source(head.branch, local), "note_length": len(note)}))
     parts = await _text(home, chain.from_iterable(whole(home, text) for text in texts))
     return evolve(message_of(parts + files), context_id=RUN_CONTEXT + head.id)
 

@@ -34,8 +34,9 @@ class Turn:
         taken = self._taken
         for view in filter(None, (taken["brief"], taken["earlier"], *taken["talk"])):
             transfer.whole(context, view, "text", "body")
-            if note := _git_part(view).get("note"):  # for a worker that has to run git itself
-                view["text"] = view["text"].removesuffix(str(note))
+            length = _git_part(view).get("note_length")  # for a worker that must run git itself
+            if isinstance(length, int) and length > 0:
+                view["text"] = view["text"][:-length]
         prompt, latest = self._prompt(), self._requests[-1]
         job = Job(self._id, taken["from"], prompt, latest["text"], len(self._requests), Path.cwd())
         job = evolve(job, worker=taken["worker"])
