@@ -7,6 +7,10 @@ from tests.support.world import Agent
 
 
 async def start(owner, *subtasks, workers=("bob", "carol")):
+    async def knows_them():  # a join returns once any one member has heard of it
+        return set(workers) <= {peer["name"] for peer in (await owner("peers"))["peers"]}
+
+    assert await owner.home.bell.until(knows_them, 60)
     plan = {"subtasks": [{"brief": "go", **subtask} for subtask in subtasks]}
     return (await owner("run.start", plan=plan, staff={"workers": workers}))["run"]
 
@@ -76,6 +80,20 @@ async def test_the_owner_is_told_once_and_only_when_something_is_due(world):
     await give(bob, task)
     [notice] = await alice.mail()
     assert "has ended" in notice["text"]
+
+
+async def test_a_notice_is_withdrawn_when_a_command_attends(world):
+    alice, bob = await world.gossip("alice", "bob")
+    run = await start(alice, {"id": "a", "criteria": "good"}, workers=["bob"])
+    await alice("run.report", run=run)
+    await give(bob, (await bob.mail())[0]["task"])
+
+    async def is_told():
+        return "run update" in (await alice("digest"))["digest"]
+
+    assert await alice.home.bell.until(is_told, 60)
+    await alice("run.due", run=run)
+    assert not await is_told()
 
 
 async def test_a_verdict_cannot_land_on_a_result_that_its_giver_has_not_seen(world):

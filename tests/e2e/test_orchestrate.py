@@ -2,7 +2,6 @@ import json
 import os
 import signal
 
-from gossip.cli import launcher
 from gossip.cli.client import Client
 from tests.support.runs import Gate, by_id, is_alive, plan, work
 
@@ -117,7 +116,7 @@ def test_a_worker_and_a_command_outlive_an_upgrade_and_a_crash(agents):
     command = alice.start("orchestrate", path, "--workers", "bob", "--json")
     gate.arrival()
     Client(str(alice.home), {}).stop()  # and at once start another, as an upgrade does
-    launcher.start(str(alice.home)).close()
+    alice.run("status")
     alice.kill()
     gate.open()
     assert command.json()["state"] == "done"
@@ -145,6 +144,7 @@ def test_a_plan_is_read_as_people_save_it_or_its_fault_is_named(team):
     assert "unknown peer" in alice.refused("orchestrate", path, "--workers", "zed")
     work(bob, "cat")
     assert alice.json("orchestrate", path)["subtasks"][0]["result"] == "go"
+    assert "code fence" in alice.refused("orchestrate", "-", stdin="```json\n{}\n```")
     cycle = plan(alice, {"id": "a", "brief": "x", "after": ["a"]})
     assert "cycle: a -> a" in alice.refused("orchestrate", cycle)
     assert len(alice.json("orchestrate", "--list")["runs"]) == 1
