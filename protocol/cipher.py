@@ -41,6 +41,17 @@ class Cipher:
             raise Malformed("the data is damaged, or was encrypted under another key") from None
 
 
+def check_sealing_key(public: bytes) -> bytes:
+    """Refuses a key of low order, to which nothing can be sealed."""
+    if len(public) != 32:
+        raise ValueError("a sealing key is 32 bytes")
+    try:
+        crypto_scalarmult(bytes(32), public)
+    except CryptoError:
+        raise ValueError("the sealing key is unusable") from None
+    return public
+
+
 class SealingKey:
     """An X25519 key. Sealed data starts with both public keys, the recipient's first."""
 

@@ -1,9 +1,10 @@
 """What goes inside batches: the entries of a log, and the bodies of the built-in registers."""
 
-from attrs import field, frozen, validators
+from attrs import field, frozen
 
 from gossip.protocol import log
 from gossip.protocol.a2a import Message, Part, Task
+from gossip.protocol.cipher import check_sealing_key
 from gossip.protocol.identity import check_name
 from gossip.protocol.log import LogId, Position
 
@@ -44,9 +45,7 @@ class Profile:
     """A member's place in the roster. The node that hosts it is named by the register's log."""
 
     name: str = field(converter=check_name)
-    sealing_key: bytes = field(
-        validator=validators.and_(validators.min_len(32), validators.max_len(32))
-    )
+    sealing_key: bytes = field(converter=check_sealing_key)
     left: bool = False
 
 

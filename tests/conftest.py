@@ -8,7 +8,9 @@ from tests.support.world import open_world
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.processes"]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("processes", "team", "network", "harness_rig")
+]
 
 
 @pytest.fixture

@@ -31,7 +31,6 @@ R = TypeVar("R")
 
 MAX_CREW = 32
 _RECRUITING = 2.0  # a worker started in the same breath needs a moment to say so
-_SUBTASKS_SHOWN = 500
 
 
 @frozen
@@ -199,29 +198,15 @@ async def bundled(call: Call, *, run: str, commit: str, bundles: tuple[str, ...]
 
 
 async def list_(call: Call, *, limit: int = 20) -> Json:
-    found = [v for m in await call.members() for v in await m.transact(_listing, m, -1, 0)]
+    found = [v for m in await call.members() for v in await m.transact(_listing, m)]
     found.sort(key=lambda view: (view["state"] != "waiting", -view["created"]))
     return {"runs": found[:limit], "remaining": len(found[limit:])}
 
 
-async def overview(call: Call, *, limit: int = 5) -> Json:
-    """The latest runs of every local member, with their subtasks. It needs no identity."""
-    local = [member for node in call.home.nodes.values() for member in node.members.values()]
-    shown = [await m.transact(_listing, m, limit, _SUBTASKS_SHOWN) for m in local]
-    return {"runs": [view for views_ in shown for view in views_]}
-
-
-def _listing(db: Db, member: Member, limit: int, subtasks: int) -> list[Json]:
-    found = []
-    for head in runs.heads(db, member.row, limit=limit):
-        view = views.summary(head, runs.counts(db, head.id))
-        view |= {"owner": member.name, "gossip": member.node.name}
-        if subtasks:
-            steps = runs.steps(db, head.id, subtasks)
-            names = _names(db, member, [s.worker or s.subtask.worker for s in steps])
-            view["subtasks"] = [views.step_view(step, names) for step in steps]
-        found.append(view)
-    return found
+def _listing(db: Db, member: Member) -> list[Json]:
+    where = {"owner": member.name, "gossip": member.node.name}
+    heads = runs.heads(db, member.row, limit=-1)
+    return [views.summary(head, runs.counts(db, head.id)) | where for head in heads]
 
 
 def _new_id() -> str:
@@ -362,7 +347,6 @@ FEATURE = Feature(
         "run.cancel": cancel,
         "run.bundled": bundled,
         "run.list": list_,
-        "run.overview": overview,
     },
     member=(Recall,),
     settings=(Spawning,),

@@ -22,7 +22,6 @@ from gossip.actors.shift import (
     mark_read,
 )
 from gossip.actors.store import legs
-from gossip.actors.tasks import RUN_CONTEXT
 from gossip.actors.views import WHOLE, event_view, parts_view
 from gossip.protocol.errors import Refusal
 from gossip.protocol.identity import fingerprint
@@ -104,7 +103,6 @@ async def take(
         "worker": member.name,
         "from": row.peer_name,
         "refusal": check["refusal"],
-        "in_run": task.brief.context_id.startswith(RUN_CONTEXT),
         "local": task.peer in node.members,
         "brief": parts_view(task.brief.parts, WHOLE),
         "earlier": parts_view(task.result, WHOLE) if task.artifacts else None,

@@ -26,14 +26,12 @@ def _folder(context: Context) -> str:
 
 
 def _passphrase(context: Context, path: str | None, what: str = "passphrase") -> str:
-    if path in (None, "-") and context.stdin().closed:
-        raise Usage(f"stdin has been read already: give the {what} in a file; see --help")
     return password.from_file(context, path, what) if path else password.from_prompt(context, what)
 
 
 def _new_passphrase(context: Context, path: str | None) -> str:
     """A typed one is asked for twice, since a slip would lock its owner out for good."""
-    is_typed = not path and not context.stdin().closed and context.stdin().isatty()
+    is_typed = not path and context.stdin().isatty()
     chosen = _passphrase(context, path, "new passphrase")
     if is_typed and _passphrase(context, None, "once more") != chosen:
         raise Refusal("the two differ; nothing was changed")

@@ -86,15 +86,13 @@ class Slot(Actor[Work]):
         if objection:
             await line.do(lambda context: turn.report(context, "reject", Outcome(objection)))
             return "reject"
-        # A run needs no word that a task has begun: it has the read receipt.
-        pause = _NEWS_INTERVAL if taken["in_run"] else _FIRST_NEWS
-        outcome = await self._run(work, await line.do(turn.prepare), pause)
+        outcome = await self._run(work, await line.do(turn.prepare))
         if outcome is None:
             return "turn"
         await line.do(lambda context: turn.report(context, outcome.verb, turn.finish(outcome)))
         return outcome.verb
 
-    async def _run(self, work: Work, job: Job, pause: float) -> Outcome | None:
+    async def _run(self, work: Work, job: Job) -> Outcome | None:
         news = [] if self._runner.harness == "a2a" else ["started"]  # an agent has its own states
         over = trio.Event()
 
@@ -103,7 +101,7 @@ class Slot(Actor[Work]):
 
         outcome: Outcome | Refusal | None = None
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._tell_news, work.task, news, over, pause)
+            nursery.start_soon(self._tell_news, work.task, news, over)
             with trio.move_on_after(work.terms.time_limit) as limit, work.called_off:
                 try:
                     outcome = await self._runner.run(evolve(job, progress=note))
@@ -116,7 +114,8 @@ class Slot(Actor[Work]):
             raise outcome
         return outcome
 
-    async def _tell_news(self, task: str, news: list[str], over: trio.Event, pause: float) -> None:
+    async def _tell_news(self, task: str, news: list[str], over: trio.Event) -> None:
+        pause = _FIRST_NEWS
         while True:
             with trio.move_on_after(pause):
                 return await over.wait()

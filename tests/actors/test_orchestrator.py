@@ -161,5 +161,4 @@ async def test_a_crashed_orchestrator_sends_no_subtask_twice(world):
         await give(bob, brief["task"])
     assert (await outcome(alice, run))["state"] == "done"
     assert len((await bob("task.list"))["tasks"]) == 2
-    [listed] = (await Agent(alice.home, "nobody")("run.overview"))["runs"]
-    assert [(s["worker"], s["after"]) for s in listed["subtasks"]] == [("bob", ()), ("bob", ("a",))]
+    assert [step["worker"] for step in (await outcome(alice, run))["subtasks"]] == ["bob", "bob"]

@@ -19,7 +19,7 @@ from tests.support.a2a import (
     tour,
     until,
 )
-from tests.support.network import PRESERVING, network  # noqa: F401
+from tests.support.network import PRESERVING
 from tests.support.relays import certify, serve
 
 CARD = "/.well-known/agent-card.json"
@@ -102,7 +102,7 @@ def test_a_bridge_reaches_an_https_origin_only_if_its_certificate_is_trusted(age
 
 @pytest.mark.system
 @pytest.mark.parametrize("by", ["dht", "relay"])
-def test_a_bridge_crosses_two_nats(network, agents, by):  # noqa: F811
+def test_a_bridge_crosses_two_nats(network, agents, by):
     internet = network.bridge()
     near, far = (network.behind(PRESERVING, internet) for _ in range(2))
     here, there = agents("here", prefix=near.prefix), agents("there", prefix=far.prefix)

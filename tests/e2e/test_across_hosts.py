@@ -1,6 +1,5 @@
 """Real supervisors on hosts in network namespaces, found by each lookup alone."""
 
-# ruff: noqa: F811
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +9,7 @@ from gossip.lookups.dht import keys_at
 from gossip.protocol.hash import GossipHash
 from gossip.protocol.secret import Secret
 from tests.support.nat_matrix import CELLS, nat_matrix
-from tests.support.network import NONE, PRESERVING, SYMMETRIC, network  # noqa: F401
+from tests.support.network import NONE, PRESERVING, SYMMETRIC
 
 pytestmark = pytest.mark.system
 

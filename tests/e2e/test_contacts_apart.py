@@ -1,11 +1,10 @@
 import pytest
 
-from tests.support.network import network  # noqa: F401
 from tests.support.relays import serve
 
 
 @pytest.mark.system
-def test_strangers_with_no_udp_become_contacts_through_a_relay(network, agents):  # noqa: F811
+def test_strangers_with_no_udp_become_contacts_through_a_relay(network, agents):
     net = network.bridge()
     server, *hosts = [network.host(net) for _ in range(4)]
     _, url = serve(agents("relay", prefix=server.prefix), f"{server.ip}:7447")

@@ -5,7 +5,6 @@ import subprocess
 import pytest
 
 from gossip.protocol.control import VERSION
-from tests.support.network import network  # noqa: F401
 from tests.support.processes import PATIENCE
 
 
@@ -58,7 +57,7 @@ def test_each_fault_is_named_with_its_fix(agents):
 
 
 @pytest.mark.system
-def test_the_network_is_tried_only_when_asked(network, agents):  # noqa: F811
+def test_the_network_is_tried_only_when_asked(network, agents):
     alice = agents("alice", prefix=network.host().prefix)
     on_path(alice, VERSION)
     alice.prefix[0] = shutil.which(alice.prefix[0])

@@ -9,7 +9,6 @@ import pytest
 
 from gossip.cli.client import Client
 from gossip.protocol.errors import Refusal
-from tests.support.network import network  # noqa: F401
 from tests.support.processes import PATIENCE
 
 HOSTS, ROUNDS, SENDS = 10, 10, 100  # each host's, in each round
@@ -79,7 +78,7 @@ def eventually(condition):
 
 @pytest.mark.system
 @pytest.mark.timeout(400)
-def test_every_accepted_message_arrives_once_and_in_order(network, agents):  # noqa: F811
+def test_every_accepted_message_arrives_once_and_in_order(network, agents):
     chance, lan = random.Random(1), network.bridge()
     hosts = [network.host(lan) for _ in range(HOSTS)]
     members = [agents(f"agent{number}", prefix=host.prefix) for number, host in enumerate(hosts)]

@@ -8,8 +8,6 @@ import pytest
 from gossip.cli.work import branch
 from tests.support.runs import plan, work
 
-pytest_plugins = ["tests.support.team"]
-
 TESTS = f"{sys.executable} -S test.py"
 # Each subtask adds a function and a test. `mul` is wrong at first. `sub` starts from the same tip,
 # and returns only once `mul` is on the branch, so it conflicts.

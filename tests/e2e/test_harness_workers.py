@@ -7,7 +7,6 @@ import shlex
 import pytest
 
 from tests.support.harness_model import shell, tool
-from tests.support.harness_rig import rig  # noqa: F401
 from tests.support.processes import GOSSIP, PATIENCE
 
 pytestmark = pytest.mark.system
@@ -17,7 +16,7 @@ EDITORS = {"Write", "Edit", "write_file", "replace", "write", "edit"}
 
 
 @pytest.fixture
-def shop(rig):  # noqa: F811
+def shop(rig):
     """A rig whose project has a commit."""
     git = ("git", "-c", "user.name=t", "-c", "user.email=t@t")
     rig.run(*git, "commit", "-qm", "Start", "--allow-empty")

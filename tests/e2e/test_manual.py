@@ -5,8 +5,6 @@ import pytest
 from gossip.cli import command
 from tests.support.processes import PATIENCE
 
-pytest_plugins = ["tests.support.team"]
-
 
 def test_the_manual_has_every_command_and_argument_and_starts_nothing(agents):
     alice = agents("alice")

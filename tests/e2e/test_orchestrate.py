@@ -5,8 +5,6 @@ import signal
 from gossip.cli.client import Client
 from tests.support.runs import Gate, by_id, is_alive, plan, work
 
-pytest_plugins = ["tests.support.team"]
-
 
 def test_a_plan_with_checks_takes_one_command(agents):
     alice, bob, carol = agents.gossip("alice", "bob", "carol")

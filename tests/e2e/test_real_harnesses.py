@@ -11,7 +11,6 @@ from gossip.cli.client import Client
 from tests.support.harness_model import shell, tool
 from tests.support.processes import PATIENCE
 
-pytest_plugins = ["tests.support.harness_rig"]
 pytestmark = [pytest.mark.system, pytest.mark.timeout(300)]
 
 SECRET = "the walrus has the key"

@@ -1,6 +1,5 @@
 """Relays between hosts in network namespaces."""
 
-# ruff: noqa: F811
 
 import os
 import re
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.network import PRESERVING, network  # noqa: F401
+from tests.support.network import PRESERVING
 from tests.support.processes import PATIENCE
 from tests.support.relays import certify, serve
 

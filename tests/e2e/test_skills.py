@@ -12,11 +12,8 @@ from gossip.cli.mcp.arguments import accepted, command_named
 from gossip.cli.mcp.tools import TOOLS
 from tests.support import skills
 from tests.support.inline import InlineAgents
-from tests.support.network import network  # noqa: F401
 from tests.support.processes import PATIENCE
 from tests.support.skills import AWKWARD, SHIPPED, SKILLS
-
-pytest_plugins = ["tests.support.team"]
 
 TOOL_CALL = re.compile(r"(\w+)\{(.*)\}")
 [TOPIC] = skills.blocks(SHIPPED["gossip-topic"])  # it reaches out, so it runs in a namespace
@@ -142,7 +139,7 @@ def test_each_recipe_delivers_the_same_bytes(pair, shell, recipe):
 
 
 @pytest.mark.system
-def test_the_topic_recipe_gives_one_gossip_from_either_shell(network, agents):  # noqa: F811
+def test_the_topic_recipe_gives_one_gossip_from_either_shell(network, agents):
     alice = agents("alice", prefix=network.host().prefix)
     recipe = TOPIC.replace("STRING", AWKWARD).replace(" - ", " - --json --as NAME ", 1)
     with ThreadPoolExecutor() as pool:  # whoever comes first waits for company

@@ -2,12 +2,11 @@ import pytest
 
 from tests.support import skills
 from tests.support.harness_model import shell
-from tests.support.harness_rig import rig  # noqa: F401
 from tests.support.skills import AWKWARD, SHIPPED
 
 
 @pytest.mark.system
-def test_claude_code_loads_a_skill_and_runs_its_recipe_without_asking(rig):  # noqa: F811
+def test_claude_code_loads_a_skill_and_runs_its_recipe_without_asking(rig):
     alice, bob = rig.agent("alice"), rig.agent("bob")
     bob.run("join", alice.json("create")["hash"])
     rig.run("gossip", "plug", "--agent", "claude")

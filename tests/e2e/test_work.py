@@ -4,8 +4,6 @@ import pytest
 
 from tests.support.runs import Gate, is_alive, work
 
-pytest_plugins = ["tests.support.team"]
-
 
 def send(agent, brief, *options):
     return agent.json("task", "send", "bob", brief, "--wait", 60, *options)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from gossip.protocol import codec, invites, pasted
 from gossip.protocol.a2a import Message, Part, Role
 from gossip.protocol.cipher import SealingKey, digest
-from gossip.protocol.entries import Entry
+from gossip.protocol.entries import Entry, Profile
 from gossip.protocol.errors import Malformed
 from gossip.protocol.framing import Deframer, Oversized, frame
 from gossip.protocol.hash import GossipHash, Terms
@@ -115,3 +115,8 @@ def test_a_text_is_not_a_list_of_its_characters(kind):
     assert list(codec.parse(kind, ["ab"])) == ["ab"]
     with pytest.raises(Malformed, match="expected a list"):
         codec.parse(kind, "ab")
+
+
+def test_a_profile_to_which_nothing_can_be_sealed_is_malformed():
+    with pytest.raises(Malformed, match="unusable"):
+        codec.parse(Profile, {"name": "mallory", "sealing_key": bytes(32)})

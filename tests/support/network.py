@@ -1,7 +1,5 @@
 """Hosts in network namespaces of the test's own making. No packet can leave them.
 
-    from tests.support.network import network  # noqa: F401
-
     internet = network.bridge()
     alice = agents("alice", prefix=network.host(internet).prefix)
     bob = agents("bob", prefix=network.behind(SYMMETRIC, internet).prefix)

@@ -124,7 +124,7 @@ class Agent:
         """`kill -9` its supervisor."""
         supervisor = psutil.Process(self.call("status")["pid"])
         # In a pid namespace, the pid that it reports would be another process's out here.
-        assert supervisor.environ().get("GOSSIP_HOME") == str(self.home)
+        assert str(self.home) in [*supervisor.cmdline(), supervisor.environ().get("GOSSIP_HOME")]
         with launcher.ending(str(self.home)):
             supervisor.kill()
 

@@ -1,0 +1,60 @@
+"""The manual says only what is so."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from gossip.cli import command, main
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Pages whose `sh` blocks make one session that needs nothing but a shell.
+SESSIONS = ["messages", "tasks", "gates"]
+
+
+def blocks(page):
+    return re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
+def commands_in(block):
+    script = re.sub(r"(^| )# .*", "", block, flags=re.M).replace("\\\n", " ").replace("$(", " (")
+    words = shlex.shlex(script, posix=True, punctuation_chars="();<>|&\n")
+    words.whitespace, words.whitespace_split, argv = " ", True, None
+    for word in [*words, ";"]:
+        if word and not word.strip("();<>|&\n"):
+            yield from [argv] if argv else []
+            argv = None
+        elif argv is not None:
+            argv.append(word)
+        elif word == "gossip":
+            argv = []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_what_a_page_names_exists(page):
+    text = page.read_text()
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    for path in re.findall(r"`((?:actors|cli|lookups|protocol|tests)/[\w/.]*)`", text):
+        assert (ROOT / path).exists() or "WORD" in path, path
+    assert set(re.findall(r"`gossip ([a-z0-9]+)", text)) <= {*command.words(), "help"}
+    for argv in (argv for block in blocks(page) for argv in commands_in(block)):
+        if not {"--help", "--version"} & set(argv):
+            main.parse(*main.find(argv))
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text()))
+    assert listed == {page.name for page in PAGES[2:]}
+
+
+@pytest.mark.parametrize("name", SESSIONS)
+def test_a_session_in_the_manual_runs_as_written(agents, name):
+    user, script = agents("user"), "".join(blocks(ROOT / "docs" / f"{name}.md"))
+    done = subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", script], env=user.env, cwd=user.cwd, capture_output=True
+    )
+    assert script and done.returncode == 0, done.stderr
