@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from abc import ABC, abstractmethod
 
 from gossip.protocol.hooks import COMPACTED, END, HALTED, PROMPT, START, STOP, TOOL
 
@@ -32,7 +33,7 @@ class Event:
         self.host = os.getppid()  # a waiter leaves once this process has
 
 
-class Adapter:
+class Adapter(ABC):
     name: str
     title: str
     programs: tuple[str, ...]
@@ -53,9 +54,9 @@ class Adapter:
     def skills_folder(self) -> str:
         return os.path.expanduser(self.skills)
 
+    @abstractmethod
     def declare(self, setup: Setup) -> None:
         """Name everything of ours in its settings."""
-        raise NotImplementedError
 
     def obstacle(self) -> tuple[str, str] | None:
         """What keeps hooks that are in place from running, and the fix."""

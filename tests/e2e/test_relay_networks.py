@@ -1,6 +1,5 @@
 """Relays between hosts in network namespaces."""
 
-
 import os
 import re
 import shlex
