@@ -59,6 +59,17 @@ class Client:
             return self.call(op, **args)
         return self._result(answer)
 
+    def begin(self, op: str, /, **args: object) -> None:
+        """Half of a call, for a program that `select`s among several clients."""
+        self._request(op, args)
+
+    def finish(self) -> Any:
+        return self._result(json.loads(self._receive()))
+
+    def fileno(self) -> int:
+        assert self._socket
+        return self._socket.fileno()
+
     def insist(self, op: str, /, **args: object) -> Any:
         """A call that is safe to repeat, and so survives the supervisor's death."""
         try:
@@ -73,7 +84,7 @@ class Client:
                 if chunk and not self._send(chunk):
                     break  # refused part-way; the answer says why
             self._send(b"")
-            return self._result(json.loads(self._receive()))
+            return self.finish()
         except BaseException:
             self.close()
             raise

@@ -128,11 +128,19 @@ def camel(name: str) -> str:
 
 
 def camel_case(kind: type) -> None:
-    """Give a class ProtoJSON's field names."""
-    names: dict[str, Any] = {a.name: override(rename=camel(a.name)) for a in fields(kind)}
-    converter.register_structure_hook(kind, make_dict_structure_fn(kind, converter, **names))
-    write: Any = make_dict_unstructure_fn(kind, converter, _cattrs_omit_if_default=True, **names)
-    converter.register_unstructure_hook(kind, write)
+    """Give a class ProtoJSON's field names. Its hooks are compiled when first used."""
+
+    def names() -> dict[str, Any]:
+        return {a.name: override(rename=camel(a.name)) for a in fields(kind)}
+
+    def reader(_: type) -> Any:
+        return make_dict_structure_fn(kind, converter, **names())
+
+    def writer(_: type) -> Any:
+        return make_dict_unstructure_fn(kind, converter, _cattrs_omit_if_default=True, **names())
+
+    converter.register_structure_hook_factory(lambda other: other is kind, reader)
+    converter.register_unstructure_hook_factory(lambda other: other is kind, writer)
 
 
 for _kind in (Part, Message, Artifact, TaskStatus, Task):

@@ -60,14 +60,14 @@ def gossip_rate(rig, nodes, count):
 
 
 def gossip_delay(rig):
-    source, followers = _pipeline(rig, 2)
-    delays = []
+    alice, bob = rig.gossip("alice", "bob")
+    sender, listener = rig.client(alice), rig.peer(None, "gossip_listener", bob.home, "bob", _PACED)
+    listener.hear()
+    settle(2)
     for _ in range(_PACED):
+        sender.call("send", messages=[str(time.monotonic()).ljust(SIZE)])
         time.sleep(_GAP)
-        began = time.monotonic()
-        source.write(BODY.encode() + b"\n")
-        delays.append(_collect(followers, 1)[1] - began)
-    return median_ms(delays)
+    return median_ms(listener.hear()["delays"])
 
 
 def gossip_join(rig, warm):

@@ -4,7 +4,6 @@ import re
 import socket
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 from tests.benchmarks.rig import BODY, PEERS, Talker, median_ms, settle, timed
 
@@ -14,20 +13,8 @@ _TRIES = 15
 def gossip_tasks(rig, count):
     alice, bob = rig.gossip("alice", "bob")
 
-    def delegate(client):
-        read = []
-        for _ in range(count // 8):
-            brief = {"peer": "bob", "content": {"text": BODY}, "approval": False}
-            task = client.call("task.send", wait=60, **brief)
-            assert (task["state"], task["result"]) == ("completed", BODY)
-            read += task["loan"]
-        client.call("read", loan=read)
-
-    worker = rig.peer(None, "gossip_echo", bob.home)
-    worker.hear()
-    with ThreadPoolExecutor(8) as pool:
-        clients = [rig.client(alice) for _ in range(8)]
-        return count / timed(lambda: list(pool.map(delegate, clients)))
+    rig.peer(None, "gossip_tasks", "serve", bob.home).hear()
+    return count / rig.peer(None, "gossip_tasks", "send", alice.home, count).hear()["seconds"]
 
 
 def a2a_tasks(rig, count):
