@@ -1,5 +1,6 @@
 """The store actor. All the jobs waiting in its mailbox share one commit."""
 
+import math
 import sqlite3
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +16,8 @@ from gossip.actors.store.database import FILE, Db
 from gossip.protocol.errors import Refusal
 
 R = TypeVar("R")
+
+_COOLING = 1.0  # what has not been read back by then is not worth its memory
 
 
 class StoreFailed(Refusal):
@@ -44,11 +47,15 @@ class Store(Actor[Transact[Any] | Sync | Scrub]):
     def __init__(self, home: Path, key: bytes = b"") -> None:
         self._home = home
         self._db = Db(home, key)
+        self._cool_at = -math.inf
 
     def stop(self) -> None:
         self._db.connection.close()
 
     async def handle_batch(self, batch: list[Transact[Any] | Sync | Scrub]) -> None:
+        if (now := trio.current_time()) > self._cool_at:
+            self._cool_at = now + _COOLING
+            self._db.cool()
         self._commit([message for message in batch if isinstance(message, Transact)])
         for scrub in (message for message in batch if isinstance(message, Scrub)):
             self._scrub(scrub)

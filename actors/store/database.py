@@ -65,9 +65,12 @@ class Db:
         sealed = self.cipher.seal(encoded or codec.encode(value))
         self._hot_size += len(sealed) + _OBJECT_SIZE
         if self._hot_size > _HOT_SIZE:
-            self._hot, self._warm, self._hot_size = {}, self._hot, 0
+            self.cool()
         self._hot[sealed[-_TAG_SIZE:]] = value
         return sealed
+
+    def cool(self) -> None:
+        self._hot, self._warm, self._hot_size = {}, self._hot, 0
 
     def open(self, kind: type[T], sealed: bytes) -> T:
         known = self._hot.get(tag := sealed[-_TAG_SIZE:]) or self._warm.get(tag)

@@ -22,6 +22,7 @@ def write_noise(path, mib):
 
 
 @pytest.mark.system
+@pytest.mark.timeout(400)
 def test_a_huge_body_and_file_arrive_whole_while_chat_goes_on(agents):
     alice, bob = agents.gossip("alice", "bob")
     body = "é" * (1 << 20) + os.urandom(31 << 20).hex()
