@@ -9,7 +9,7 @@ from gossip.actors.store.events import Event
 from gossip.actors.views import BODY_CAP, OUTPUT_CAP, WHOLE, event_view
 from gossip.protocol.errors import Refusal
 
-_STREAM_CAP = 1 << 20
+_STREAM_CAP = 3 << 20
 _QUIET = {"presence"}  # these come with other mail, but do not end a wait
 
 

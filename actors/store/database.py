@@ -15,7 +15,7 @@ T = TypeVar("T")
 SCHEMA_VERSION = 1
 FILE = "gossip.db"
 _KEY_SIZE, _TAG_SIZE = 32, 16
-_HOT_SIZE, _OBJECT_SIZE = 3 << 20, 500  # bytes: about one window of a link's batches
+_HOT_SIZE, _OBJECT_SIZE = 8 << 20, 500  # bytes: about what a reader lags by in a flood
 # Running workers, and the keys that they named with `--allow`. Neither outlives its connection.
 _TEMPORARY = """
     CREATE TEMP TABLE workers (holder, identity, label, may_write);

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from gossip.cli.context import Context
 
 _FOREVER = 1e9
-_STREAM_BATCH = 2000
+_STREAM_BATCH = 8000
 
 
 def _inbox(context: Context, args: Namespace) -> Json | None:
