@@ -19,6 +19,7 @@ from gossip.protocol.errors import Refusal
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import NoReturn
 
 AS_MEMBER = (
     Arg("--as", "act as this identity (or set GOSSIP_AS)", dest="identity", metavar="NAME"),
@@ -55,8 +56,16 @@ def _options(arg: Arg) -> commands.Json:
     return given | {"type": _reader(arg)} if is_named or given.get("type") in _EXPECTED else given
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """argparse quotes a value that it has no place for, which may be a password."""
+        option, is_flag, _ = message.partition("ignored explicit argument")
+        cause = f"{option}it takes no value" if is_flag else message
+        raise Usage(f"{cause}; see `{self.prog} --help`")
+
+
 def parser_for(command: Command) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         f"gossip {command.name}",
         description=f"{command.summary}. {command.details}",
         allow_abbrev=False,
@@ -77,7 +86,12 @@ def parse(command: Command, argv: list[str]) -> argparse.Namespace:
     # An optional value follows only `=`, so that a bare option never swallows an argument.
     bare = {a.name for a in command.args if a.name[0] == "-" and a.options.get("nargs") == "?"}
     words = [f"{word}=" if word in bare else word for word in argv[:at]]
-    args = parser_for(command).parse_intermixed_args([*words, *literal])
+    parser = parser_for(command)
+    args, surplus = parser.parse_known_intermixed_args([*words, *literal])
+    if surplus:
+        from gossip.cli import overview
+
+        parser.error(overview.of_surplus(command, surplus))
     for name, value in vars(args).items() if literal else ():
         if isinstance(value, list):
             value[:] = [literal.get(v, v) if isinstance(v, str) else v for v in value]

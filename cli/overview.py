@@ -1,5 +1,6 @@
 """Help that spans commands."""
 
+import re
 from difflib import get_close_matches
 
 from gossip.cli import text
@@ -30,3 +31,19 @@ def of_unknown(word: str) -> str:
         f"did you mean `gossip {near}`? " for near in get_close_matches(word, words(), 1)
     )
     return f"there is no command {word[:40]!r}; {hint}see `gossip --help`"
+
+
+def of_surplus(command: Command, surplus: list[str]) -> str:
+    """Why some words fit nowhere. None but an option's name is repeated: it may be a secret."""
+    names = [arg.name for arg in command.args]
+    options = [name for name in names if name.startswith("-")]
+    for word in (word.partition("=")[0] for word in surplus):
+        if re.fullmatch(r"--[a-z-]{1,24}|-[a-zA-Z]", word):
+            near = get_close_matches(word, [*options, "--json"], 1)
+            return f"there is no option {word}" + "".join(f" (did you mean {n}?)" for n in near)
+    if any(word.startswith("-") for word in surplus):
+        return "put `--` before an argument that starts with a dash"
+    for option in options:
+        if option in ("--password-file", "--secret-file", "--passphrase-file"):
+            return f"too many arguments; a {option.split('-')[2]} goes in a file, with {option} F"
+    return "too many arguments" + "; put text in quotes" * ("text" in names)
