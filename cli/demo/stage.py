@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable
@@ -21,6 +22,8 @@ from gossip.protocol.errors import Refusal
 Json = dict[str, Any]
 
 _GRACE = 5.0
+# It leads their process group, and clears up if we are killed: our end of its stdin then closes.
+_GUARD = "trap '' TERM; read _; kill -TERM 0; sleep 1; rm -rf \"$0\"; kill -KILL 0"
 
 
 @frozen
@@ -72,11 +75,11 @@ class Running:
 
 
 class Stage:
-    def __init__(self, folder: Path, endings: AsyncExitStack) -> None:
-        self.folder, self._endings = folder, endings
+    def __init__(self, folder: Path, group: int, endings: AsyncExitStack) -> None:
+        self.folder, self._group, self._endings = folder, group, endings
 
     async def start(self, agent: Agent, *words: str) -> Running:
-        """Run `gossip WORDS --json`. It has its own session, so that we choose when it ends."""
+        """Run `gossip WORDS --json`. It is out of Ctrl-C's reach, so we choose when it ends."""
         ours = {"GOSSIP_HOME": str(agent.home), "GOSSIP_AS": agent.name, "TMPDIR": str(self.folder)}
         with (
             tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as errors,
@@ -89,7 +92,7 @@ class Stage:
                 stderr=errors,
                 cwd=self.folder,
                 env=session.outside(os.environ) | ours,
-                start_new_session=True,
+                process_group=self._group,
             )
             self._endings.push_async_callback(_end, process)
         return Running(process, Path(errors.name))
@@ -100,7 +103,12 @@ async def open_stage() -> AsyncIterator[Stage]:
     """Processes end last first, so that none sees its supervisor go and starts another."""
     with tempfile.TemporaryDirectory(prefix="gossip-demo-") as folder:
         async with AsyncExitStack() as endings:
-            yield Stage(Path(folder), endings)
+            guard = subprocess.Popen(  # noqa: ASYNC220 - no cancellation may come between
+                ["/bin/sh", "-c", _GUARD, folder], stdin=PIPE, stdout=DEVNULL, process_group=0
+            )
+            endings.enter_context(guard)
+            endings.callback(guard.kill)
+            yield Stage(Path(folder), guard.pid, endings)
 
 
 async def _end(process: trio.Process) -> None:

@@ -1,4 +1,5 @@
 import signal
+import subprocess
 
 import psutil
 import pytest
@@ -44,4 +45,16 @@ def test_an_interrupted_demo_leaves_nothing(visitor):
     demo.process.send_signal(signal.SIGINT)
     demo.rest()
     assert demo.process.returncode == 130
+    assert not leftovers(visitor)
+
+
+@pytest.mark.system
+def test_a_killed_demo_leaves_nothing(visitor):
+    demo = visitor.start("demo", stderr=subprocess.PIPE)
+    while "to everyone" not in demo.line():
+        pass
+    assert leftovers(visitor)
+    demo.process.kill()
+    with demo.process.stderr as errors:
+        assert errors.read() == b""  # its guard holds this open until it has cleared up
     assert not leftovers(visitor)
