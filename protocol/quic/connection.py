@@ -7,7 +7,7 @@ from gossip.protocol.quic import frames
 from gossip.protocol.quic.events import Closed, DatagramReceived, Established, Event
 from gossip.protocol.quic.packer import Packer
 from gossip.protocol.quic.packets import ID_SIZE, MIN_DATAGRAM, Level, Packet
-from gossip.protocol.quic.parameters import IDLE_TIMEOUT, MAX_DATAGRAM_FRAME
+from gossip.protocol.quic.parameters import IDLE_TIMEOUT, MAX_DATAGRAM
 from gossip.protocol.quic.path import CHALLENGE_TRIES, Address, Path
 from gossip.protocol.quic.protection import KEY_LIFETIME, Opener, Sealer, initial_keys
 from gossip.protocol.quic.recovery import Recovery
@@ -86,8 +86,8 @@ class Connection:
         return self._application.opener.generation if self._application.opener else 0
 
     def send_datagram(self, data: bytes) -> None:
-        if len(data) > MAX_DATAGRAM_FRAME:
-            raise ValueError(f"a datagram holds at most {MAX_DATAGRAM_FRAME} bytes")
+        if len(data) > MAX_DATAGRAM:
+            raise ValueError(f"a datagram holds at most {MAX_DATAGRAM} bytes")
         self._packer.datagrams.append(frames.Datagram(data))
 
     def update_keys(self) -> None:
@@ -242,8 +242,10 @@ class Connection:
             case frames.PathChallenge():
                 path.response = frame.data
             case frames.PathResponse():
-                self._validate(frame.data)
+                self._validate(frame.data, now)
             case frames.Datagram():
+                if len(frame.data) > MAX_DATAGRAM:
+                    raise Violation(Code.PROTOCOL_VIOLATION, "a datagram is too large")
                 self._events.append(DatagramReceived(frame.data))
             case frames.Close():
                 self._end(None, frame.reason or "closed by the peer", now)
@@ -341,14 +343,14 @@ class Connection:
         size = int(min(MIN_DATAGRAM, max(path.allowance, 0) / CHALLENGE_TRIES * 2))
         return self._packer.seal_alone(path, self._application, payload, now, size)
 
-    def _validate(self, response: bytes) -> None:
+    def _validate(self, response: bytes, now: float) -> None:
         for path in self._paths.values():
             if path.challenge == response:
                 path.validated, path.challenge, path.challenge_at = True, b"", math.inf
                 if path is self._moving_to:
-                    self.path, self._moving_to = Path(path.address, validated=True), None
-                    self._paths[path.address] = self.path
-                    self._recovery.restart()
+                    self.path, self._moving_to = path, None
+                    path.forget_mtu()
+                    self._recovery.restart(now)
                     self._application.probes = 1  # so that the peer follows
                 return
 

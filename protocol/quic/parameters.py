@@ -6,4 +6,5 @@ ACK_DELAY_UNIT = 8e-6  # the default exponent, 3
 STREAM_WINDOW = 4 << 20  # fills 40 MiB/s at 100 ms
 CONNECTION_WINDOW = 32 << 20  # several stalled transfers still leave room for chat
 MAX_STREAMS = 128  # bidirectional; there are no unidirectional ones
-MAX_DATAGRAM_FRAME = 1100  # fits the smallest packet beside an acknowledgement
+MAX_DATAGRAM = 1100  # fits the smallest packet beside an acknowledgement
+MAX_DATAGRAM_FRAME = MAX_DATAGRAM + 3  # RFC 9221 counts the frame's type and length too

@@ -25,6 +25,9 @@ class Path:
         self.challenges_left = 0
         self.challenge_at = math.inf
         self.response: bytes | None = None
+        self.forget_mtu()
+
+    def forget_mtu(self) -> None:
         self.mtu = MIN_DATAGRAM
         self._probing = False
         self._failed_probes = 0

@@ -18,10 +18,13 @@ class Recovery:
     def __init__(self) -> None:
         self.in_flight = 0  # bytes
         self.timeouts = 0  # in a row
-        self.restart()
+        self.restart(-math.inf)
 
-    def restart(self) -> None:
+    def restart(self, now: float) -> None:
         """Forget what was learnt of the path."""
+        # Earlier packets say nothing of this path: they took another (RFC 9000 §9.4), or came
+        # before the first that got through, as they do while a NAT is still closed.
+        self._since = now
         self.rtt = Rtt()
         self.congestion = Cubic()
 
@@ -47,10 +50,14 @@ class Recovery:
         sent.extendleft(reversed(skipped))
         if acked:
             newest = acked[-1]
-            if newest.number == largest:
-                self.rtt.sample(now - newest.time, min(ack.delay * ACK_DELAY_UNIT, MAX_ACK_DELAY))
             size = sum([packet.size for packet in acked])
-            self.congestion.handle_acked(size, newest.time, self.in_flight, now)
+            if newest.time >= self._since:
+                if self.rtt.minimum == math.inf:
+                    self._since = max(self._since, acked[0].time)
+                if newest.number == largest:
+                    delay = min(ack.delay * ACK_DELAY_UNIT, MAX_ACK_DELAY)
+                    self.rtt.sample(now - newest.time, delay)
+                self.congestion.handle_acked(size, newest.time, self.in_flight, now)
             self.in_flight -= size
             self.timeouts = 0
         return acked
@@ -67,16 +74,20 @@ class Recovery:
             lost.append(space.sent.popleft())
             self.in_flight -= packet.size
         # A lost MTU probe says nothing about congestion (RFC 9000 §14.4).
-        if signals := [packet for packet in lost if not packet.is_mtu_probe]:
+        if signals := [p for p in lost if not p.is_mtu_probe and p.time >= self._since]:
             first, last = signals[0], signals[-1]
             unbroken = last.number - first.number < len(lost)
             limit = _PERSISTENT_CONGESTION * (self.rtt.probe_timeout + MAX_ACK_DELAY)
             persistent = unbroken and last.time - first.time > limit
             if persistent or not self.congestion.excuses(len(signals), self.rtt):
                 self.congestion.handle_lost(last.time, persistent, now)
+            if persistent:
+                self.rtt.minimum = self.rtt.latest  # the route may have changed (§5.2)
         return lost
 
     def probe_at(self, space: Space) -> float:
+        if space.loss_at != math.inf:
+            return math.inf  # §6.2.1
         timeout = self.rtt.probe_timeout + MAX_ACK_DELAY * (space.level is Level.APPLICATION)
         backed_off = timeout * (1 << min(self.timeouts, 16))
         return space.last_sent_at + min(backed_off, max(timeout, _MAX_PROBE_INTERVAL))

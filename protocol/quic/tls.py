@@ -91,7 +91,10 @@ class Handshake:
     @property
     def suite(self) -> Suite:
         at = 39 + self._server_hello[38]  # past the header, version, random and session id
-        return SUITES[int.from_bytes(self._server_hello[at : at + 2])]
+        if suite := SUITES.get(int.from_bytes(self._server_hello[at : at + 2])):
+            return suite
+        # Some systems enable AES-CCM as well, and `ssl` cannot turn it off.
+        raise Violation(Code.HANDSHAKE_FAILURE, "TLS chose a cipher suite that we do not have")
 
     def handle_data(self, level: Level, data: bytes) -> list[tuple[Level, bytes]]:
         """Feed the peer's bytes (none, to start a client) and return ours."""

@@ -4,10 +4,12 @@ import heapq
 import math
 import random
 from collections import defaultdict
+from functools import cache
 
 from gossip.protocol.hash import GossipHash, Terms
-from gossip.protocol.quic import events
+from gossip.protocol.quic import events, frames, packets, protection
 from gossip.protocol.quic.endpoint import Endpoint, Realm
+from gossip.protocol.quic.packets import Level
 from gossip.protocol.quic.tls import Credentials
 from gossip.protocol.secret import NodeCertificate, Secret
 
@@ -19,6 +21,7 @@ def certificate(node, gossip=b"g"):
     return NodeCertificate.issue(secret, node * 32)
 
 
+@cache
 def realm(node, gossip=b"g", token_key=b"token"):
     issued = certificate(node, gossip)
     return Realm(token_key, Credentials(issued.authority, issued.certificate, issued.key))
@@ -50,6 +53,27 @@ class Side:
                     self.finished.add(event.stream)
             else:
                 self.events.append(event)
+
+    def seal(self, payload, level=Level.APPLICATION, number=100):
+        """Any payload, as an authentic packet from this side."""
+        ours = self.connection
+        if level is Level.INITIAL:
+            payload = payload.ljust(packets.MIN_DATAGRAM, b"\0")
+            sealer, _ = protection.initial_keys(ours.original_id, ours.is_client)
+        else:
+            sealer = protection.Sealer(ours.tls.suite, ours.tls.secrets[level, True])
+        header = packets.short_header(ours.peer_id, 0)
+        if level is not Level.APPLICATION:
+            token = self.realm.token(ours.original_id) if ours.is_client else b""
+            header = packets.long_header(level, ours.peer_id, ours.local_id, token, len(payload))
+        return sealer.protect(header, number, [payload])
+
+    def open(self, datagram):
+        """The frames of a 1-RTT packet that is meant for this side."""
+        tls = self.connection.tls
+        opener = protection.Opener(tls.suite, tls.secrets[Level.APPLICATION, False])
+        [(_, payload, _)] = opener.unprotect(packets.split_datagram(datagram), 0)
+        return frames.parse_frames(payload)
 
     def saw(self, kind):
         return [event for event in self.events if isinstance(event, kind)]

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from gossip.protocol.quic import events
-from gossip.protocol.quic.parameters import IDLE_TIMEOUT, MAX_STREAMS, STREAM_WINDOW
+from gossip.protocol.quic import events, frames, tls
+from gossip.protocol.quic.parameters import IDLE_TIMEOUT, MAX_DATAGRAM, MAX_STREAMS, STREAM_WINDOW
 from gossip.protocol.secret import node_id
 from tests.support.quic import Pair, certificate, realm
 
@@ -179,3 +179,44 @@ def test_a_new_address_that_says_little_gets_at_most_three_times_that():
     pair.run(seconds=3)
     sent = sum(len(data) for _, to, data in pair.capture if to == elsewhere)
     assert 0 < sent <= 3 * len(datagram)
+
+
+def test_first_packets_that_a_nat_drops_do_not_slow_the_connection():
+    def seconds(closed_for):
+        pair = Pair()
+        pair.drop = lambda *_: pair.now < closed_for
+        start = pair.connect().now
+        pair.transfer(pair.client, pair.server, DATA)
+        return pair.now - start
+
+    assert seconds(closed_for=3) == pytest.approx(seconds(closed_for=0), rel=0.2)
+
+
+def test_a_challenge_is_answered_beside_the_response_that_moves_us():
+    pair = Pair().connect()
+    pair.run(seconds=1)
+    server, moved = pair.server.connection, ("10.9.9.9", 9)
+    server.migrate(moved, pair.now)
+    [(_, [challenge])] = server.poll_transmit(pair.now)
+    [asked] = pair.client.open(challenge)
+    payload = frames.PathResponse(asked.data).encode() + frames.PathChallenge(b"c" * 8).encode()
+    pair.server.hear(pair.client.seal(payload), moved, pair.now)
+    sent = [datagram for _, datagrams in server.poll_transmit(pair.now) for datagram in datagrams]
+    assert server.path.address == moved
+    assert [frames.PathResponse(b"c" * 8)] in map(pair.client.open, sent)
+
+
+def test_a_datagram_over_the_limit_ends_the_connection():
+    pair = Pair().connect()
+    for size in (MAX_DATAGRAM, MAX_DATAGRAM + 1):
+        datagrams = pair.client.seal(frames.Datagram(bytes(size)).encode(), number=size)
+        pair.server.hear(datagrams, pair.client.address, pair.now)
+    pair.server.collect()
+    assert len(pair.server.saw(events.DatagramReceived)) == 1 and pair.server.saw(events.Closed)
+
+
+def test_a_cipher_suite_that_only_openssl_has_fails_the_handshake(monkeypatch):
+    monkeypatch.setattr(tls, "SUITES", {})
+    pair = Pair()
+    pair.run(lambda: pair.client.saw(events.Closed))
+    assert "cipher suite" in pair.client.saw(events.Closed)[0].reason
