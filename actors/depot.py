@@ -92,7 +92,7 @@ class Depot(Resident[Node, Any]):
             boxes = await node.transact(envelopes.boxes, node.gossip_id)
             self._holding = bool(boxes)
             reminded = self._holding and await self._remind(boxes)
-            rest = min(expiry - now, self._pause if reminded else math.inf)
+            rest = min(expiry, self._pause if reminded else math.inf)
         self._at = trio.current_time() + max(rest, 1)
         self._pause = min(2 * self._pause, _LAST_REMINDER)
 

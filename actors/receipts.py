@@ -12,7 +12,8 @@ from gossip.actors.store.actor import StoreFailed, Sync
 from gossip.actors.store.database import Db
 from gossip.actors.topic import Left, SetRegister, Topic
 from gossip.protocol import codec
-from gossip.protocol.entries import PROFILE, RECEIPTS, Receipt
+from gossip.protocol.entries import PROFILE, RECEIPTS
+from gossip.protocol.receipts import Receipt
 
 _DELAY = 0.01  # lets the reader go first, and often folds "stored" and "read" into one receipt
 _SPACING = 0.1  # each round costs an fsync

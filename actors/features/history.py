@@ -14,7 +14,7 @@ from gossip.protocol.errors import Refusal
 _DEFAULT_LIMIT = 20
 _MAX_LIMIT = 20_000
 _ASKED_CAP = 8 << 20  # of bodies, when the caller has said how many events it wants
-_STATUSES = ["queued", "stored", "read"]
+_STATUSES = ["queued", "stored", "dropped", "read"]
 
 
 async def history(
@@ -90,10 +90,11 @@ async def show(call: Call, *, id: str, until: str = "read", wait: float = 0) -> 
         view.update(await delivery_view(member, event))
         if until == "carried":
             return bool(view["carried_by"]) or view["status"] != "queued"
-        return view["status"] in (until, "read")
+        return view["status"] in (until, "dropped", "read")
 
     if event.author == member.key and event.log is not None:
-        view["timed_out"] = not await member.node.bell.until(look, wait) and wait > 0
+        arrived = await member.node.bell.until(look, wait) and view["status"] != "dropped"
+        view["timed_out"] = not arrived and wait > 0
     return view
 
 

@@ -4,6 +4,7 @@ import math
 
 from attrs import frozen
 
+from gossip.actors.store import clock
 from gossip.actors.store.database import Db
 from gossip.protocol.depot import (
     MAX_LIFE,
@@ -55,10 +56,11 @@ def serve(db: Db, who: Customer, request: DepotRequest, quota: Quota, now: float
 
 
 def sweep(db: Db, now: float) -> float:
-    """Drop what has expired, and say when something next will."""
-    _remove(db, "expires <= ?", now)
+    """Drop what has expired, and say how long it is until something next will."""
+    sure = clock.sure(db, now)
+    _remove(db, "expires <= ?", sure)
     [(soonest,)] = db.execute("SELECT min(expires) FROM envelopes")
-    return math.inf if soonest is None else float(soonest)
+    return math.inf if soonest is None else float(soonest) - sure
 
 
 def boxes(db: Db, shelf: bytes) -> set[bytes]:
@@ -86,7 +88,7 @@ def _fetch(db: Db, who: Customer, fetch: DepotFetch, now: float) -> list[Kept]:
         "SELECT serial, received, body FROM envelopes INDEXED BY envelopes_by_box"
         " WHERE shelf = ? AND box = ? AND serial > ? AND sender != ? AND expires > ?"
         " ORDER BY serial LIMIT ?",
-        (who.shelf, fetch.box, fetch.after, who.sender, now, PAGE_ENVELOPES),
+        (who.shelf, fetch.box, fetch.after, who.sender, clock.sure(db, now), PAGE_ENVELOPES),
     )
     page, size = [], 0
     for serial, received, body in rows:

@@ -1,14 +1,15 @@
 """Dropping what is too old or too much. Positions stay, so nothing dropped comes back as new."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from attrs import frozen
 
-from gossip.actors.store import events
+from gossip.actors.store import events, missed
 from gossip.actors.store.database import Db
 from gossip.protocol.log import EVERYONE
+from gossip.protocol.receipts import Span
 
 MAX_NOTICES = 1000  # of each kind, in a gossip
 _SLICE = 4 << 20  # dropped in one transaction, so that messages pass between the slices
@@ -45,21 +46,22 @@ def gossips(db: Db) -> list[int]:
     return [id for (id,) in db.execute("SELECT id FROM gossips")]
 
 
-def trim_logs(db: Db, gossip: int, cutoff: float, room: Room, now: float) -> bool:
-    """Drop one slice of batches, and their events. Returns whether there may be more to drop."""
+def trim_logs(db: Db, gossip: int, cutoff: float, room: Room, now: float) -> set[bytes]:
+    """Drop one slice of batches, and their events. Returns their authors: none once it is done."""
     query = "SELECT id, author, size FROM logs WHERE gossip = ? AND subject = '' AND size"
     logs = db.execute(f"{query} ORDER BY size DESC", (gossip,)).fetchall()
     used: Counter[bytes] = Counter()
     for _, author, size in logs:
         used[author] += size
-    share, budget = room.share(used), _SLICE
+    share, budget, authors = room.share(used), _SLICE, set()
     for log, author, _ in logs:
         if doomed := list(_doomed(db, log, cutoff, used[author] - share, budget)):
             freed = _cut(db, log, doomed, now)
             used[author] -= freed
+            authors.add(author)
             if (budget := budget - freed) <= 0:
-                return True
-    return False
+                break
+    return authors
 
 
 def _doomed(db: Db, log: int, cutoff: float, excess: int, budget: int) -> Iterator[tuple[int, ...]]:
@@ -86,23 +88,29 @@ def _cut(db: Db, log: int, doomed: list[tuple[int, ...]], now: float) -> int:
     db.execute(f"DELETE FROM batches {where} < (?, ?)", position)
     # The last keeps its header, which tells a neighbour that is behind how much it has missed.
     db.execute(f"UPDATE batches SET payload = x'', cost = 0 {where} = (?, ?)", position)
-    dropped = db.execute(
-        f"DELETE FROM events {where} <= (?, ?) AND seq BETWEEN ? AND ? RETURNING seq",
+    rows = db.execute(
+        f"DELETE FROM events {where} <= (?, ?) AND seq BETWEEN ? AND ?"
+        " RETURNING seq, epoch, number",
         (*position, doomed[0][3], last_event),
-    ).fetchall()
-    for member, count in _forget_unread(db, gossip, dropped).items():
-        text = f"{count} unread message(s) expired or were dropped to stay within the quota"
+    )
+    dropped = {seq: Span.of(*at) for seq, *at in rows}
+    for member, seqs in _forget_unread(db, gossip, list(dropped)).items():
+        missed.add(db, member, log, [dropped[seq] for seq in seqs])
+        text = f"{len(seqs)} unread message(s) expired or were dropped to stay within the quota"
         events.notify(db, gossip, "gap", author, recipient, text, now, [member])
     return freed
 
 
-def _forget_unread(db: Db, gossip: int, dropped: list[tuple[int]]) -> Counter[int]:
-    rows = db.execute(
+def _forget_unread(db: Db, gossip: int, dropped: list[int]) -> dict[int, list[int]]:
+    """Returns, by member, those of the events that it had not read."""
+    unread = defaultdict(list)
+    for member, seq in db.execute(
         "DELETE FROM unread WHERE member IN (SELECT id FROM members WHERE gossip = ?)"
-        " AND event IN (SELECT value FROM json_each(?)) RETURNING member",
-        (gossip, json.dumps([seq for (seq,) in dropped])),
-    )
-    return Counter(member for (member,) in rows)
+        " AND event IN (SELECT value FROM json_each(?)) RETURNING member, event",
+        (gossip, json.dumps(dropped)),
+    ):
+        unread[member].append(seq)
+    return unread
 
 
 def trim_notices(db: Db, gossip: int, cutoff: float) -> None:
@@ -114,7 +122,7 @@ def trim_notices(db: Db, gossip: int, cutoff: float) -> None:
         ") WHERE nth > ? OR (written <= ? AND kind != 'gap')) RETURNING seq",
         (gossip, MAX_NOTICES, cutoff),
     ).fetchall()
-    _forget_unread(db, gossip, dropped)
+    _forget_unread(db, gossip, [seq for (seq,) in dropped])
 
 
 def trim_tasks(db: Db, cutoff: float) -> None:

@@ -1,6 +1,6 @@
 """The insights that each identity holds, and the memory files that it has adopted them into."""
 
-from gossip.actors.store import logs, trust
+from gossip.actors.store import clock, logs, trust
 from gossip.actors.store.database import Db
 from gossip.protocol import codec
 from gossip.protocol.errors import Malformed, Refusal
@@ -17,10 +17,11 @@ def held(db: Db, identity: bytes, now: float) -> list[Record]:
 
 
 def keep(db: Db, identity: bytes, record: Record, now: float) -> None:
-    db.execute("DELETE FROM insights WHERE lapses <= ?", (now,))
+    db.execute("DELETE FROM insights WHERE lapses <= ?", (clock.sure(db, now),))
     row = identity, record.id, record.lapses, db.seal(record)
     db.execute("INSERT OR IGNORE INTO insights VALUES (?, ?, ?, ?)", row)
-    [(count,)] = db.execute("SELECT count(*) FROM insights WHERE identity = ?", (identity,))
+    query = "SELECT count(*) FROM insights WHERE identity = ? AND lapses > ?"
+    [(count,)] = db.execute(query, (identity, now))
     if count > MAX_HELD:
         raise Refusal(f"you hold {MAX_HELD} insights; drop one with `gossip insight forget ID`")
 

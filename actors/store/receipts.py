@@ -2,13 +2,13 @@
 
 from attrs import frozen
 
-from gossip.actors.store import trust
+from gossip.actors.store import missed, trust
 from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
 from gossip.actors.store.logs import Arrival
 from gossip.protocol import codec
-from gossip.protocol.entries import Receipt
 from gossip.protocol.log import START, LogId, Position
+from gossip.protocol.receipts import MAX_SPANS, Receipt, Span
 
 # Receipts for broadcasts grow with the square of the roster, so larger gossips send none.
 MAX_ROSTER_FOR_BROADCASTS = 16
@@ -53,35 +53,45 @@ def owed(db: Db, gossip: int, member: int, key: bytes, author: bytes) -> list[Re
             (member, row),
         ).fetchone()
         stored = Position(epoch, number)
-        receipts.append(Receipt(log, stored, Position(*read or stored) if hears else START))
+        if hears:
+            spans = missed.of(db, member, row)
+            receipts.append(Receipt(log, stored, Position(*read or stored), spans))
+        else:
+            receipts.append(Receipt(log, stored, START))
     return receipts
 
 
 def file_receipts(db: Db, arrival: Arrival) -> None:
     log = arrival.header.log
     db.executemany(
-        "REPLACE INTO receipts SELECT id, ?1, ?2, ?3, ?4, ?5 FROM logs"
-        " WHERE log_id = ?6 AND author = ?7 AND recipient IN (x'', ?1)",
+        "REPLACE INTO receipts SELECT id, ?1, ?2, ?3, ?4, ?5, ?6 FROM logs"
+        " WHERE log_id = ?7 AND author = ?8 AND recipient IN (x'', ?1)",
         [
-            (log.author, *receipt.stored, *receipt.read, receipt.log, log.recipient)
+            (log.author, *receipt.stored, *receipt.read, codec.encode(receipt.missed[:MAX_SPANS]),
+             receipt.log, log.recipient)
             for receipt in codec.decode(list[Receipt], arrival.entries[0])[:_MAX_RECEIPTS]
         ],
-    )
+    )  # fmt: skip
 
 
 def deliveries(db: Db, gossip: int, event: Event) -> list[Delivery]:
-    """How far one of our messages has got with each addressee: queued, stored or read."""
+    """How far one of our messages has got with each addressee: queued, stored, read or dropped."""
     rows = db.execute(
         "SELECT name, fingerprint, (stored_epoch, stored_number) >= (?1, ?2),"
-        " (read_epoch, read_number) >= (?1, ?2)"
+        " (read_epoch, read_number) >= (?1, ?2), missed"
         " FROM roster LEFT JOIN receipts ON log = ?3 AND reader = key WHERE gossip = ?4"
         " AND iif(?5 = x'', present AND key != ?6 AND joined <= ?7, key = ?5) ORDER BY name",
         (*event.position, event.log, gossip, event.recipient, event.author, event.written),
     )
-    return [
-        Delivery(name, fingerprint, "read" if read else "stored" if stored else "queued")
-        for name, fingerprint, stored, read in rows
-    ]
+    return [Delivery(name, fingerprint, _status(event, *got)) for name, fingerprint, *got in rows]
+
+
+def _status(event: Event, stored: bool, read: bool, spans: bytes) -> str:
+    if not stored:
+        return "queued"
+    if any(span.holds(event.position) for span in codec.decode(list[Span], spans)):
+        return "dropped"
+    return "read" if read else "stored"
 
 
 def errands(db: Db, gossip: int, node: bytes) -> list[Errand]:

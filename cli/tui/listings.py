@@ -227,6 +227,8 @@ def _receipt(counts: dict[str, int]) -> Line:
     total, read = sum(counts.values()), counts.get("read", 0)
     if not total:
         return []
+    if counts.get("dropped"):
+        return span("✗ dropped", DUE)
     if read:
         return span("✓✓ read", GOOD) if read == total else span(f"✓✓ {read}/{total}", DIM)
     return span("… queued", DUE) if counts.get("queued") else span("✓  stored", DIM)

@@ -154,7 +154,7 @@ def of_message(event: Json, reader: str, names: Names) -> Content:
         "files": _files(event.get("files", [])),
         "carried by": flat(", ".join(event.get("carried_by", ()))),
     }
-    for status in ("queued", "stored", "read"):
+    for status in ("queued", "stored", "dropped", "read"):
         readers = (r["name"] for r in event.get("receipts", ()) if r["status"] == status)
         facts[status] = cells.join(span(", "), map(cells.name, readers))
     command = f"gossip show {event['id']} --as {reader}"

@@ -12,14 +12,18 @@ from gossip.actors.topic import Ingest, Topic
 from gossip.protocol.errors import Refusal
 from gossip.protocol.exchange import Carried
 from gossip.protocol.log import Batch
-from tests.support.world import Agent, Clock, chunks_of
+from tests.support.world import Agent, Clock, chunks_of, live_through
 
 DAY = 86400
 
 
 async def swept(*agents, days=0):
+    """Have retention run, once the clock has gone on to that day in steps that it believes."""
     for agent in agents:
-        agent.home.clock = Clock(days * DAY)
+        if days:
+            now, later = agent.home.clock(), Clock(days * DAY)
+            await agent.home.transact(live_through, now, later() - now)
+            agent.home.clock = later
         agent.home.announce(Grown())
         await agent.home.bell.next_ring().wait()
     await trio.sleep(3)
@@ -143,3 +147,39 @@ async def test_a_fork_is_reported_once(world, skipping):
     await alice("send", messages=["next"])
     alert, message = await bob.mail(2)
     assert (alert["from"], alert["text"][:5], message["text"]) == ("alice", "fork:", "next")
+
+
+async def statuses(agent, ids):
+    return [(await agent("show", id=id))["status"] for id in ids]
+
+
+async def test_mail_that_went_unread_never_shows_as_read(world, skipping):
+    alice, bob = await world.gossip("alice", "bob")
+    ids = (await alice("send", peer="bob", messages=["read"]))["ids"]
+    await bob.mail()
+    ids += (await alice("send", peer="bob", messages=["unread"]))["ids"]
+    await alice("show", id=ids[-1], until="stored", wait=60)
+    await swept(bob, days=8)
+    assert await statuses(alice, ids) == ["read", "dropped"]
+    ids += (await alice("send", peer="bob", messages=["later"]))["ids"]
+    await bob.mail(2)
+    await alice("show", id=ids[-1], wait=60)
+    assert await statuses(alice, ids) == ["read", "dropped", "read"]
+    for until in ("carried", "stored", "read"):
+        assert (await alice("show", id=ids[1], until=until, wait=1e9))["timed_out"]
+
+
+async def test_a_clock_that_leaps_and_comes_back_destroys_nothing(world, skipping):
+    alice, bob = await world.gossip("alice", "bob")
+    blob = await bob.home.blobs.put(chunks_of(b"data"), lambda _: None)
+    await bob("send", messages=[{"text": "mine", "files": [{"name": "a", "blob": blob.url}]}])
+    [id] = (await alice("send", peer="bob", messages=["unread"]))["ids"]
+    await alice("show", id=id, until="stored", wait=60)
+    await world.stop(bob.home)
+    bob = Agent(await world.home("bob", clock=Clock(400 * DAY)), "bob")
+    for days in (400, 0, 800, 0):
+        bob.home.clock.ahead = days * DAY
+        await swept(bob)
+    await swept(bob, days=6.9)
+    assert [event["text"] for event in await bob.mail()] == ["unread"]
+    assert len(await said(bob)) == 2 and bob.home.blobs.has(blob.hash)

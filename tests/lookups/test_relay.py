@@ -186,11 +186,11 @@ async def test_mail_that_expired_at_the_relay_is_a_gap_and_holds_up_nothing(worl
     await world.stop(bob.home)
     await carried(alice, (await alice("send", peer="bob", messages=["old"]))["ids"][0])
     await world.stop(alice.home)
-    relay.skew = 4 * DAY
+    relay.age(4 * DAY)
     alice = await without_udp(world, "alice", clock=lambda: time.time() + 4 * DAY)
     await carried(alice, (await alice("send", peer="bob", messages=["new"]))["ids"][0])
     await world.stop(alice.home)
-    relay.skew = 8 * DAY
+    relay.age(4 * DAY)
     bob = await without_udp(world, "bob", clock=lambda: time.time() + 8 * DAY)
     gap, new = await bob.mail(2)
     assert (gap["kind"], new["text"]) == ("gap", "new")

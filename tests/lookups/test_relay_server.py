@@ -119,9 +119,12 @@ async def test_nothing_is_kept_past_seven_days(relays):
     async with guest(relay, "a") as a, guest(relay, "b") as b:
         await ask(a, put(b"brief"))
         await ask(a, put(b"for ever", life=100 * MAX_LIFE))
-        relay.skew = MAX_LIFE - 100
+        relay.skew = 100 * MAX_LIFE  # a wrong clock, which is then set right
+        assert await bodies(b) == [b"brief", b"for ever"]
+        relay.skew = 0
+        relay.age(MAX_LIFE - 100)
         assert await bodies(b) == [b"for ever"]
-        relay.skew = MAX_LIFE + 1
+        relay.age(101)
         assert await bodies(b) == []
 
 

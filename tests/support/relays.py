@@ -1,6 +1,7 @@
 """Relays for tests: in this process on loopback, or as `gossip relay serve`."""
 
 import time
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
@@ -12,9 +13,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from gossip.actors.store import deposits, events
+from gossip.actors.store.database import Db
 from gossip.lookups.relay.server import Limits, open_relay
 from tests.support.processes import PATIENCE
-from tests.support.world import Agent
+from tests.support.world import Agent, live_through
 
 
 class Relay:
@@ -27,6 +29,12 @@ class Relay:
     @property
     def url(self):
         return f"ws://127.0.0.1:{self.port}"
+
+    def age(self, seconds):
+        db = Db(self.folder)
+        with closing(db.connection):
+            live_through(db, time.time() + self.skew, seconds)
+        self.skew += seconds
 
     async def start(self):
         listeners = await trio.open_tcp_listeners(self.port, host="127.0.0.1")

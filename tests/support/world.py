@@ -11,6 +11,7 @@ import trio
 from gossip.actors.callers import Caller
 from gossip.actors.calls import Call, Client
 from gossip.actors.scopes import Home
+from gossip.actors.store import clock
 from gossip.cli.root import all_features
 
 
@@ -48,6 +49,12 @@ class Clock:
 
     def __call__(self):
         return time.time() + self.ahead
+
+
+def live_through(db, now, seconds):
+    """Show a store its clock moving on, in steps short enough for it to believe."""
+    for passed in range(0, int(seconds), 12 * 3600):
+        clock.sure(db, now + passed)
 
 
 class Agent:

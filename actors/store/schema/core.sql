@@ -132,6 +132,7 @@ CREATE TABLE receipts (
     stored_number INTEGER NOT NULL,
     read_epoch INTEGER NOT NULL,
     read_number INTEGER NOT NULL,
+    missed BLOB NOT NULL,
     PRIMARY KEY (log, reader)
 ) WITHOUT ROWID;
 
