@@ -160,6 +160,7 @@ async def test_mail_that_went_unread_never_shows_as_read(world, skipping):
     ids += (await alice("send", peer="bob", messages=["unread"]))["ids"]
     await alice("show", id=ids[-1], until="stored", wait=60)
     await swept(bob, days=8)
+    await alice("show", id=ids[-1], wait=60)
     assert await statuses(alice, ids) == ["read", "dropped"]
     ids += (await alice("send", peer="bob", messages=["later"]))["ids"]
     await bob.mail(2)
