@@ -15,6 +15,7 @@ ANSWERS_A_SECOND = 50
 _TOKEN_PERIOD = 5 * 60.0  # BEP 5: the secret changes this often, and the one before still counts
 _PEER_LIFETIME = 30 * 60.0
 _MAX_KEYS, _MAX_PEERS = 256, 32
+_MAX_PEERS6 = 24  # in an answer, which BEP 32 limits to 1,024 bytes
 _BAD_QUERY, _UNKNOWN_METHOD = (203, b"Protocol Error"), (204, b"Method Unknown")
 
 
@@ -58,6 +59,7 @@ class Server:
         if method == krpc.FIND_NODE:
             return body
         values = tuple(map(krpc.pack_address, self.peers(key, now)))
+        values = values[-_MAX_PEERS6:] if is_ipv6(source) else values
         return evolve(body, token=self._token(source, now), values=values)
 
     def _token(self, source: Address, now: float) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from gossip.protocol.addresses import remoteness
 from gossip.protocol.dht.krpc import Contact
 from gossip.protocol.dht.table import K, distance
 from gossip.protocol.quic.path import Address
@@ -17,6 +18,7 @@ class Walk:
         self._asked: set[Address] = set()
         self._waiting: set[Address] = set()
         self._tokens: dict[Address, bytes] = {}
+        self._hosts: set[str] = set()
         self._learn(starts)
 
     @property
@@ -48,7 +50,10 @@ class Walk:
 
     def _learn(self, contacts: Iterable[Contact]) -> None:
         for id, address in contacts:
-            if address not in self._asked:
+            # One port for each host on the internet, or a single machine could be every holder.
+            is_crowded = address[0] in self._hosts and remoteness(address) == 2
+            if address not in self._asked and not is_crowded:
+                self._hosts.add(address[0])
                 self._distances.setdefault(address, distance(id, self.target))
 
     def _closest(self) -> list[Address]:

@@ -2,6 +2,7 @@ import random
 from collections import Counter
 
 import pytest
+from attrs import evolve
 from fastbencode import bencode
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +12,7 @@ from gossip.protocol.dht.krpc import Body, Contact, Message
 from gossip.protocol.dht.node import QUERIES_A_SECOND, Dht
 from gossip.protocol.dht.server import ANSWERS_A_SECOND
 from gossip.protocol.dht.table import K, id_for
+from gossip.protocol.dht.walk import Walk
 
 KEY, STRANGER = b"k" * 20, ("9.9.9.9", 9)
 
@@ -186,3 +188,25 @@ def test_no_message_keeps_it_from_answering(method, body, extra, noise):
     node.handle_datagram(b"d" + noise, STRANGER, 0)
     node.poll_transmit(0)
     assert ask(node, krpc.PING).y == krpc.RESPONSE
+
+
+def test_one_host_with_many_ports_cannot_hold_a_key_alone():
+    honest = [Contact(bytes([n]) * 20, (f"7.0.0.{n}", 1)) for n in range(1, K)]
+    walk = Walk(KEY, [*(Contact(KEY, ("6.6.6.6", port)) for port in range(1, 17)), *honest])
+    ids = {address: id for id, address in honest}
+    while not walk.is_over:
+        for address in walk.poll_queries():
+            walk.handle_answer(Contact(ids.get(address, KEY), address), b"token", [])
+    assert len({host for host, _ in walk.holders}) == K
+
+
+def test_the_fullest_answer_over_ipv6_fits_what_bep_32_allows():
+    node = Dht(True, b"s", random.Random(1).randbytes)
+    for number in range(1, 41):
+        source, now = (f"2a00::{number}", 1), number
+        node.table.handle_answered(Contact(random.Random(number).randbytes(20), source), now)
+        token = ask(node, krpc.GET_PEERS, now, source, info_hash=KEY).r.token
+        ask(node, krpc.ANNOUNCE, now, source, info_hash=KEY, token=token, port=1)
+    answer = ask(node, krpc.GET_PEERS, now, source, info_hash=KEY)
+    assert krpc.pack_address(source) in answer.r.values
+    assert len(krpc.encode(evolve(answer, t=bytes(64)))) <= 1024
