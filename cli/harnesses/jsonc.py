@@ -30,7 +30,8 @@ class Jsonc:
         self._newline = "\r\n" if "\r\n" in text else "\n"
         indented = re.search(r'^([ \t]+)"', text, re.MULTILINE)
         self._unit = indented[1] if indented else "  "
-        self._load(text if _BLANK.fullmatch(text) is None else f"{text}{{}}{self._newline}")
+        self.text = text
+        self._load(text if self._skip(0) < len(text) else f"{text}{{}}{self._newline}")
 
     @property
     def value(self) -> dict[str, Any]:

@@ -132,3 +132,8 @@ def test_removal_never_comments_out_what_follows():
 def test_what_is_not_understood_is_refused(text):
     with pytest.raises(ValueError, match=r"\w"):
         ours().plugged(text)
+
+
+@pytest.mark.parametrize("text", ["\n" * 60 + '{"a": 1}', '/* x */ {"a": 1} /* y */'])
+def test_what_surrounds_the_object_does_not_hide_it(text):
+    assert Jsonc(text).value == {"a": 1}
