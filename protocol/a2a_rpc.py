@@ -152,6 +152,8 @@ def _canonical(value: Any, name: str = "") -> Any:
         return [_canonical(item) for item in value]
     if name in _COUNTS and isinstance(value, str) and value.isdecimal() and len(value) < 10:
         return int(value)
+    if name in _COUNTS and isinstance(value, float) and value.is_integer():
+        return int(value)
     return _ENUMS[name].get(value, value) if name in _ENUMS and type(value) is int else value
 
 

@@ -218,7 +218,9 @@ def _request(exchange: Exchange, body: bytes, query: str) -> tuple[str, Json]:
     if request.get("jsonrpc") != "2.0" or not isinstance(method, str):
         raise RpcError(Code.INVALID_REQUEST, 'a request needs "jsonrpc": "2.0" and a method')
     version = exchange.header(b"a2a-version") or parse_qs(query).get("A2A-Version", [""])[0]
-    if version and ".".join(version.split(".")[:2]) != card.A2A_VERSION:
+    # No version means 0.3, whose methods have a slash. Ours are let through, for curl's sake.
+    version = version or ("0.3" if "/" in method else card.A2A_VERSION)
+    if ".".join(version.split(".")[:2]) != card.A2A_VERSION:
         raise RpcError(Code.VERSION_NOT_SUPPORTED, f"this agent speaks A2A {card.A2A_VERSION}")
     if not isinstance(params, dict | None):
         raise RpcError(Code.INVALID_PARAMS, "params must be an object")

@@ -1,6 +1,8 @@
 """HTTP/1.1 on a Trio stream, through h11: what a client and a server share, and the client."""
 
+import re
 import ssl
+from codecs import BOM_UTF8
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from functools import cache
@@ -145,17 +147,19 @@ async def request(
 
 
 class Events:
-    """Server-sent events, read from a response."""
+    """Server-sent events of JSON, read from a response. Empty ones only keep it alive."""
 
     def __init__(self, wire: Wire) -> None:
         self._wire, self._lines, self._rest = wire, iter(list[bytes]()), bytearray()
+        self._after_cr = False  # a line may end in CR, LF or both, and a chunk between the two
 
     async def next(self) -> bytes | None:
         data: list[bytes] = []
         size = 0
         while (line := await self._line()) is not None:
-            if line.startswith(b"data:"):
-                data.append(line[5:].removeprefix(b" "))
+            name, _, value = line.removeprefix(BOM_UTF8).partition(b":")
+            if name == b"data" and (value := value.removeprefix(b" ")):
+                data.append(value)
                 size += len(line)
             elif data and not line:
                 return b"\n".join(data)
@@ -166,12 +170,13 @@ class Events:
         while (line := next(self._lines, None)) is None:
             if not (chunk := await self._wire.chunk()):
                 return None
-            self._rest += chunk
+            self._rest += chunk.removeprefix(b"\n") if self._after_cr else chunk
+            self._after_cr = chunk.endswith(b"\r")
             _check(len(self._rest))
-            if b"\n" in chunk:
-                *lines, rest = bytes(self._rest).split(b"\n")
+            if b"\n" in chunk or b"\r" in chunk:
+                *lines, rest = re.split(rb"\r\n?|\n", bytes(self._rest))
                 self._lines, self._rest = iter(lines), bytearray(rest)
-        return line.removesuffix(b"\r")
+        return line
 
 
 def _check(size: int) -> None:

@@ -286,7 +286,7 @@ async def start(url: str, token: str, context: Context) -> A2aRunner:
         interface
         for interface in found.supported_interfaces
         if interface.protocol_binding == "JSONRPC"
-        and not interface.protocol_version.startswith("0")
+        and interface.protocol_version.partition(".")[0] in ("", "1")
     ]
     if not usable:
         raise Refusal(f"the card at {agent.url.origin} has no JSONRPC interface of A2A 1.0")

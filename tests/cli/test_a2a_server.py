@@ -1,12 +1,16 @@
 """Slow and vanished clients and agents, on a mock clock."""
 
+import io
+import resource
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import pytest
 import trio
 from trio.testing import lockstep_stream_pair, memory_stream_pair
 
-from gossip.cli.a2a import proxy, server
+from gossip.cli.a2a import http, proxy, server
+from gossip.protocol.errors import Refusal
 
 HEAD = b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n"
 
@@ -91,3 +95,31 @@ async def test_an_agent_that_hangs_or_dies_behind_a_bridge_gives_an_error(
     while b'"id": 5, "error": {"code": -32603' not in answer:
         answer += await client.receive_some()
     assert wanted in answer and trio.current_time() == seconds
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n", b"\r"])
+@pytest.mark.parametrize("size", [1, 99])
+async def test_events_are_read_however_their_lines_end_and_are_cut(newline, size):
+    body = b"\xef\xbb\xbfdata:[1,\ndata: 2]\n\n: hi\n\ndata:\n\nid: 1\ndata: 3\n\ndata: cut\n"
+    body = io.BytesIO(body.replace(b"\n", newline))
+
+    async def chunk():
+        return body.read(size)
+
+    events = http.Events(SimpleNamespace(chunk=chunk))
+    assert [await events.next() for _ in range(3)] == [b"[1,\n2]", b"3", None]
+
+
+def test_a_server_makes_room_for_its_clients_under_the_file_limit_of_macos():
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+
+    async def main():
+        raise Refusal(resource.getrlimit(resource.RLIMIT_NOFILE)[0])
+
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    try:
+        with pytest.raises(Refusal) as refusal:
+            server.run(main)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert refusal.value.args[0] > 2 * server.MAX_CLIENTS
