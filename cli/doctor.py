@@ -14,7 +14,7 @@ from typing import Any
 
 from gossip.cli import network_checks, text
 from gossip.cli.checks import Check
-from gossip.cli.client import Client, Lost
+from gossip.cli.client import Lost
 from gossip.cli.context import Context
 from gossip.cli.harnesses import plugging
 from gossip.cli.mcp.context import ToolContext
@@ -34,7 +34,7 @@ def examine(context: Context, network: bool) -> Iterator[Check]:
         yield _command()
     yield from plugging.checks()
     yield from _home(context.client.home)
-    yield from (health := list(_supervisor(context.client)))
+    yield from (health := list(_supervisor(context)))
     yield _loopback()
     if all(check.ok for check in health):  # the supervisor runs the rest
         yield from network_checks.paths(context)
@@ -107,7 +107,8 @@ def _config(path: Path) -> Check:
     return Check("config", True, str(path))
 
 
-def _supervisor(client: Client) -> Iterator[Check]:
+def _supervisor(context: Context) -> Iterator[Check]:
+    client = context.client
     log, client.timeout = os.path.join(client.home, LOG), _PATIENCE
     try:
         status = client.call("status")
@@ -123,7 +124,9 @@ def _supervisor(client: Client) -> Iterator[Check]:
         "supervisor",
         status["version"] == VERSION,
         f"{status['version']}, pid {status['pid']}, in {len(status['gossips'])} gossip(s)",
-        f"this command is {VERSION}, and older: upgrade it",
+        f"this MCP server is {VERSION}, and older: restart the session"
+        if isinstance(context, ToolContext)
+        else f"this command is {VERSION}, and older: upgrade it",
     )
     actors = list(_flattened(status["actors"]))
     troubled = sorted({a["name"] for a in actors if a["restarts"] or not a["running"]})

@@ -20,11 +20,23 @@ _REQUESTS = ("answer", "revise", "approve", "cancel")
 _LEGS = {"send": "new task", "ask": "question", "revise": "change request", "fail": "failure"}
 
 
-def next_step(verb: str, task: str, state: str | None) -> str:
+def _is_git_note(data: object) -> bool:
+    """What a git run adds for headless workers. Its text tells an agent the same in words."""
+    return isinstance(data, dict) and data.keys() == {"git", "note_length"}
+
+
+def data_of(data: object) -> str:
+    return "" if _is_git_note(data) else text.quote(text.as_json(data))
+
+
+def next_step(verb: str, task: str, state: str | None, data: object = None) -> str:
     """What the side that has just heard this leg should do."""
     if verb not in _NEXT or (verb == "result" and state == "completed"):
         return ""
-    return "next: " + _NEXT[verb].format(task)
+    step = _NEXT[verb].format(task)
+    if _is_git_note(data):
+        step = step.replace("TEXT`", "TEXT --attach change.patch`")
+    return f"next: {step}"
 
 
 def attachments(files: list[Json] | None, how: str) -> str:
@@ -60,8 +72,9 @@ def render(event: Json, advise: bool = True) -> str:
     return text.lines(
         header(event),
         event["text"] and text.quote(event["text"]),
-        "data" in event and text.quote(text.as_json(event["data"])),
+        "data" in event and data_of(event["data"]),
         event.get("truncated") and f"truncated: `gossip show {event['id']}` has all of it",
         attachments(event.get("files"), f"show {event['id']}"),
-        advise and next_step(event.get("verb", ""), event["task"], event.get("state")),
+        advise
+        and next_step(event.get("verb", ""), event["task"], event.get("state"), event.get("data")),
     )

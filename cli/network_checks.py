@@ -14,7 +14,8 @@ def paths(context: Context) -> list[Check]:
     found = []
     for gossip in context.call("lookups.paths")["gossips"]:
         counts, reports = gossip["paths"], gossip["lookups"]
-        detail = ", ".join(f"{count} {path}" for path, count in counts.items()) or "no peers yet"
+        detail = ", ".join(f"{count} {path}" for path, count in counts.items())
+        detail = detail or "no peers yet beyond this supervisor"
         reached = bool(counts.keys() - {"local", "offline"})
         if not reached:
             detail += "".join(f"; {report['lookup']}: {report['tried']}" for report in reports)

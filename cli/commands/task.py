@@ -86,7 +86,7 @@ def _field(task: Json, field: str) -> str:
     label = task["verb"] if field == "note" else field
     return text.lines(
         task[field] and f"{label}:\n{text.quote(task[field])}",
-        f"{field}_data" in task and text.quote(text.as_json(task[f"{field}_data"])),
+        f"{field}_data" in task and events.data_of(task[f"{field}_data"]),
         events.attachments(task.get(f"{field}_files"), f"task fetch {task['task']}"),
     )
 
@@ -101,7 +101,8 @@ def _advice(task: Json) -> str:
     if not _is_our_turn(task):
         return f"next: nothing; {task['peer']}'s reply will come to your inbox"
     verb = "answer" if task["verb"] == "progress" else task["verb"]
-    return events.next_step(verb, task["task"], task["state"])
+    data = task.get("brief_data") if task["role"] == "worker" else None
+    return events.next_step(verb, task["task"], task["state"], data)
 
 
 def _render_change(task: Json) -> str:

@@ -8,7 +8,7 @@ from attrs import frozen
 
 from gossip.cli import session, text
 from gossip.cli.command import Arg, Command, Usage, load
-from gossip.cli.mcp.tools import MAX_WAIT, Json, Tool
+from gossip.cli.mcp.tools import MAX_WAIT, TOOLS, Json, Tool
 
 # Parameters that hold what the command reads from stdin or a file, and the argument that names it.
 _INLINE = {
@@ -42,10 +42,7 @@ def command_named(name: str) -> Command:
 
 def invocation(tool: Tool, arguments: Json) -> Invocation:
     given = _flattened(arguments)
-    action = given.pop("action", tool.default_action)
-    if not isinstance(action, str) or action not in tool.actions:
-        raise Usage(f"action must be one of: {', '.join(tool.actions)}")
-    command = command_named(tool.actions[action])
+    command = _command(tool, given.pop("action", tool.default_action))
     allowed = accepted(tool, command)
     if given.pop("help", False):
         raise Help(_usage(command, allowed))
@@ -59,7 +56,8 @@ def invocation(tool: Tool, arguments: Json) -> Invocation:
         if value in ("", []) or not (value or key in allowed):
             continue  # some models fill in every parameter
         if key not in allowed:
-            raise Usage(f"{key[:40]!r} does not apply here\n{_usage(command, allowed)}")
+            other = _elsewhere(command.name, key)
+            raise Usage(f"{key[:40]!r} does not apply here{other}\n{_usage(command, allowed)}")
         arg = allowed[key]
         if _INLINE.get(key) == arg.dest:
             path = f"<{key}>" if arg.name.startswith("-") else "-"
@@ -75,6 +73,26 @@ def invocation(tool: Tool, arguments: Json) -> Invocation:
     elif "wait" in tool.parameters:
         args.wait = MAX_WAIT  # where the shell would wait for as long as it takes
     return Invocation(command, args, inline, session_id)
+
+
+def _command(tool: Tool, action: object) -> Command:
+    """`result` and `task result` are one action, however this tool's schema spells it."""
+    names = (f"{action}", f"{tool.name} {action}", f"task {action}")
+    for name in names:
+        if name in tool.actions.values():
+            return command_named(name)
+    other = next(filter(None, map(_elsewhere, names)), "")
+    raise Usage(f"action must be one of: {', '.join(tool.actions)}{other}")
+
+
+def _elsewhere(name: str, key: str = "") -> str:
+    """Advice that names the tool which runs a command, with this parameter if one is given."""
+    for tool in TOOLS:
+        for action in (action for action, runs in tool.actions.items() if runs == name):
+            if not key or key in accepted(tool, command_named(name)):
+                words = [f"action:{action}"] * (len(tool.actions) > 1) + [key] * bool(key)
+                return f"; use {tool.name}{{{','.join(words)}}}"
+    return ""
 
 
 def _flattened(arguments: Json) -> Json:

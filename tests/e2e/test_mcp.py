@@ -134,11 +134,13 @@ def test_files_stay_within_the_workspace(pair):
 @pytest.mark.parametrize(
     ("tool", "arguments", "complaint"),
     [
-        ("msg", {"peer": "alice", "text": "x", "attach": ["notes.txt"]}, "does not apply"),
+        ("msg", {"peer": "alice", "text": "x", "attach": ["notes.txt"]}, "use files{"),
         ("msg", {"peer": "alice", "options": {"file": "notes.txt"}}, "does not apply"),
         ("look", {"action": "show", "id": "a", "options": {"output": "x"}}, "does not apply"),
         ("inbox", {"follow": True}, "does not apply"),
         ("look", {"action": "stop"}, "action must be one of"),
+        ("task", {"action": "fetch"}, "use files{action:task fetch}"),
+        ("look", {"action": "inbox"}, "use inbox{}"),
         ("task", {}, "action must be one of"),
         ("msg", {"text": "x"}, "peer is missing"),
         ("msg", {"peer": "alice", "text": ""}, "needs its text"),
@@ -151,6 +153,18 @@ def test_files_stay_within_the_workspace(pair):
 )
 def test_a_wrong_call_says_why(pair, tool, arguments, complaint):
     assert complaint in pair[2].refused(tool, **arguments)
+
+
+def test_an_action_may_have_or_lack_its_first_word():
+    tools = {tool.name: tool for tool in TOOLS}
+    for tool, action, name in [
+        ("task", "task result", "task result"),
+        ("files", "result", "task result"),
+        ("files", "show", "show"),
+        ("task", "show", "task show"),
+    ]:
+        assert invocation(tools[tool], {"action": action, "id": "a"}).command.name == name
+    assert invocation(tools["state"], {"action": "get"}).command.name == "state get"
 
 
 def test_every_action_is_a_command_and_every_parameter_reaches_one():
