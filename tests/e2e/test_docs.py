@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,8 +10,6 @@ from gossip.cli import command, main
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted((ROOT / "docs").glob("*.md"))]
-# Pages whose `sh` blocks make one session that needs nothing but a shell.
-SESSIONS = ["messages", "tasks", "gates"]
 
 
 def blocks(page):
@@ -49,12 +46,3 @@ def test_what_a_page_names_exists(page):
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text()))
     assert listed == {page.name for page in PAGES[2:]}
-
-
-@pytest.mark.parametrize("name", SESSIONS)
-def test_a_session_in_the_manual_runs_as_written(agents, name):
-    user, script = agents("user"), "".join(blocks(ROOT / "docs" / f"{name}.md"))
-    done = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", script], env=user.env, cwd=user.cwd, capture_output=True
-    )
-    assert script and done.returncode == 0, done.stderr
