@@ -1,38 +1,120 @@
 """Each feature through each interface, at its usual size and at ten times that.
 
-`python -m tests.benchmarks.sizes [WORDS]` prints milliseconds, unless a row says otherwise.
+`python -m tests.benchmarks.sizes [CASES]` prints milliseconds, unless a row says otherwise. The
+last column is the growth in processor time, of all the processes together, which a busy machine
+hardly changes. A job that must touch everything should grow tenfold, and any other not at all.
 """
 
 import http.client
 import json
 import os
 import random
+import resource
+import statistics
 import sys
 import threading
-from contextlib import closing
+import time
+from collections import namedtuple
+from contextlib import closing, suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import psutil
+
 from tests.benchmarks.exchanges import call_tool, mcp_session
 from tests.benchmarks.footprint import hook_command
-from tests.benchmarks.rig import Rig, isolate, median_ms, timed
+from tests.benchmarks.rig import Rig, isolate, settle, timed
+from tests.support.relays import serve
 from tests.support.runs import plan, work
+from tests.support.terminal import Terminal
 
 _WORDS = [random.Random(n).randbytes(1 + n % 5).hex() for n in range(5000)]
+_LONG = 600  # seconds
+
+Figure = namedtuple("Figure", "shown cost")
 
 
-def ms(action, *args, tries=5, **options):
-    return median_ms([timed(action, *args, **options) for _ in range(tries)])
+class Meter(Rig):
+    def ms(self, action, *args, tries=3, each=1):
+        """The median time, and the mean processor time, of one of the `each` things in a try."""
+        before = self._processor_times()
+        seconds = statistics.median(timed(action, *args) for _ in range(tries))
+        cost = sum(max(0, t - before.get(pid, 0)) for pid, t in self._processor_times().items())
+        return Figure(1000 * seconds / each, cost / tries / each)
 
+    def peak_mib(self):
+        """Of the hungriest process that is still running."""
+        texts = [Path(f"/proc/{pid}/status").read_text() for pid in self._pids()]
+        peak = max(int(text.partition("VmHWM:")[2].split()[0]) for text in texts if "VmHWM" in text)
+        return Figure(peak / 1024, peak)
 
-def peak_mib(agent):
-    status = Path(f"/proc/{agent.call('status')['pid']}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+    def _pids(self):
+        """Supervisors are nobody's children."""
+        homes, me = set(map(str, self.homes)), os.getpid()
+        found = psutil.process_iter(["ppid", "cmdline"])
+        return [
+            p.pid for p in found if p.info["ppid"] == me or homes & {*(p.info["cmdline"] or ())}
+        ]
+
+    def _processor_times(self):
+        times = {}
+        for pid in self._pids():
+            with suppress(OSError):
+                times[pid] = time.clock_gettime(~pid << 3 | 2)  # Linux's clock for a process
+        return times | {"ended": sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])}
 
 
 def sentence(rng):
     return " ".join(rng.choices(_WORDS, k=rng.randint(2, 40)))
+
+
+def tool_caller(rig, agent):
+    session = mcp_session(rig, agent)
+
+    def call(name, **arguments):
+        call_tool(session, name, **arguments)
+        assert not (answer := session.hear())["result"].get("isError"), answer
+
+    return call
+
+
+def http_caller(rig, listening, path):
+    connection = http.client.HTTPConnection(urlsplit(listening["url"]).netloc, timeout=_LONG)
+    rig.callback(connection.close)
+    headers = {"Authorization": f"Bearer {listening['token']}", "Content-Type": "application/json"}
+
+    def call(method, **params):
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        connection.request("POST", path, body.encode(), headers)
+        answer = json.load(connection.getresponse())
+        assert "error" not in answer, answer
+        return answer
+
+    return call
+
+
+def a2a_caller(rig, agent, path):
+    return http_caller(rig, agent.start("a2a", "serve", "--json").json(), path)
+
+
+def open_tui(agent, pattern):
+    with Terminal(agent, "top", size=(160, 50)) as top:
+        top.shows(pattern)
+
+
+def restart(agent):
+    agent.run("stop")
+    agent.run("inbox")
+
+
+def await_history(agent, count):
+    with closing(agent.client()) as client:
+        deadline = time.monotonic() + _LONG
+        while client.call("history", limit=1)["remaining"] < count - 1:
+            assert time.monotonic() < deadline
+            settle(count / 500_000)  # counting costs, and nothing announces history
 
 
 def stored_messages(rig, scale):
@@ -43,49 +125,57 @@ def stored_messages(rig, scale):
     hash = alice.json("create")["hash"]
     hook = hook_command(rig, bob, hash)
     alice.run("broadcast", "the needle")
-    sender = rig.client(alice)
-    for _ in range(100 * scale):
-        last = sender.call("send", messages=[sentence(rng) for _ in range(1000)])["ids"][-1]
-    assert sender.call("show", id=last, until="stored", wait=600)["status"] == "stored"
-    session = mcp_session(rig, bob)
-    yield "inbox", ms(bob.run, "inbox")
-    yield "inbox over MCP", ms(lambda: (call_tool(session, "inbox"), session.hear()))
-    yield "hook", ms(hook)
-    yield "history", ms(bob.run, "history")
-    yield "search that reads it all", ms(bob.run, "history", "--search", "needle", tries=1)
-    yield "first frame of the TUI", ms(_first_frame, bob)
-    yield "restart", ms(lambda: (bob.run("stop"), bob.run("inbox")), tries=3)
+    sender, count = rig.client(alice), 100_000 * scale
+
+    def send():
+        for _ in range(count // 1000):
+            sender.call("send", messages=[sentence(rng) for _ in range(1000)])
+        [last] = sender.call("send", messages=["the last"])["ids"]
+        assert sender.call("show", id=last, until="stored", wait=_LONG)["status"] == "stored"
+
+    yield "send and store each 1,000", rig.ms(send, tries=1, each=count / 1000)
+    yield "`inbox`", rig.ms(bob.run, "inbox")
+    yield "MCP inbox", rig.ms(tool_caller(rig, bob), "inbox")
+    yield "hook", rig.ms(hook)
+    yield "`history`", rig.ms(bob.run, "history")
+    yield "`status`", rig.ms(bob.run, "status")
+    yield "`digest`", rig.ms(bob.run, "digest")
+    yield "search that reads it all", rig.ms(bob.run, "history", "--search", "needle", tries=1)
+    yield "open the TUI", rig.ms(open_tui, bob, "the last")
+    yield "restart", rig.ms(restart, bob)
 
     def backfill():
         carol.run("join", hash)
-        carol.run("msg", "alice", "here")
-        with closing(carol.client()) as client:
-            while client.call("history", limit=1)["remaining"] < 100_000 * scale:
-                threading.Event().wait(0.1 * scale)
+        await_history(carol, count)
 
-    yield "a late joiner's backfill", ms(backfill, tries=1)
-    yield "peak MiB of a supervisor", max(map(peak_mib, (alice, bob, carol)))
-
-
-def _first_frame(agent):
-    with closing(agent.client()) as client:
-        next(client.download("watch"))
+    yield "a late joiner's backfill", rig.ms(backfill, tries=1)
+    yield "peak MiB", rig.peak_mib()
 
 
 def document(rig, scale):
-    """A 100 KB document and 1,000 merges"""
+    """A 100 KB document of 1,000 merges"""
     alice, bob = rig.gossip("alice", "bob")
-    client, rng = rig.client(alice), random.Random(2)
+    client, rng, count = rig.client(alice), random.Random(2), 1000 * scale
 
-    def merge(number):
-        patch = {f"k{number % 100}": {str(number): rng.randbytes(45).hex()}}
-        client.call("document.merge", name="state", patch=patch)
+    def merge():
+        for number in range(count):
+            patch = {f"k{number % 100}": {str(number): rng.randbytes(45).hex()}}
+            client.call("document.merge", name="state", patch=patch)
 
-    yield "each merge", median_ms([timed(merge, number) for number in range(1000 * scale)])
-    yield "state get", ms(bob.run, "state", "get", "--json")
+    def join():
+        carol.run("join", hash)
+        while carol.json("state", "get") != whole:
+            settle(0.1)
+
+    yield "each merge", rig.ms(merge, tries=1, each=count)
+    yield "`state get`", rig.ms(bob.run, "state", "get", "--json")
+    tool = partial(tool_caller(rig, bob), "state")
+    yield "MCP get of one value", rig.ms(partial(tool, action="state get", path="/k7/7"))
+    yield "restart", rig.ms(restart, bob)
     carol, hash = rig("carol"), alice.json("status")["gossips"][0]["hash"]
-    yield "join and get", ms(lambda: (carol.run("join", hash), carol.run("state", "get")), tries=1)
-    assert carol.json("state", "get") == alice.json("state", "get")
+    whole = alice.json("state", "get")
+    yield "join and get", rig.ms(join, tries=1)
+    yield "peak MiB", rig.peak_mib()
 
 
 def subtasks(rig, scale):
@@ -98,34 +188,56 @@ def subtasks(rig, scale):
         {"id": str(n), "brief": sentence(rng), "after": [str(rng.randrange(n))] if n % 3 else []}
         for n in range(1000 * scale)
     ]
-    yield "each subtask", ms(alice.run, "orchestrate", plan(alice, *items), tries=1) / len(items)
-    yield "peak MiB of the supervisor", peak_mib(alice)
+
+    def orchestrate():
+        running = rig.cli(alice, "orchestrate", plan(alice, *items), "--json")
+        assert json.loads(running.communicate()[0])["counts"] == {"done": len(items)}
+
+    yield "each subtask", rig.ms(orchestrate, tries=1, each=len(items))
+    yield "peak MiB", rig.peak_mib()
+    yield "`task list`", rig.ms(alice.run, "task", "list")
+    yield "MCP task list", rig.ms(partial(tool_caller(rig, alice), "task", action="list"))
+    yield "A2A ListTasks", rig.ms(a2a_caller(rig, alice, "/peers/w0"), "ListTasks")
+    yield "open the TUI", rig.ms(open_tui, alice, "completed")
+    yield "restart", rig.ms(restart, alice)
 
 
 def file(rig, scale):
     """A 100 MiB file"""
     alice, bob = rig.gossip("alice", "bob")
     with (rig.folder / "file").open("wb") as big:
-        big.writelines(os.urandom(1 << 20) for _ in range(100 * scale))
+        big.writelines(os.urandom(1 << 20) for _ in range(round(102.4 * scale)))
 
     def carry():
         task = alice.json("task", "send", "bob", "keep", "--attach", "file")["task"]
         bob.mail()
         bob.run("task", "fetch", task, "--output", "copy")
 
-    yield "send and fetch", ms(carry, tries=1)
-    yield "peak MiB of a supervisor", max(peak_mib(alice), peak_mib(bob))
+    yield "send and fetch", rig.ms(carry, tries=1)
+    assert (rig.folder / "copy").stat().st_size == (rig.folder / "file").stat().st_size
+    yield "peak MiB", rig.peak_mib()
 
 
 def local_members(rig, scale):
     """50 local members"""
-    first, *_, last = rig.gossip(*(f"m{n}" for n in range(50 * scale)), together=True)
-    yield "broadcast", ms(first.run, "broadcast", "hello")
-    yield "inbox", ms(last.run, "inbox")
-    yield "peers", ms(last.run, "peers")
-    yield "first frame of the TUI", ms(_first_frame, last)
-    yield "restart", ms(lambda: (first.run("stop"), first.run("inbox")), tries=3)
-    yield "peak MiB of the supervisor", peak_mib(first)
+    first, count = rig("first"), 50 * scale
+    hash = first.json("create")["hash"]
+
+    def join():
+        for number in range(count - 2):
+            rig(f"m{number}", beside=first).call("join", hash=hash)
+
+    yield "each join", rig.ms(join, tries=1, each=count - 2)
+    last = rig("last", beside=first)
+    hook = hook_command(rig, last, hash)
+    yield "`broadcast`", rig.ms(first.run, "broadcast", "hello")
+    yield "hook", rig.ms(hook)
+    yield "`inbox`", rig.ms(last.run, "inbox")
+    yield "`peers`", rig.ms(last.run, "peers")
+    yield "MCP peers", rig.ms(partial(tool_caller(rig, last), "look", action="peers"))
+    yield "open the TUI", rig.ms(open_tui, last, "hello")
+    yield "peak MiB", rig.peak_mib()
+    yield "restart", rig.ms(restart, first)
 
 
 class _Echo(BaseHTTPRequestHandler):
@@ -142,64 +254,64 @@ class _Echo(BaseHTTPRequestHandler):
         pass
 
 
-def _poster(rig, listening, path, text):
-    connection = http.client.HTTPConnection(urlsplit(listening["url"]).netloc)
-    rig.callback(connection.close)
-    message = {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": text}]}
-    call = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}
-    headers = {"Authorization": f"Bearer {listening['token']}", "Content-Type": "application/json"}
-
-    def post():
-        connection.request("POST", path, json.dumps(call).encode(), headers)
-        assert text[-20:] in connection.getresponse().read().decode()
-
-    return post
-
-
-def over_http_and_relay(rig, scale):
-    """A 20 KB request"""
-    text = os.urandom(10_000 * scale).hex()
+def long_text(rig, scale):
+    """A 200 KB text"""
+    text = os.urandom(100_000 * scale).hex()
     alice, bob = rig.gossip("alice", "bob")
-    work(bob, "cat")
-    served = alice.start("a2a", "serve", "--json").json()
-    yield (
-        "A2A task over HTTP, to `work --exec cat`",
-        ms(_poster(rig, served, "/peers/bob", text), tries=21),
-    )
 
+    def echo(call):
+        message = {"messageId": os.urandom(8).hex(), "role": "ROLE_USER", "parts": [{"text": text}]}
+        assert text in json.dumps(call("SendMessage", message=message))
+
+    def tell():
+        assert text in bob.run("show", alice.json("msg", "bob", "-", stdin=text)["id"], "--json")
+
+    yield "`msg` and `show`", rig.ms(tell)
+    yield "MCP msg", rig.ms(partial(tool_caller(rig, alice), "msg", peer="bob", text=text))
+    work(bob, "cat")
+    yield "A2A task for `work --exec cat`", rig.ms(echo, a2a_caller(rig, alice, "/peers/bob"))
     origin = rig.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), _Echo))
     threading.Thread(target=origin.serve_forever, daemon=True).start()
     rig.callback(origin.shutdown)
-    exposing = bob.start(
-        "a2a", "expose", "--to", f"http://127.0.0.1:{origin.server_port}", "--json"
-    )
-    bridge = alice.start("a2a", "connect", exposing.json()["ticket"], "--json").json()
-    yield "round trip over the bridge", ms(_poster(rig, bridge, "/", text), tries=21)
+    url = f"http://127.0.0.1:{origin.server_port}"
+    ticket = bob.start("a2a", "expose", "--to", url, "--json").json()["ticket"]
+    bridge = http_caller(rig, alice.start("a2a", "connect", ticket, "--json").json(), "/")
+    yield "round trip over the bridge", rig.ms(echo, bridge, tries=9)
+    yield "peak MiB", rig.peak_mib()
 
-    url = rig("host").start("relay", "serve", "--listen", "127.0.0.1:0", "--json").json()["url"]
-    carol, dave = rig("carol"), rig("dave")
-    dave.run("join", carol.json("create", f"--relay={url}")["hash"])
-    dave.run("stop")
 
-    def deposit():
-        sent = carol.json("msg", "dave", "-", stdin=text)
-        carol.run("show", sent["id"], "--until", "carried", "--wait", 60)
+def relay(rig, scale):
+    """1,000 messages for a peer that is away"""
+    _, url = serve(rig("host"))
+    alice, bob, rng, count = rig("alice"), rig("bob"), random.Random(4), 1000 * scale
+    bob.run("join", alice.json("create", f"--relay={url}")["hash"])
+    bob.run("stop")
+    sender = rig.client(alice)
 
-    yield "msg, and show that a relay has it", ms(deposit)
+    def leave():
+        for _ in range(count):
+            [last] = sender.call("send", peer="bob", messages=[sentence(rng)])["ids"]
+        assert sender.call("show", id=last, until="carried", wait=_LONG)["carried_by"]
+
+    yield "leave each at a relay", rig.ms(leave, tries=1, each=count)
+    alice.run("stop")
+    yield "start, and collect them all", rig.ms(await_history, bob, count, tries=1)
+    yield "peak MiB", rig.peak_mib()
 
 
 def main():
     isolate("tests.benchmarks.sizes")
-    print("| | | As stated | Ten times that |\n|---|---|--:|--:|")
-    for case in (stored_messages, document, subtasks, file, local_members, over_http_and_relay):
+    print("| | | As stated | Ten times that | Growth |\n|---|---|--:|--:|--:|", flush=True)
+    for case in (stored_messages, document, subtasks, file, local_members, long_text, relay):
         if not sys.argv[1:] or case.__name__ in sys.argv:
             figures = []
             for scale in (1, 10):
-                with Rig() as rig:
+                with Meter() as rig:
                     figures.append(dict(case(rig, scale)))
             for row, (name, usual) in enumerate(figures[0].items()):
-                title = "" if row else case.__doc__
-                print(f"| {title} | {name} | {usual:,.1f} | {figures[1][name]:,.1f} |", flush=True)
+                title, large = "" if row else case.__doc__, figures[1][name]
+                cells = f"{usual.shown:,.1f} | {large.shown:,.1f} | {large.cost / usual.cost:.1f}"
+                print(f"| {title} | {name} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
