@@ -56,9 +56,6 @@ class Pinboard(Resident[Member, Pin]):
 def _open_post(seen: dict[bytes, Board], given: str) -> str:
     prefix = pasted.unwrap(given)
     found = {post.id for board in seen.values() for post in board.open}
-    found = {id for id in found if prefix and id.startswith(prefix)}
-    if not found:
-        raise Refusal(f"no open post has the id {given[:64]!r}; see `gossip board`")
-    if len(found) > 1:
-        raise Refusal(f"{prefix!r} is the start of several ids; give more of it")
-    return found.pop()
+    found = {id for id in found if id.startswith(prefix)}
+    absent = f"no open post has the id {given[:64]!r}; see `gossip board`"
+    return pasted.only(found, prefix, absent)

@@ -90,13 +90,13 @@ class Retention(Resident[Home, Grown]):
         """A key serves for one window, and is kept for one more, for mail that is on its way."""
         home, cutoff = self.scope, sure - self._limits.window
         local = {m.row: m for node in home.nodes.values() for m in node.members.values()}
-        erased = await home.transact(expiry.old_sealing_keys, cutoff)
+        erased = await home.transact(members.old_sealing_keys, cutoff)
         for row, secret in erased:
             if member := local.get(row):
                 member.sealing_keys = [key for key in member.sealing_keys if key.secret != secret]
         if erased:
             await home.store.ask(Scrub())
-        for row in await home.transact(expiry.due_for_a_key, cutoff, now) & local.keys():
+        for row in await home.transact(members.due_for_a_key, cutoff, now) & local.keys():
             key = SealingKey(os.urandom(32), os.urandom)
             await home.transact(members.add_sealing_key, row, key.secret, now)
             await home.store.ask(Sync())  # no mail may be sealed to a key that a power cut can take

@@ -8,7 +8,7 @@ from collections import Counter
 from gossip.actors.calls import Json
 from gossip.actors.orchestrator import views
 from gossip.actors.scopes import Node
-from gossip.actors.store import events, receipts, runs, tasks
+from gossip.actors.store import events, receipts, roster, runs, tasks
 from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
 from gossip.actors.tasks import RUN_CONTEXT
@@ -77,8 +77,7 @@ class Snapshot:
         return shown
 
     def _run(self, db: Db, member: int, id: str, counts: dict[str, int]) -> Json:
-        query = "SELECT fingerprint, name FROM roster WHERE gossip = ?"
-        names = dict(db.execute(query, (self.node.row,)))
+        names = roster.names(db, self.node.row)
         steps = [_listed(views.step_view(s, names)) for s in runs.steps(db, id, MAX_SUBTASKS)]
         return views.summary(runs.heads(db, member, id)[0], counts) | {"subtasks": steps}
 
@@ -89,8 +88,7 @@ class Snapshot:
         new = list(events.select(db, clause, (self._seen, node.row, KIND, MAX_MESSAGES)))
         self._seen = db.execute("SELECT max(seq) FROM events").fetchone()[0] or 0
         known = self._messages + [(e, _listed(event_view(node, e, _LINE))) for e in reversed(new)]
-        query = "SELECT count(*) FROM roster WHERE gossip = ? AND present"
-        small = db.execute(query, (node.row,)).fetchone()[0] <= receipts.MAX_ROSTER_FOR_BROADCASTS
+        small = receipts.cover_broadcasts(db, node.row)
         self._messages = [
             (event, self._with_receipts(db, event, view) if small or event.recipient else view)
             for event, view in known[-MAX_MESSAGES:]

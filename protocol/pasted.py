@@ -1,11 +1,16 @@
-"""The text form of things that people paste: hashes, invites and tickets."""
+"""The text form of things that people paste: hashes, invites, tickets and ids."""
 
 import base64
 import binascii
 import re
+import unicodedata
+from collections.abc import Collection
+from typing import TypeVar
 
 from gossip.protocol.cipher import digest
-from gossip.protocol.errors import Malformed
+from gossip.protocol.errors import Malformed, Refusal
+
+T = TypeVar("T")
 
 MAX_LENGTH = 4096
 _CHECKSUM_SIZE = 4
@@ -17,6 +22,20 @@ _WORD = re.compile(r"[a-z2-7]{8,}")
 def unwrap(text: str) -> str:
     """Drop the spaces, line breaks, quotes and capitals that copying adds."""
     return _WRAPPING.sub("", text).lower()
+
+
+def only(found: Collection[T], prefix: str, absent: str) -> T:
+    """The one thing whose id starts with a prefix. `absent` is the refusal if there is none."""
+    if not found or not prefix:
+        raise Refusal(absent)
+    if len(found) > 1:
+        raise Refusal(f"{prefix!r} is the start of several ids; give more of it")
+    return next(iter(found))
+
+
+def folded(text: object) -> str:
+    """For searching, whatever the case and however the accents were typed."""
+    return unicodedata.normalize("NFC", str(text)).casefold()
 
 
 def cited(text: str) -> str:

@@ -62,14 +62,11 @@ async def _find(call: Call, id: str) -> tuple[Member, Event]:
         for member in await call.members()
         for event in await member.transact(events.find, member.node.row, member.key, prefix)
     ]
-    if not found or not prefix:
-        raise Refusal(f"there is no message {id[:64]!r}; see `gossip history`")
-    if len(found) > 1:
-        raise Refusal(f"{prefix!r} is the start of several ids; give more of it")
-    return found[0]
+    absent = f"there is no message {id[:64]!r}; see `gossip history`"
+    return pasted.only(found, prefix, absent)
 
 
-async def delivery_view(member: Member, event: Event) -> Json:
+async def _delivery_view(member: Member, event: Event) -> Json:
     """How far a member's own message has got. `status` is that of the slowest addressee."""
     found = await member.transact(receipts.deliveries, member.node.row, event)
     status = min((delivery.status for delivery in found), key=_STATUSES.index, default="queued")
@@ -87,7 +84,7 @@ async def show(call: Call, *, id: str, until: str = "read", wait: float = 0) -> 
     view = event_view(member.node, event, WHOLE)
 
     async def look() -> bool:
-        view.update(await delivery_view(member, event))
+        view.update(await _delivery_view(member, event))
         if until == "carried":
             return bool(view["carried_by"]) or view["status"] != "queued"
         return view["status"] in (until, "dropped", "read")

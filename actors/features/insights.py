@@ -1,7 +1,6 @@
 """Insights: signing, sharing and finding them. Commands redact them and write the memory files."""
 
 import math
-import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -17,6 +16,7 @@ from gossip.actors.store import insights, trust
 from gossip.actors.views import OUTPUT_CAP
 from gossip.protocol import pasted
 from gossip.protocol.errors import Malformed, Refusal
+from gossip.protocol.pasted import folded
 from gossip.protocol.records import Insight, Record
 
 
@@ -57,11 +57,8 @@ async def _find(call: Call, me: bytes, wanted: Callable[[Record], bool]) -> list
 async def _one(call: Call, me: bytes, id: str) -> _Found:
     prefix = pasted.unwrap(id)
     found = await _find(call, me, lambda record: record.id.startswith(prefix)) if prefix else []
-    if not found:
-        raise Refusal(f"there is no insight {id[:64]!r}, or it lapsed; see `gossip insight list`")
-    if len(found) > 1:
-        raise Refusal(f"{prefix!r} is the start of several ids; give more of it")
-    return found[0]
+    absent = f"there is no insight {id[:64]!r}, or it lapsed; see `gossip insight list`"
+    return pasted.only(found, prefix, absent)
 
 
 async def _view(call: Call, me: bytes, found: _Found) -> Json:
@@ -126,17 +123,13 @@ async def forget(call: Call, *, id: str) -> Json:
     return await _view(call, me, found)
 
 
-def _fold(text: object) -> str:
-    return unicodedata.normalize("NFC", str(text)).casefold()
-
-
 async def search(call: Call, *, words: str = "", topic: str = "", limit: int = 20) -> Json:
     """Those of trusted keys first, so that strangers cannot crowd them out; then the newest."""
-    me, wanted, topic = await _me(call), _fold(words).split(), "-".join(_fold(topic).split())
+    me, wanted, topic = await _me(call), folded(words).split(), "-".join(folded(topic).split())
 
     def matches(record: Record) -> bool:
-        its_topic = _fold(record.body.get("topic"))
-        text = f"{its_topic} {_fold(record.body.get('text'))}"
+        its_topic = folded(record.body.get("topic"))
+        text = f"{its_topic} {folded(record.body.get('text'))}"
         return topic in ("", its_topic) and all(word in text for word in wanted)
 
     found = await _find(call, me, matches)

@@ -5,47 +5,25 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from attrs import asdict, evolve, frozen
+from attrs import asdict
 
 from gossip.actors.calls import Call, Json
 from gossip.actors.content import Content
-from gossip.actors.membership import Enter, Membership
-from gossip.actors.orchestrator import views
+from gossip.actors.orchestrator import staffing, views
 from gossip.actors.orchestrator.actor import Open, Orchestrator, Steer, Unwatch
-from gossip.actors.orchestrator.roll import survey
 from gossip.actors.orchestrator.run import Run
+from gossip.actors.orchestrator.staffing import Spawning, Staff
 from gossip.actors.scopes import Feature, Member, Resident
 from gossip.actors.shift import IsOn, Shift, offer_of
-from gossip.actors.store import members, roster, runs, trust
+from gossip.actors.store import roster, runs
 from gossip.actors.store.database import Db
-from gossip.actors.store.runs import Branch, Head, Hire, Purpose
+from gossip.actors.store.runs import Branch, Head, Purpose
 from gossip.protocol import pasted, review
 from gossip.protocol import plan as plans
-from gossip.protocol.errors import Refusal
-from gossip.protocol.identity import name_from
 from gossip.protocol.plan import Subtask
 from gossip.protocol.plan_scheduler import State
-from gossip.protocol.trust import Standing
 
 R = TypeVar("R")
-
-MAX_CREW = 32
-_RECRUITING = 2.0  # a worker started in the same breath needs a moment to say so
-
-
-@frozen
-class Spawning:
-    spawn: tuple[str, ...] = ()  # the HARNESS[:MODEL] workers that MCP tools may start
-
-
-@frozen
-class Staff:
-    """Whom a command names."""
-
-    workers: tuple[str, ...] = ()
-    spawn: tuple[str, ...] = ()
-    write: bool = False
-    by_tool: bool = False
 
 
 class Recall(Resident[Member, None]):
@@ -64,8 +42,8 @@ class Recall(Resident[Member, None]):
 async def muster(call: Call, *, staff: Staff, git: bool = False) -> Json:
     """Refuses, as `start` would, if there is nobody to work."""
     member = await call.member()
-    if not await _resolve(member, staff.workers) and not staff.spawn:
-        await _recruits(member, careful=git)
+    if not await staffing.resolve(member, staff.workers) and not staff.spawn:
+        await staffing.recruits(member, careful=git)
     return {}
 
 
@@ -75,11 +53,11 @@ async def start(
     member, parsed = await call.member(), plans.parse(plan)
     plans.chain_lengths({subtask.id: subtask for subtask in parsed.subtasks})
     head = Head(_new_id(), Purpose.PLAN, parsed.goal, call.home.clock(), source, branch=git)
-    subtasks = await _pin(member, parsed.subtasks, staff if git else None)
+    subtasks = await staffing.pin(member, parsed.subtasks, staff if git else None)
     head.recruits = not staff.workers and not staff.spawn
     if head.recruits and not all(subtask.worker for subtask in subtasks):
-        await _recruits(member, careful=bool(git))
-    await _staff(member, head, staff)
+        await staffing.recruits(member, careful=bool(git))
+    await staffing.engage(member, head, staff)
     return await _open(call, member, head, subtasks)
 
 
@@ -89,9 +67,10 @@ async def consult(call: Call, *, purpose: Purpose, content: Content, staff: Staf
     subject = tuple(content.parts(call.home))
     head = Head(_new_id(), purpose, content.text[:200], call.home.clock(), subject=subject)
     if not staff.workers and not staff.spawn:
-        head.pool = await _recruits(member, careful=False)
-    await _staff(member, head, staff)
-    names = await member.transact(_names, member, head.pool)
+        head.pool = await staffing.recruits(member, careful=False)
+    await staffing.engage(member, head, staff)
+    known = await member.transact(roster.names, member.node.row)
+    names = {worker: known[worker] for worker in head.pool if worker in known}
     brief, attempts = (review.BRIEF + "\n\n", 2) if purpose is Purpose.REVIEW else ("", 1)
     subtasks = []
     for worker, name in names.items():
@@ -103,11 +82,11 @@ async def consult(call: Call, *, purpose: Purpose, content: Content, staff: Staf
 async def resume(call: Call, *, run: str, staff: Staff, plan: Json | None = None) -> Json:
     member, head = await _find(call, run)
     subtasks = plans.parse(plan).subtasks if plan else ()
-    subtasks = await _pin(member, subtasks, staff if head.branch else None, head.pool)
+    subtasks = await staffing.pin(member, subtasks, staff if head.branch else None, head.pool)
     await _steer(member, head.id, lambda run: run.amend(subtasks, [], []))
     known = len(head.crew)
-    await _staff(member, head, staff)
-    named = await _resolve(member, staff.workers)
+    await staffing.engage(member, head, staff)
+    named = await staffing.resolve(member, staff.workers)
     await _steer(member, head.id, lambda run: run.amend((), named, head.crew[known:]))
     return await _attend(call, member, head, staff.by_tool)
 
@@ -136,7 +115,7 @@ async def due(
 async def report(call: Call, *, run: str) -> Json:
     """The whole run. Its owner has now seen it, and is woken for what falls due from here on."""
     member, head = await _find(call, run)
-    names = await member.transact(_names, member)
+    names = await member.transact(roster.names, member.node.row)
 
     def show(run: Run) -> Json:
         view = views.whole(run, names)
@@ -153,7 +132,7 @@ async def report(call: Call, *, run: str) -> Json:
 async def result(call: Call, *, run: str, id: str) -> Json:
     """The result that the owner's verdict on a subtask would be about."""
     member, head = await _find(call, run)
-    names = await member.transact(_names, member)
+    names = await member.transact(roster.names, member.node.row)
     return await _steer(
         member, head.id, lambda run: views.due_view(run.awaiting(id, State.RETURNED), names)
     )
@@ -213,14 +192,6 @@ def _new_id() -> str:
     return os.urandom(4).hex()
 
 
-def _names(db: Db, member: Member, only: Sequence[str] | None = None) -> dict[str, str]:
-    """By fingerprint, with those who have left."""
-    names = dict(
-        db.execute("SELECT fingerprint, name FROM roster WHERE gossip = ?", (member.node.row,))
-    )
-    return names if only is None else {worker: names[worker] for worker in only if worker in names}
-
-
 async def _find(call: Call, id: str) -> tuple[Member, Head]:
     prefix = pasted.unwrap(id)
     found = [
@@ -228,11 +199,8 @@ async def _find(call: Call, id: str) -> tuple[Member, Head]:
         for member in await call.members()
         for head in await member.transact(runs.heads, member.row, prefix, 2)
     ]
-    if not found or not prefix:
-        raise Refusal(f"you have no run {id[:64]!r}; see `gossip orchestrate --list`")
-    if len(found) > 1:
-        raise Refusal(f"{prefix!r} is the start of several run ids; give more of it")
-    return found[0]
+    absent = f"you have no run {id[:64]!r}; see `gossip orchestrate --list`"
+    return pasted.only(found, prefix, absent)
 
 
 async def _steer(member: Member, id: str, job: Callable[[Run], R]) -> R:
@@ -255,82 +223,13 @@ async def _attend(call: Call, member: Member, head: Head, by_tool: bool = False)
     view, idle = await due(call, run=head.id), []
     may_start = call.home.config.of(Spawning).spawn
     for hire in head.crew if view["state"] == "waiting" else ():
-        if not await (await _enlist(member, hire.name)).need(Shift).ask(IsOn()):
+        if not await (await staffing.enlist(member, hire.name)).need(Shift).ask(IsOn()):
             idle += [asdict(hire)] if hire.spec in may_start or not by_tool else []
     return view | {
         "crew": idle,
         "has_crew": bool(head.crew),
         "write": head.write or bool(head.branch),
     }
-
-
-async def _resolve(member: Member, labels: Sequence[str]) -> list[str]:
-    peers = [await member.transact(roster.resolve, member.node.row, label) for label in labels]
-    if any(peer.key == member.key for peer in peers):
-        raise Refusal(f"you are {member.name}, and cannot be your own worker; see `gossip peers`")
-    return list(dict.fromkeys(peer.fingerprint for peer in peers))
-
-
-async def _pin(
-    member: Member, subtasks: Sequence[Subtask], vouched: Staff | None, pool: Sequence[str] = ()
-) -> tuple[Subtask, ...]:
-    """Turn the names of workers into keys. A git run gives whom its owner has `vouched` for."""
-    keys = {"": ""}
-    for label in {subtask.worker for subtask in subtasks} - {""}:
-        [keys[label]] = await _resolve(member, [label])
-    if vouched and len(keys) > 1:
-        candidates, named = await survey(member), await _resolve(member, vouched.workers)
-        safe = {"", *pool, *named, *(k for k, c in candidates.items() if c.local or c.trusted)}
-        for label in (label for label, key in keys.items() if key not in safe):
-            raise Refusal(
-                f"a git run's checks would run {label}'s code: "
-                f"name it with --workers, or run `gossip trust add {label}`"
-            )
-    return tuple(evolve(s, worker=keys[s.worker]) if s.worker else s for s in subtasks)
-
-
-async def _recruits(member: Member, careful: bool) -> list[str]:
-    async def look() -> list[str]:
-        able = {k: c for k, c in (await survey(member)).items() if c.recruitable and c.online}
-        return [worker for worker, c in able.items() if c.local or c.trusted or not careful]
-
-    if found := await member.node.bell.until(look, _RECRUITING):
-        return found
-    who = "local or trusted member" if careful or member.node.hash.terms.is_open else "member"
-    raise Refusal(
-        f"no {who} online is headless or can be woken: "
-        "name workers with --workers, start some with --spawn HARNESS, or run `gossip work`"
-    )
-
-
-async def _staff(member: Member, head: Head, staff: Staff) -> None:
-    """Add the named workers to a head, and a new identity for each one to be spawned."""
-    allowed = member.home.config.of(Spawning).spawn
-    for spec in (spec for spec in staff.spawn if staff.by_tool and spec not in allowed):
-        raise Refusal(
-            f"a tool may start only the workers that the user lists as `spawn` in "
-            f"{member.home.path / 'config.toml'} ({', '.join(allowed) or 'none'}), "
-            f"not {spec[:64]!r}"
-        )
-    if len(head.crew) + len(staff.spawn) > MAX_CREW:
-        raise Refusal(f"a run has at most {MAX_CREW} spawned workers")
-    head.pool += await _resolve(member, staff.workers)
-    head.write |= staff.write
-    for spec in staff.spawn:
-        name = f"{name_from(spec.partition(':')[0][:16], 'worker')}-{head.id}-{len(head.crew) + 1}"
-        _, identity = await member.transact(members.identity, name)
-        await _enlist(member, name)
-        head.crew.append(Hire(name, identity.fingerprint, spec))
-        head.pool.append(identity.fingerprint)
-
-
-async def _enlist(owner: Member, name: str) -> Member:
-    """Put a temporary worker in its owner's gossip, trusting that owner alone."""
-    node, home = owner.node, owner.home
-    hired = await home.address(Membership).ask(Enter(node.hash, node.secret, name))
-    known = trust.Known(owner.identity.fingerprint, owner.name)
-    await home.transact(trust.set_standing, hired.key, known, Standing.TRUSTED, home.clock())
-    return hired
 
 
 FEATURE = Feature(

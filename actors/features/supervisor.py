@@ -36,7 +36,7 @@ async def _gossip(node: Node) -> Json:
         "name": node.name,
         "hash": str(node.hash),
         "members": [member.name for member in node.members.values()],
-        "peers": len(await node.transact(roster.peers, node.row)),
+        "peers": await node.transact(roster.size, node.row),
     }
 
 

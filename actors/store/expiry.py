@@ -161,22 +161,3 @@ def named_blobs(db: Db) -> set[str]:
 def undelivered_size(db: Db, log: bytes) -> int:
     query = f"SELECT total(cost) FROM {_BATCHES} WHERE log_id = ? AND {_UNDELIVERED}"
     return int(db.execute(query, (log,)).fetchone()[0])
-
-
-def old_sealing_keys(db: Db, cutoff: float) -> list[tuple[int, bytes]]:
-    """Erase the keys that were succeeded before the cutoff. Returns each, with its member."""
-    db.execute("PRAGMA secure_delete = ON")
-    rows = db.execute(
-        "DELETE FROM sealing_keys AS old WHERE EXISTS (SELECT 1 FROM sealing_keys new"
-        " WHERE new.member = old.member AND new.rowid > old.rowid AND new.created <= ?)"
-        " RETURNING member, sealed",
-        (cutoff,),
-    ).fetchall()
-    db.execute("PRAGMA secure_delete = FAST")
-    return [(member, db.open(bytes, sealed)) for member, sealed in rows]
-
-
-def due_for_a_key(db: Db, cutoff: float, now: float) -> set[int]:
-    db.execute("UPDATE sealing_keys SET created = ?1 WHERE created > ?1", (now,))  # a wrong clock
-    query = "SELECT member FROM sealing_keys GROUP BY member HAVING max(created) <= ?"
-    return {member for (member,) in db.execute(query, (cutoff,))}

@@ -67,6 +67,25 @@ def add_sealing_key(db: Db, member: int, secret: bytes, now: float) -> None:
     db.execute("INSERT INTO sealing_keys VALUES (?, ?, ?)", (member, now, db.seal(secret)))
 
 
+def old_sealing_keys(db: Db, cutoff: float) -> list[tuple[int, bytes]]:
+    """Erase the keys that were succeeded before the cutoff. Returns each, with its member."""
+    db.execute("PRAGMA secure_delete = ON")
+    rows = db.execute(
+        "DELETE FROM sealing_keys AS old WHERE EXISTS (SELECT 1 FROM sealing_keys new"
+        " WHERE new.member = old.member AND new.rowid > old.rowid AND new.created <= ?)"
+        " RETURNING member, sealed",
+        (cutoff,),
+    ).fetchall()
+    db.execute("PRAGMA secure_delete = FAST")
+    return [(member, db.open(bytes, sealed)) for member, sealed in rows]
+
+
+def due_for_a_key(db: Db, cutoff: float, now: float) -> set[int]:
+    db.execute("UPDATE sealing_keys SET created = ?1 WHERE created > ?1", (now,))  # a wrong clock
+    query = "SELECT member FROM sealing_keys GROUP BY member HAVING max(created) <= ?"
+    return {member for (member,) in db.execute(query, (cutoff,))}
+
+
 def leave(db: Db, member: int) -> None:
     db.execute("UPDATE members SET present = 0 WHERE id = ?", (member,))
 

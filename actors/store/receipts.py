@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from gossip.actors.store import missed, trust
+from gossip.actors.store import missed, roster, trust
 from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
 from gossip.actors.store.logs import Arrival
@@ -32,6 +32,10 @@ class Errand:
     is_register: bool
 
 
+def cover_broadcasts(db: Db, gossip: int) -> bool:
+    return roster.size(db, gossip) <= MAX_ROSTER_FOR_BROADCASTS
+
+
 def authors(db: Db, gossip: int) -> list[bytes]:
     query = "SELECT DISTINCT author FROM logs WHERE gossip = ? AND subject = ''"
     return [author for (author,) in db.execute(query, (gossip,))]
@@ -39,11 +43,10 @@ def authors(db: Db, gossip: int) -> list[bytes]:
 
 def owed(db: Db, gossip: int, member: int, key: bytes, author: bytes) -> list[Receipt]:
     """How far a member has got with each of an author's logs."""
-    [(size,)] = db.execute("SELECT count(*) FROM roster WHERE gossip = ? AND present", (gossip,))
     rows = db.execute(
         "SELECT id, log_id, epoch, number FROM logs WHERE gossip = ? AND author = ?"
         " AND subject = '' AND recipient IN (?, ?) ORDER BY epoch DESC LIMIT ?",
-        (gossip, author, key, b"" if size <= MAX_ROSTER_FOR_BROADCASTS else key, _MAX_RECEIPTS),
+        (gossip, author, key, b"" if cover_broadcasts(db, gossip) else key, _MAX_RECEIPTS),
     )
     receipts, hears = [], trust.hears(db, key, author)
     for row, log, epoch, number in rows.fetchall():

@@ -63,6 +63,17 @@ def peer(db: Db, gossip: int, key: bytes) -> Peer | None:
     return Peer(*row) if row else None
 
 
+def names(db: Db, gossip: int) -> dict[str, str]:
+    """By fingerprint, with those who have left."""
+    return dict(db.execute("SELECT fingerprint, name FROM roster WHERE gossip = ?", (gossip,)))
+
+
+def size(db: Db, gossip: int) -> int:
+    query = "SELECT count(*) FROM roster WHERE gossip = ? AND present"
+    count: int = db.execute(query, (gossip,)).fetchone()[0]
+    return count
+
+
 def resolve(db: Db, gossip: int, label: str) -> Peer:
     """The one member that a fingerprint or a name means.
 

@@ -96,10 +96,7 @@ def counts(db: Db, run: str) -> dict[str, int]:
 
 
 def forget_hire(db: Db, name: str) -> None:
-    """Erase a temporary worker's identity, unless it is in a gossip.
-
-    Row ids are used again, so no table may keep a row of it.
-    """
+    """Erase a temporary worker's identity from every table, unless it is in a gossip."""
     rows = db.execute(
         "SELECT m.id, present, key FROM members m JOIN identities i ON i.id = identity"
         " WHERE name = ?",

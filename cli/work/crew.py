@@ -16,7 +16,7 @@ Json = dict[str, Any]
 
 
 def staff(context: Context, args: Namespace) -> Json:
-    """The fields of `actors.features.runs.Staff`."""
+    """The fields of `actors.orchestrator.staffing.Staff`."""
     spawn = listed(args.spawn)
     for spec in spawn:
         Harness.of(spec)  # refused now, rather than after the run has begun
