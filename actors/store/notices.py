@@ -1,6 +1,11 @@
-"""A member's unread events, counted by author and sort."""
+"""A member's unread events, counted by author and sort.
 
+A hook asks after every tool call, so a long inbox is counted in blocks, whose tallies are kept.
+"""
+
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 
 from gossip.actors.store import events, logs, trust
 from gossip.actors.store.database import Db
@@ -10,7 +15,8 @@ from gossip.protocol.errors import Malformed
 from gossip.protocol.tasks import Leg, Verb
 from gossip.protocol.wakes import HOLDS, Holds, Lane, Pile, Sort
 
-_OPENED = 2000  # of the newest task legs, and of the newest posts; older ones are only counted
+_BLOCK, _WORTH_KEEPING = 2000, 100  # events
+_OPENED = _BLOCK  # in one look, of task legs and of posts; older ones are counted until a later one
 _KINDS = {
     "msg": Sort("message", Lane.CHAT),
     "broadcast": Sort("broadcast", Lane.CHAT),
@@ -30,30 +36,72 @@ _LEGS = {
     Verb.CANCEL: Sort("canceled task", Lane.TASKS, wakes=False),
 }
 _RUN = Sort("run update", Lane.TASKS)
-_UNREAD = """
-    FROM unread CROSS JOIN events e ON seq = event WHERE member = ?1 AND kind != 'presence'
-    AND event < coalesce(
-        (SELECT min(event) FROM unread INDEXED BY unread_held WHERE member = ?1 AND held), 1 << 62)
-"""
+_WITHIN = "WHERE member = ? AND event BETWEEN ? AND ?"
+_UNREAD = f"FROM unread CROSS JOIN events e ON seq = event {_WITHIN}"
+
+_Tally = list[tuple[bytes, Sort, int, int]]  # an author, a sort, how many, and the newest
 
 
 def piles(db: Db, member: int, key: bytes, among_strangers: bool) -> list[Pile]:
-    query = f"SELECT kind, author, count(*), max(seq) {_UNREAD} GROUP BY kind, author"
-    totals = db.execute(query, (member,)).fetchall()
-    found = {(author, _sort(kind)): [count, newest] for kind, author, count, newest in totals}
-    for kind in {kind for kind, *_ in totals} & {tasks.KIND, board.KIND}:
-        newest = f"seq IN (SELECT seq {_UNREAD} AND kind = ?2 ORDER BY event DESC LIMIT ?3)"
-        for event in events.select(db, newest, (member, kind, _OPENED)):
-            if sort := _finer_sort(event):
-                found[event.author, _sort(kind)][0] -= 1
-                count, latest = found.get((event.author, sort), (0, 0))
-                found[event.author, sort] = [count + 1, max(latest, event.seq)]
+    found: dict[tuple[bytes, Sort], tuple[int, int]] = {}
+    for author, sort, count, newest in chain.from_iterable(_tallies(db, member)):
+        earlier, latest = found.get((author, sort), (0, 0))
+        found[author, sort] = earlier + count, max(latest, newest)
     strangers = {a for a, _ in found if among_strangers and not trust.trusted(db, key, a)}
     return [
         Pile(member, author, Sort(sort.label) if author in strangers else sort, count, newest)
         for (author, sort), (count, newest) in found.items()
         if count
     ]
+
+
+def _tallies(db: Db, member: int) -> Iterator[_Tally]:
+    """Newest first. A block changes only by losing events, or by gaining ones after its last."""
+    query = "SELECT last, count, tally FROM tallies WHERE member = ?"
+    kept = {(last, count): tally for last, count, tally in db.execute(query, (member,))}
+    allowance = dict.fromkeys((tasks.KIND, board.KIND), _OPENED)
+    for first, last, count in _blocks(db, member):
+        if encoded := kept.pop((last, count), None):
+            yield codec.decode(_Tally, encoded)
+            continue
+        tally, is_whole = _tally(db, (member, first, last), allowance)
+        if is_whole and count >= _WORTH_KEEPING:
+            row = member, last, count, codec.encode(tally)
+            db.execute("INSERT INTO tallies VALUES (?, ?, ?, ?)", row)
+        yield tally
+    stale = [(member, *key) for key in kept]
+    db.executemany("DELETE FROM tallies WHERE (member, last, count) = (?, ?, ?)", stale)
+
+
+def _blocks(db: Db, member: int) -> Iterator[tuple[int, int, int]]:
+    """Where each starts, its last unread event, and how many of its events are unread."""
+    held = "SELECT min(event) FROM unread INDEXED BY unread_held WHERE member = ? AND held"
+    first = db.execute(held, (member,)).fetchone()[0] or events.LAST
+    before = "SELECT max(event) FROM unread WHERE member = ? AND event < ?"
+    within = f"SELECT count(*) FROM unread {_WITHIN}"
+    while last := db.execute(before, (member, first)).fetchone()[0]:
+        first = last - last % _BLOCK
+        yield first, last, db.execute(within, (member, first, last)).fetchone()[0]
+
+
+def _tally(db: Db, block: tuple[int, int, int], allowance: dict[str, int]) -> tuple[_Tally, bool]:
+    """Spends the allowance of events to open, and also says whether that was enough."""
+    query = f"SELECT kind, author, count(*), max(seq) {_UNREAD} AND kind != 'presence'"
+    totals = db.execute(f"{query} GROUP BY kind, author", block).fetchall()
+    found = {(author, _sort(kind)): [count, newest] for kind, author, count, newest in totals}
+    is_whole = True
+    for kind in {kind for kind, *_ in totals} & allowance.keys():
+        wanted = sum(count for its_kind, _, count, _ in totals if its_kind == kind)
+        opened = min(wanted, allowance[kind])
+        allowance[kind] -= opened
+        is_whole &= opened == wanted
+        newest = f"seq IN (SELECT seq {_UNREAD} AND kind = ? ORDER BY event DESC LIMIT ?)"
+        for event in events.select(db, newest, (*block, kind, opened)):
+            if sort := _finer_sort(event):
+                found[event.author, _sort(kind)][0] -= 1
+                count, latest = found.get((event.author, sort), (0, 0))
+                found[event.author, sort] = [count + 1, max(latest, event.seq)]
+    return [(*key, count, latest) for key, (count, latest) in found.items()], is_whole
 
 
 def open_tasks(db: Db, member: int) -> int:

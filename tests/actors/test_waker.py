@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 import trio
 
+from gossip.actors.store import notices
 from gossip.actors.waker import Waker
 from gossip.protocol.errors import Refusal
 from gossip.protocol.wakes import WakeSettings
@@ -276,3 +277,25 @@ async def test_a_new_contact_wakes_an_agent_that_went_idle_before_it_answered(wo
 
         nursery.start_soon(befriend)
         assert "1 message" in await harness.wait(60)
+
+
+async def test_a_long_inbox_is_counted_right_as_it_changes(pair, monkeypatch):
+    for name, value in (("_BLOCK", 8), ("_OPENED", 8), ("_WORTH_KEEPING", 2)):
+        monkeypatch.setattr(notices, name, value)
+    alice, bob = pair
+
+    async def counts():
+        first, again = [(await bob("digest"))["counts"] for _ in range(2)]
+        assert first == again
+        return first
+
+    await alice("send", peer="bob", messages=["hi"] * 20)
+    await alice("post", kind="blocker", content={"text": "stuck"})
+    await alice("send", messages=["all"] * 20)
+    assert await counts() == {"message": 20, "blocker": 1, "broadcast": 20}
+    await bob("read", loan=(await bob("inbox", limit=11))["loan"])
+    await say(alice, "bob")
+    assert await counts() == {"message": 10, "blocker": 1, "broadcast": 20}
+    await Harness(bob).inbox()
+    assert await counts() == {}
+    assert not await bob.home.transact(lambda db: db.execute("SELECT * FROM tallies").fetchall())

@@ -16,3 +16,12 @@ CREATE TABLE sessions (
 
 -- Identities that nothing wakes. The empty name stands for all.
 CREATE TABLE paused (name TEXT PRIMARY KEY) WITHOUT ROWID;
+
+-- What a block of a member's unread events holds, while its last event and its count stay so.
+CREATE TABLE tallies (
+    member INTEGER NOT NULL,
+    last INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    tally BLOB NOT NULL,
+    PRIMARY KEY (member, last, count)
+) WITHOUT ROWID;
