@@ -11,6 +11,11 @@ if TYPE_CHECKING:
 _NAMES_SHOWN = 12
 
 
+def command_for(hash: str) -> str:
+    """Other users can read a process's arguments, and `echo` is no process."""
+    return f"echo {hash} | gossip join -"
+
+
 def render(joined: Json, verb: str = "joined") -> str:
     """`notes` are lines that the supervisor or the command has added for the user."""
     me, peers = joined["me"], joined["peers"]

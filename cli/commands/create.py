@@ -23,7 +23,7 @@ def _render(created: Json) -> str:
         joining.render(created, "created"),
         "its hash alone lets nobody in: mint an invite with `gossip invite`"
         if created["invite_only"]
-        else f"others join with: gossip join {created['hash']}",
+        else f"others join with: {joining.command_for(created['hash'])}",
         created["password"] and "they also need the password, with --password-file F",
         created["lookups"] == ["loopback"]
         and "other machines cannot join it; for that, create one with --public",

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import time
 
-from gossip.cli import text
+from gossip.cli import joining, text
 from gossip.cli.command import MEET, Arg, Command, count, duration
 
 TYPE_CHECKING = False
@@ -15,7 +15,7 @@ def _render(minted: Json) -> str:
     left = text.age(minted["expires"] - time.time() + 1)
     return text.lines(
         f"invite {minted['id']} is good{uses} for {left}. Whoever has it can join, with:",
-        f"gossip join {minted['invite']}",
+        joining.command_for(minted["invite"]),
     )
 
 

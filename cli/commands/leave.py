@@ -1,4 +1,4 @@
-from gossip.cli import text
+from gossip.cli import joining, text
 from gossip.cli.command import MEET, Command
 
 COMMANDS = [
@@ -8,7 +8,7 @@ COMMANDS = [
         MEET,
         lambda context, _: context.call("leave"),
         lambda left: text.lines(
-            f"left {left['name']}; to come back: gossip join {left['hash']}",
+            f"left {left['name']}; to come back: {joining.command_for(left['hash'])}",
             left["lingers"] and "mail that you sent will still be delivered",
         ),
         details="Your key and history are kept, and come back if you join again.",

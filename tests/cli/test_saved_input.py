@@ -15,7 +15,12 @@ HASH = GossipHash(bytes(range(16)), Terms("team"))
 
 @pytest.mark.parametrize(
     "form",
-    ["{}.", "<{}>", "created team\r\nothers join with: gossip join {}\r\n", '{{"hash": "{}"}}'],
+    [
+        "{}.",
+        "<{}>",
+        "created team\r\nothers join with: echo {} | gossip join -\r\n",
+        '{{"hash": "{}"}}',
+    ],
 )
 def test_a_hash_is_found_among_other_words(form):
     assert GossipHash.parse(form.format(HASH)) == HASH

@@ -13,7 +13,7 @@ _SHELL = r"""
 gossip() { command gossip "$@" | tee -a ~/said; }
 said() { grep -oE "$1" ~/said | tail -n1; }
 id() { said '\b[0-9a-f]{16}\b'; }
-hash() { said 'gossip join \S+' | cut -d' ' -f3; }
+hash() { said '\S+ \| gossip join' | cut -d' ' -f1; }
 be() { export GOSSIP_AS=$1 GOSSIP_HOME=~/$1; }
 waits() { "$@" && return 1 || [ $? = 3 ]; }
 serve() { exec {out}< <(exec "$@"); served+=" $!"; read -r -u $out; }

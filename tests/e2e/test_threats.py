@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from gossip.cli import main
 from gossip.protocol.errors import Refusal
+from tests.support.processes import PATIENCE
 from tests.support.relays import eventually
 from tests.support.world import Agent
 
@@ -32,7 +34,7 @@ async def until_alone(agent):
 def test_every_claim_names_a_test_that_exists():
     sources = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
     defined = set(re.findall(r"def (test_\w+)", sources))
-    rows = re.findall(r"^\| (?:Can|Cannot) .*", (ROOT / "docs/threats.md").read_text("utf-8"), re.M)
+    rows = re.findall(r"^\| .*(?<! Test \|)$", (ROOT / "docs/threats.md").read_text("utf-8"), re.M)
     named = [set(re.findall(r"`(test_\w+)`", row)) for row in rows]
     assert named and all(named)
     assert set().union(*named) <= defined
@@ -161,3 +163,52 @@ async def test_trust_outlasts_a_leave(world):
     assert await may_work()
     await alice("trust.remove", peer="bob")
     assert not await may_work()
+
+
+async def test_a_stranger_in_an_open_gossip_changes_both_documents_and_writes_to_you(world):
+    home = await world.home("one")
+    alice, stranger = Agent(home, "alice"), Agent(home, "stranger")
+    made = await alice("create", terms={"name": "square", "topic": True})
+    await stranger("join", hash=made["hash"])
+    for name in ("state", "meta"):
+        await alice("document.merge", name=name, patch={"changed": 1, "deleted": 1})
+        await stranger("document.merge", name=name, patch={"changed": 2, "deleted": None})
+        document = (await alice("document.get", name=name))["document"]
+        assert (document["changed"], "deleted" in document) == (2, False)
+    await stranger("send", peer="alice", messages=["hello"])
+    assert "hello" in texts(await alice("inbox"))
+
+
+async def test_a_blocked_member_reaches_the_inbox_in_no_way(world):
+    alice, bob = await world.gossip("alice", "bob")
+    carol = Agent(bob.home, "carol")
+    await carol("join", hash=await hash_of(alice))
+    await alice("contact.block", peer=(await bob.member()).identity.fingerprint)
+    await bob("send", messages=["unwanted"])
+    await bob("post", kind="blocker", content={"text": "unwanted"})
+    await bob("document.merge", name="state", patch={"unwanted": 1})
+    await bob("send", peer="alice", messages=["unwanted"])
+    task = await bob("task.send", peer="alice", content={"text": "unwanted"}, wait=PATIENCE)
+    assert task["state"] == "rejected"
+
+    async def has_it_all():
+        return (await alice("document.get", name="state"))["document"]
+
+    await eventually(has_it_all)
+    await carol("send", peer="alice", messages=["wanted"])
+    assert [event["text"] for event in await alice.mail()] == ["wanted"]
+
+
+async def test_a_projects_gossip_differs_for_each_home(world):
+    mine, theirs = [Agent(await world.home(name), "alice") for name in ("mine", "theirs")]
+    hashes = {(await one("join.project", folder="/srv/shop"))["hash"] for one in (mine, theirs)}
+    assert len(hashes) == 2
+
+
+def test_a_printed_join_line_keeps_its_secret_out_of_the_arguments():
+    answer = dict.fromkeys(["peers", "open", "invite_only", "password", "lookups", "lingers"], ())
+    answer |= {"name": "team", "me": {"name": "", "fingerprint": ""}, "id": "", "uses": 0}
+    answer |= {"hash": "SECRET", "invite": "SECRET", "expires": 0}
+    for name in ("create", "invite", "leave"):
+        printed = main.find([name])[0].render(answer)
+        assert printed.count("SECRET") == printed.count("echo SECRET | gossip join -") == 1
