@@ -49,7 +49,7 @@ class Receipts(Resident[Node, Progressed | Registered]):
         node = self.scope
         pairs = [(node.members[d.member], d.author) for d in self._due if d.member in node.members]
         try:
-            if changed := await node.transact(_changed, pairs):
+            if changed := await node.transact(_changed, node.row, pairs):
                 await node.home.store.ask(Sync())  # a receipt lets the sender forget
             for member, author, owed in changed:
                 with suppress(Left):
@@ -62,12 +62,11 @@ class Receipts(Resident[Node, Progressed | Registered]):
 
 
 def _changed(
-    db: Db, pairs: list[tuple[Member, bytes]]
+    db: Db, gossip: int, pairs: list[tuple[Member, bytes]]
 ) -> list[tuple[Member, bytes, list[Receipt]]]:
-    changed = []
+    changed, broadcasts = [], receipts.cover_broadcasts(db, gossip)
     for member, author in pairs:
-        gossip = member.node.row
-        owed = receipts.owed(db, gossip, member.row, member.key, author)
+        owed = receipts.owed(db, gossip, member.row, member.key, author, broadcasts)
         if owed and codec.encode(owed) != logs.register(db, gossip, RECEIPTS, member.key, author):
             changed.append((member, author, owed))
     return changed

@@ -1,4 +1,4 @@
-"""The text form of things that people paste: hashes, invites, tickets and ids."""
+"""Text that people paste or type: hashes, invites, tickets, ids and the like."""
 
 import base64
 import binascii
@@ -36,6 +36,16 @@ def only(found: Collection[T], prefix: str, absent: str) -> T:
 def folded(text: object) -> str:
     """For searching, whatever the case and however the accents were typed."""
     return unicodedata.normalize("NFC", str(text)).casefold()
+
+
+def without_repeats(pairs: list[tuple[str, T]]) -> dict[str, T]:
+    """For `json.loads`, or a reader of a file could see one value while another counted."""
+    table: dict[str, T] = {}
+    for key, value in pairs:
+        if key in table:
+            raise ValueError(f"the key {key[:64]!r} is given twice")
+        table[key] = value
+    return table
 
 
 def cited(text: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from attrs import fields, frozen
 
 from gossip.protocol.errors import Malformed
+from gossip.protocol.pasted import without_repeats
 
 MAX_SUBTASKS = 20_000
 MAX_ATTEMPTS = 20
@@ -40,7 +41,7 @@ def read(text: str) -> Plan:
     is_json = text.lstrip().startswith("{")
     try:
         return parse(
-            json.loads(text, object_pairs_hook=_no_repeats) if is_json else tomllib.loads(text)
+            json.loads(text, object_pairs_hook=without_repeats) if is_json else tomllib.loads(text)
         )
     except (ValueError, RecursionError) as error:
         kind = "not valid JSON" if is_json else "neither a JSON object nor valid TOML"
@@ -136,12 +137,3 @@ def _table(data: object, kind: type, where: str, types: dict[str, type]) -> dict
 
 def _suggestion(word: str, known: Collection[str]) -> str:
     return "".join(f"; did you mean {m!r}?" for m in get_close_matches(word[:_MAX_ID], known, 1))
-
-
-def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    table: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in table:
-            raise ValueError(f"the key {key[:_MAX_ID]!r} is given twice")
-        table[key] = value
-    return table

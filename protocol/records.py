@@ -14,6 +14,7 @@ from gossip.protocol import codec
 from gossip.protocol.cipher import digest
 from gossip.protocol.errors import Malformed
 from gossip.protocol.identity import Identity, check_name, fingerprint, verify
+from gossip.protocol.pasted import without_repeats
 
 _PURPOSE = "record"
 _DAY = 86400
@@ -63,7 +64,7 @@ class Record:
     @classmethod
     def read(cls, text: str) -> "Record":
         try:
-            return codec.parse(cls, json.loads(text, object_pairs_hook=_without_repeats))
+            return codec.parse(cls, json.loads(text, object_pairs_hook=without_repeats))
         except (ValueError, RecursionError, Malformed) as error:
             raise Malformed(f"it is not a signed record ({str(error)[:100]})") from None
 
@@ -96,13 +97,6 @@ class Record:
     def _signed(self) -> bytes:
         fields = [self.kind, self.name, self.key, self.issued, self.body]
         return json.dumps(fields, sort_keys=True, separators=(",", ":")).encode()
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Or a reader of the file could be shown one value while another was signed."""
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError("a field is given twice")
-    return found
 
 
 def _topic(text: str) -> str:

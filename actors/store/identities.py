@@ -24,6 +24,10 @@ def add(db: Db, new: Identity) -> None:
         )
     if same := [name for name, key in held.items() if key == new.key]:
         raise Refusal(f"that key is already here, as {same[0]}")
+    insert(db, new)
+
+
+def insert(db: Db, new: Identity) -> None:
     db.execute(
         "INSERT INTO identities (name, key, sealed) VALUES (?, ?, ?)",
         (new.name, new.key, db.seal(new.seed)),

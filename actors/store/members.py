@@ -4,6 +4,7 @@ import os
 
 from attrs import field, frozen
 
+from gossip.actors.store import identities
 from gossip.actors.store.database import Db
 from gossip.protocol.cipher import derive
 from gossip.protocol.hash import GossipHash
@@ -34,11 +35,7 @@ def identity(db: Db, name: str) -> tuple[int, Identity]:
     """The identity with this name, made if it is new."""
     if row := db.execute("SELECT id, sealed FROM identities WHERE name = ?", (name,)).fetchone():
         return row[0], Identity(name, db.open(bytes, row[1]))
-    new = Identity(name, os.urandom(32))
-    db.execute(
-        "INSERT INTO identities (name, key, sealed) VALUES (?, ?, ?)",
-        (name, new.key, db.seal(new.seed)),
-    )
+    identities.insert(db, Identity(name, os.urandom(32)))
     return identity(db, name)
 
 
@@ -59,7 +56,7 @@ def enter(
     )
     if not db.execute("SELECT 1 FROM sealing_keys WHERE member = ?", (member,)).fetchone():
         add_sealing_key(db, member, os.urandom(32), now)
-    row = next(row for row in members(db, gossip) if row.id == member)
+    [row] = _members(db, "m.id = ?", member)
     return _gossip_row(db, gossip, hash, secret), row
 
 
@@ -98,15 +95,16 @@ def running(db: Db) -> list[tuple[GossipRow, list[MemberRow]]]:
     found = []
     for id, sealed in db.execute("SELECT id, sealed FROM gossips WHERE running").fetchall():
         hash, secret = db.open(tuple[str, Secret], sealed)
-        found.append((_gossip_row(db, id, GossipHash.parse(hash), secret), members(db, id)))
+        present = _members(db, "gossip = ? AND present", id)
+        found.append((_gossip_row(db, id, GossipHash.parse(hash), secret), present))
     return found
 
 
-def members(db: Db, gossip: int) -> list[MemberRow]:
+def _members(db: Db, clause: str, value: int) -> list[MemberRow]:
     rows = db.execute(
         "SELECT m.id, name, sealed, joined FROM members m JOIN identities i ON i.id = identity"
-        " WHERE gossip = ? AND present ORDER BY m.id",
-        (gossip,),
+        f" WHERE {clause} ORDER BY m.id",
+        (value,),
     ).fetchall()
     keys = "SELECT sealed FROM sealing_keys WHERE member = ? ORDER BY rowid"
     return [

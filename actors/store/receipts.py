@@ -41,14 +41,16 @@ def authors(db: Db, gossip: int) -> list[bytes]:
     return [author for (author,) in db.execute(query, (gossip,))]
 
 
-def owed(db: Db, gossip: int, member: int, key: bytes, author: bytes) -> list[Receipt]:
+def owed(
+    db: Db, gossip: int, member: int, key: bytes, author: bytes, broadcasts: bool
+) -> list[Receipt]:
     """How far a member has got with each of an author's logs."""
     rows = db.execute(
         "SELECT id, log_id, epoch, number FROM logs WHERE gossip = ? AND author = ?"
         " AND subject = '' AND recipient IN (?, ?) ORDER BY epoch DESC LIMIT ?",
-        (gossip, author, key, b"" if cover_broadcasts(db, gossip) else key, _MAX_RECEIPTS),
+        (gossip, author, key, b"" if broadcasts else key, _MAX_RECEIPTS),
     )
-    receipts, hears = [], trust.hears(db, key, author)
+    receipts = []
     for row, log, epoch, number in rows.fetchall():
         read = db.execute(
             "SELECT epoch, number - 1 FROM unread CROSS JOIN events ON seq = event"
@@ -56,7 +58,7 @@ def owed(db: Db, gossip: int, member: int, key: bytes, author: bytes) -> list[Re
             (member, row),
         ).fetchone()
         stored = Position(epoch, number)
-        if hears:
+        if trust.hears(db, key, author):
             spans = missed.of(db, member, row)
             receipts.append(Receipt(log, stored, Position(*read or stored), spans))
         else:
