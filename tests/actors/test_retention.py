@@ -5,7 +5,9 @@ import pytest
 import trio
 from attrs import evolve
 
-from gossip.actors.news import Grown
+from gossip.actors.news import Grown, Mail
+from gossip.actors.runtime.mailbox import Request
+from gossip.actors.scopes import Resident
 from gossip.actors.store import roster
 from gossip.actors.store.expiry import Room
 from gossip.actors.topic import Ingest, Topic
@@ -17,6 +19,19 @@ from tests.support.world import Agent, Clock, chunks_of, live_through
 DAY = 86400
 
 
+class Rounds(Resident):
+    """Answers when a round of retention next ends."""
+
+    name, hears = "rounds", (Mail,)
+    waiting = None
+
+    async def handle(self, message):
+        if isinstance(message, Request):
+            self.waiting = message
+        elif self.waiting:
+            self.waiting.reply.give(None)
+
+
 async def swept(*agents, days=0):
     """Have retention run, once the clock has gone on to that day in steps that it believes."""
     for agent in agents:
@@ -24,9 +39,9 @@ async def swept(*agents, days=0):
             now, later = agent.home.clock(), Clock(days * DAY)
             await agent.home.transact(live_through, now, later() - now)
             agent.home.clock = later
-        agent.home.announce(Grown())
-        await agent.home.bell.next_ring().wait()
-    await trio.sleep(3)
+        for _ in range(2):  # a round may have begun already
+            agent.home.announce(Grown())
+            await agent.home.need(Rounds).ask(Request())
 
 
 async def rows(agent, query):
@@ -86,8 +101,9 @@ async def test_a_flood_evicts_only_the_flooder(world, skipping):
     files = [await flooder.home.blobs.put(chunks_of(bytes(400_000)), lambda _: None) for _ in "abc"]
     for blob in files:
         await flooder("send", messages=[{"files": [{"name": "a", "blob": blob.url}]}])
-    assert (await bob("blob.wait", blob=files[-1].url, seconds=60))["here"]
-    await swept(bob)
+    for blob in files[1:]:
+        assert (await bob("blob.wait", blob=blob.url, seconds=60))["here"]
+    await swept(bob, days=0.1)  # the first may have arrived only after it was dropped
     [(size,)] = await rows(bob, "SELECT sum(length(payload)) FROM batches")
     kept = [text.strip() for text in await said(bob)]
     assert size < 1 << 19 and {"oldest", "19"} <= set(kept) and "0" not in kept
