@@ -20,9 +20,7 @@ IS_NAME: Any = validators.and_(validators.min_len(NAME_SIZE), validators.max_len
 
 @frozen
 class Envelope:
-    slot: bytes = field(
-        validator=IS_NAME
-    )  # it replaces its sender's earlier envelope with the same slot
+    slot: bytes = field(validator=IS_NAME)  # it replaces what its sender put in the same slot
     lock: bytes = field(validator=IS_NAME)
     life: int = field(validator=validators.gt(0))  # seconds
     body: bytes = field(validator=validators.max_len(MAX_BODY))

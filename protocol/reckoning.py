@@ -11,6 +11,7 @@ from typing import NamedTuple
 from attrs import frozen
 
 _STEPS = 7  # a seventh of the window is believed at once: by default a day, which covers a night
+_LEAST_STRIDE = 15.0  # seconds; or a tiny window would doubt each step between two rounds
 
 
 class Doubt(NamedTuple):
@@ -32,12 +33,13 @@ class Reckoning:
     @property
     def stride(self) -> float:
         """The longest step that is believed whole."""
-        return self.window / _STEPS
+        return max(self.window / _STEPS, _LEAST_STRIDE)
 
     def after(self, reading: float) -> "Reckoning":
         step = reading - self.reading
-        # Signed, so that a clock which swings to and fro gains nothing.
-        passed = math.copysign(min(abs(step), self.stride), step) if abs(step) < self.window else 0
+        passed = step
+        if abs(step) > self.stride:  # signed, so that a clock which swings to and fro gains nothing
+            passed = math.copysign(self.stride, step) if abs(step) < self.window else 0
         doubts = [
             Doubt(lead + (step - passed), left - passed)
             for lead, left in (*self.doubts, Doubt(0, self.window))

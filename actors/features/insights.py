@@ -12,7 +12,7 @@ from gossip.actors.features.records import signer_view
 from gossip.actors.inbox import EVENT_OVERHEAD
 from gossip.actors.scopes import Feature, Home, Member
 from gossip.actors.shelf import Shelf, Shelve
-from gossip.actors.store import insights, trust
+from gossip.actors.store import clock, insights, trust
 from gossip.actors.views import OUTPUT_CAP
 from gossip.protocol import pasted
 from gossip.protocol.errors import Malformed, Refusal
@@ -148,7 +148,7 @@ async def search(call: Call, *, words: str = "", topic: str = "", limit: int = 2
 
 async def memories(call: Call, *, every: bool = False) -> Json:
     """The memory files in which something has lapsed, or every one."""
-    now = call.home.clock()
+    now = await call.home.transact(clock.sure, call.home.clock())
     paths = await call.home.transact(insights.memories, await _me(call), math.inf if every else now)
     return {"paths": paths, "now": now}
 

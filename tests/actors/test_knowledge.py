@@ -11,7 +11,7 @@ from gossip.actors.topic import SetRegister, Topic
 from gossip.protocol.errors import Refusal
 from gossip.protocol.records import Insight, Record
 from tests.support import leaks
-from tests.support.world import Agent, open_world
+from tests.support.world import Agent, live_through, open_world
 
 DAY = 86400
 
@@ -48,6 +48,7 @@ async def test_an_insight_outlasts_history_and_its_author_but_not_30_days(tmp_pa
         def clock():
             return time.time() + days * DAY
 
+        await bob.home.transact(live_through, time.time(), days * DAY)
         bob.home.clock = clock
         await trio.sleep(20)  # retention's first round
         carol = Agent(await world.home("carol", clock=clock), "carol")

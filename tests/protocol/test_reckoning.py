@@ -4,9 +4,11 @@ import pytest
 
 from gossip.protocol.reckoning import Reckoning
 
+DAY = 86400
+
 
 def after(*days):
-    return reduce(Reckoning.after, days, Reckoning(window=7, reading=0))
+    return reduce(Reckoning.after, [day * DAY for day in days], Reckoning(7 * DAY, 0))
 
 
 @pytest.mark.parametrize(
@@ -24,9 +26,13 @@ def after(*days):
     ],
 )
 def test_only_time_that_surely_passed_counts(readings, sure):
-    assert after(*readings).sure == sure
+    assert after(*readings).sure == sure * DAY
 
 
 def test_regular_absences_do_not_add_up():
     weeks = after(*(day for day in range(700) if day % 7 < 5))
-    assert weeks.reading - weeks.sure <= 4 and len(weeks.doubts) <= 2
+    assert weeks.reading - weeks.sure <= 4 * DAY and len(weeks.doubts) <= 2
+
+
+def test_a_window_shorter_than_a_round_still_passes():
+    assert Reckoning(window=0.5, reading=0).after(10).after(11).sure == 11
