@@ -6,6 +6,7 @@ So whole tables are added at the end of the text and removed by line, and tomlki
 
 import re
 import tomllib
+from contextlib import suppress
 from functools import reduce
 from operator import getitem
 from typing import Any
@@ -49,7 +50,9 @@ class Toml:
                     kept.pop()  # the blank line that came with it
             if not is_ours or not line.strip() or line.lstrip().startswith("#"):
                 kept.append(line)
-        is_whole = tomllib.loads(text := "".join(kept)) == document.unwrap()
+        is_whole = False
+        with suppress(ValueError):  # a line inside a value may have passed for a header
+            is_whole = tomllib.loads(text := "".join(kept)) == document.unwrap()
         self._load(text if is_whole else document.as_string())  # it was inline, or dotted
 
     def _load(self, text: str) -> None:

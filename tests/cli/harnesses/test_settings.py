@@ -137,3 +137,8 @@ def test_what_is_not_understood_is_refused(text):
 @pytest.mark.parametrize("text", ["\n" * 60 + '{"a": 1}', '/* x */ {"a": 1} /* y */'])
 def test_what_surrounds_the_object_does_not_hide_it(text):
     assert Jsonc(text).value == {"a": 1}
+
+
+def test_a_value_whose_lines_look_like_headers_goes_with_our_table():
+    text = 'a = 1\n[mcp_servers.gossip]\nargs = [\n["x"],\n]\n'
+    assert tomllib.loads(ours("config.toml").unplugged(text)) == {"a": 1}
