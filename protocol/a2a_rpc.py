@@ -1,13 +1,13 @@
 """A2A's operations as JSON-RPC has them: their parameters and their errors."""
 
 from enum import Enum
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from attrs import field, frozen, validators
 
 from gossip.protocol import codec
 from gossip.protocol.a2a import Message, Role, TaskState, camel, camel_case
-from gossip.protocol.document import Json, check_value
+from gossip.protocol.document import NAMES, Json, check_value
 from gossip.protocol.errors import Malformed, Refusal
 
 T = TypeVar("T")
@@ -68,6 +68,11 @@ def _history_length() -> Any:
     return field(default=None, validator=validators.optional(validators.ge(0)))
 
 
+def _document_name(_: object, __: object, name: str) -> None:
+    if name not in NAMES:
+        raise ValueError(f"a document's name is {' or '.join(NAMES)}")
+
+
 @frozen
 class Authentication:
     scheme: str
@@ -125,7 +130,7 @@ class ListQuery:
 
 @frozen
 class DocumentQuery:
-    name: Literal["state", "meta"] = "state"
+    name: str = field(default="state", validator=_document_name)
     patch: Any = None
 
 

@@ -9,7 +9,7 @@ import pytest
 import trio
 from trio.testing import lockstep_stream_pair, memory_stream_pair
 
-from gossip.cli.a2a import http, proxy, server
+from gossip.cli.a2a import http, proxy, runner, server
 from gossip.protocol.errors import Refusal
 
 HEAD = b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n"
@@ -123,3 +123,14 @@ def test_a_server_makes_room_for_its_clients_under_the_file_limit_of_macos():
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert refusal.value.args[0] > 2 * server.MAX_CLIENTS
+
+
+async def test_an_agent_of_another_major_version_is_not_taken_as_a_worker(nursery):
+    async def give_card(exchange):
+        interface = b'{"url": "http://a/", "protocolBinding": "JSONRPC", "protocolVersion": "2.0"}'
+        await exchange.reply(200, [], b'{"supportedInterfaces": [%s]}' % interface)
+
+    listener = await server.listen(0)
+    nursery.start_soon(server.serve, listener, give_card)
+    with pytest.raises(Refusal, match="no JSONRPC interface"):
+        await runner.start(server.address_of(listener), "", None)

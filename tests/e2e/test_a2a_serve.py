@@ -190,6 +190,7 @@ def request(method="GetTask", **params):
         (request(), {}, 200, -32602),
         (request(id="\ud800"), {}, 200, -32602),
         (request(id="x", historyLength=-1), {}, 200, -32602),
+        (request("GetDocument", name="other"), {}, 200, -32602),
         (request("ListTasks", pageSize=101), {}, 200, -32602),
         (request("ListTasks", pageToken="junk"), {}, 200, -32602),
         (request("SendMessage", message=message()), {}, 200, -32602),
