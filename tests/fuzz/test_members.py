@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import cbor2
 import pytest
+import trio
 from trio.testing import wait_all_tasks_blocked
 
 from gossip.actors import link
@@ -17,7 +18,7 @@ from gossip.protocol import codec
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.exchange import Carried
 from gossip.protocol.heads import Heads
-from tests.fuzz.mutation import reshaped
+from tests.fuzz.mutation import ODD, reshaped
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 300))
 READS = ["inbox", "history", "peers", "topology", "task.list", "board", "digest", "status"]
@@ -97,3 +98,25 @@ async def test_damaged_entries_and_registers_crash_nobody(world, said):
                 with suppress(Refusal):
                     await alice(op)
     assert len((await alice("history", limit=1000))["events"]) > 20
+
+
+async def test_damaged_arguments_are_answered_or_refused(world):
+    alice, _ = await world.gossip("alice", "bob")
+    content, rng, answered = {"text": "t"}, random.Random(1), set()
+    task = (await alice("task.send", peer="bob", content=content))["task"]
+    calls = [
+        ("send", {"peer": "bob", "messages": ["m"]}),
+        ("post", {"kind": "blocker", "content": content}),
+        ("history", {"limit": 5}),
+        ("inbox", {"wait": 0}),
+        ("show", {"id": task, "until": "stored", "wait": 0}),
+        ("task.send", {"peer": "bob", "content": content, "wait": 0}),
+        ("task.act", {"id": task, "verb": "cancel", "content": content, "wait": 0}),
+    ]
+    for _ in range(ROUNDS // 3):
+        op, args = rng.choice(calls)
+        if isinstance(args := reshaped(args, rng, ODD), dict):
+            with suppress(Refusal), trio.move_on_after(0.02):  # it may now ask for a long wait
+                await alice(op, **args)
+                answered.add(op)
+    assert answered and await alice("status")
