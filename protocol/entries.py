@@ -6,7 +6,6 @@ from gossip.protocol import log
 from gossip.protocol.a2a import Message, Part, Task
 from gossip.protocol.cipher import check_sealing_key
 from gossip.protocol.identity import check_name
-from gossip.protocol.log import LogId, Position
 
 MAX_ENTRY = 256 << 10  # encoded; longer text travels as a blob
 
@@ -62,12 +61,3 @@ class About:
     harness: str = field(default="", converter=_label)
     wake: str = field(default="", converter=_label)
     state: str = field(default="", converter=_label)
-
-
-@frozen
-class Receipt:
-    """How far a reader has one of the recipient's logs on disk, and how far it has read it."""
-
-    log: LogId
-    stored: Position
-    read: Position

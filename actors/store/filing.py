@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from attrs import define, field
 
-from gossip.actors.store import events, logs, trust
+from gossip.actors.store import events, logs, missed, trust
 from gossip.actors.store.database import Db
 from gossip.actors.store.logs import Arrival, Filer
 from gossip.protocol import codec
@@ -87,6 +87,8 @@ def _file_entries(
         events.notify(
             db, arrival.gossip, "gap", log.author, log.recipient, text, arrival.written, readers
         )
+    if lost or len(rows) < header.count or len(readers) < len(arrival.readers):
+        missed.add_unfiled(db, arrival, log_row, {row[3] for row in rows}, readers)
     events.add(db, arrival, log_row, rows, readers, filed.held)
     return filed
 

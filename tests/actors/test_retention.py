@@ -186,6 +186,26 @@ async def test_mail_that_went_unread_never_shows_as_read(world, skipping):
         assert (await alice("show", id=ids[1], until=until, wait=1e9))["timed_out"]
 
 
+async def test_mail_that_never_reached_the_inbox_never_shows_as_read(world, skipping):
+    alice, bob = await world.gossip("alice", "bob")
+    await bob("trust.hear", only_trusted=True)
+    ids = (await alice("send", peer="bob", messages=["turned away"]))["ids"]
+    ids += (await alice("send", messages=["unheard"]))["ids"]
+    for id in ids:
+        await alice("show", id=id, until="stored", wait=60)
+    await bob("trust.add", peer="alice")
+    await world.stop(bob.home)
+    ids += (await alice("send", peer="bob", messages=["expires on its way"]))["ids"]
+    query = "UPDATE batches SET payload = x'' WHERE rowid = (SELECT max(rowid) FROM batches"
+    await rows(alice, f"{query} WHERE log IN (SELECT id FROM logs WHERE subject = ''))")
+    for peer in ("bob", None):
+        ids += (await alice("send", peer=peer, messages=["heard"]))["ids"]
+    await Agent(await world.home("bob"), "bob").mail(3)
+    for id in ids[-2:]:
+        await alice("show", id=id, wait=60)
+    assert await statuses(alice, ids) == ["dropped"] * 3 + ["read"] * 2
+
+
 async def test_a_clock_that_leaps_and_comes_back_destroys_nothing(world, skipping):
     alice, bob = await world.gossip("alice", "bob")
     blob = await bob.home.blobs.put(chunks_of(b"data"), lambda _: None)
