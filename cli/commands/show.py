@@ -52,6 +52,6 @@ COMMANDS = [
             wait("wait this long for your message to get so far; exit 3 if it does not"),
             Arg("--until", "how far", choices=("carried", "stored", "read"), default="read"),
         ],
-        "A message is queued, then stored on the peer's disk, then read.",
+        "A message is queued, then stored on the peer's disk, then read, or else dropped.",
     )
 ]
