@@ -81,6 +81,8 @@ class Scope:
         self.child = self.supervisor.as_child()
         self.residents: dict[type[Resident[Any, Any]], Mailbox[Any]] = {}
         self._listeners: dict[type, list[Mailbox[Any]]] = {}
+        # The kinds of news that are heard below each scope, from the home down to this one.
+        self._heard_below: list[set[type]] = [*(parent._heard_below if parent else ()), set()]
         for resident in residents:
             if resident.wanted(self):
                 self.need(resident)
@@ -95,6 +97,8 @@ class Scope:
             self.residents[resident] = mailbox
             for news in resident.hears:
                 self._listeners.setdefault(news, []).append(mailbox)
+            for heard in self._heard_below[:-1]:
+                heard.update(resident.hears)
             self.supervisor.add(Child.of(partial(resident, self), mailbox))
         return self.residents[resident]
 
@@ -102,8 +106,9 @@ class Scope:
         """Nudge every actor that hears this kind of news, here and below."""
         for mailbox in self._listeners.get(type(news), ()):
             mailbox.nudge(news)
-        for scope in self._below():
-            scope.announce(news)
+        if type(news) in self._heard_below[-1]:
+            for scope in self._below():
+                scope.announce(news)
 
     async def transact(
         self, job: Callable[Concatenate[Db, P], R], *args: P.args, **kwargs: P.kwargs

@@ -33,11 +33,7 @@ async def find(call: Call, id: str) -> tuple[Member, TaskRow]:
         for member in await call.members()
         for row in await member.transact(records.find, member.row, prefix)
     ]
-    if not found or not prefix:
-        raise Refusal(f"you have no task {id[:64]!r}; see `gossip task list`")
-    if len(found) > 1:
-        raise Refusal(f"{prefix!r} is the start of several task ids; give more of it")
-    return found[0]
+    return pasted.only(found, prefix, f"you have no task {id[:64]!r}; see `gossip task list`")
 
 
 def _is_our_turn(task: Task) -> bool:
