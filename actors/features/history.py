@@ -29,7 +29,8 @@ async def history(
     total = 0
     for member in await call.members():
         found += [(member, event) for event in await _latest(member, words, until, wanted + 1)]
-        total += await member.transact(events.count_history, member.node.row, member.key, until)
+        if not words:  # counting matches would mean a full scan
+            total += await member.transact(events.count_history, member.node.row, member.key, until)
     found.sort(key=lambda pair: -pair[1].seq)
     views: list[Json] = []
     for member, event in found[:wanted]:
@@ -38,7 +39,7 @@ async def history(
         if room < 0:
             break
         views.append(view)
-    remaining = None if words else total - len(views)  # counting matches would mean a full scan
+    remaining = None if words else total - len(views)
     return {"events": views[::-1], "more": len(found) > len(views), "remaining": remaining}
 
 
