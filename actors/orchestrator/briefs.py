@@ -17,7 +17,7 @@ from gossip.protocol.plan_scheduler import Step
 _MAX_FILES = 60
 _BY_HAND = (
     "\n\nWork in a checkout of your own, at {where}. Attach your whole change, made with "
-    "`git add -A; git diff --cached --binary`, as change.patch."
+    "`git add -A; git diff --cached --binary -- . ':!change.patch'`, as change.patch."
 )
 
 Text = str | Iterable[Part]
