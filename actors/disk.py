@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -10,9 +11,9 @@ def sync(path: Path) -> None:
     """A file's contents, or a folder's names."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
+        os.fsync(descriptor)
         if sys.platform == "darwin":  # there fsync stops at the drive's cache
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-        else:
-            os.fsync(descriptor)
+            with suppress(OSError):  # network volumes can do no more
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     finally:
         os.close(descriptor)

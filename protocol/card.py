@@ -90,8 +90,13 @@ def card(name: str, url: str, claims: Json) -> Json:
         "capabilities": {"streaming": True, "extendedAgentCard": True, "extensions": extensions},
         "defaultInputModes": list(_MODES),
         "defaultOutputModes": list(_MODES),
-        "skills": [skill],
-    } | claims
+        **claims,
+        # A2A requires a description and tags of every skill.
+        "skills": [
+            {"description": each["name"], "tags": ["gossip"]} | each
+            for each in claims.get("skills", [skill])
+        ],
+    }
 
 
 def of_gossip(name: str) -> Json:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, Union, get_args, get_origin
 
 import cattrs
 import cbor2
+from cattrs.errors import CattrsError
 
 from gossip.protocol.errors import Malformed
 
@@ -88,7 +89,7 @@ def parse(kind: type[T], data: object) -> T:
         return converter.structure(data, kind)
     except KeyError as error:
         raise Malformed(f"the field {error} is missing") from None
-    except (TypeError, ValueError, AttributeError, IndexError) as error:
+    except (TypeError, ValueError, AttributeError, IndexError, CattrsError) as error:
         raise Malformed(str(error)) from None
 
 

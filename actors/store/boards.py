@@ -4,7 +4,6 @@ from attrs import frozen
 
 from gossip.actors.store import events, logs, trust
 from gossip.actors.store.database import Db
-from gossip.protocol import codec
 from gossip.protocol.board import SUBJECT, Board
 from gossip.protocol.log import Position
 
@@ -31,8 +30,7 @@ def caught_up(db: Db, gossip: int, author: bytes, board: Board) -> Board:
 
 
 def is_behind(db: Db, gossip: int, author: bytes) -> bool:
-    stored = logs.register(db, gossip, SUBJECT, author)
-    board = codec.decode(Board, stored) if stored else Board()
+    board = logs.registers(db, gossip, SUBJECT, Board).get(author, Board())
     return caught_up(db, gossip, author, board) != board
 
 

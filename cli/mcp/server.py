@@ -10,6 +10,7 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
 
 from gossip.cli import session, text
 from gossip.cli.command import Usage
@@ -47,9 +48,10 @@ async def _serve(runner: Runner, identity: str | None, gossip: str | None) -> No
     async def call(
         request: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        if not (tool := _BY_NAME.get(params.name)):
+            complaint = f"there is no such tool; choose one of: {', '.join(_BY_NAME)}"
+            raise MCPError(types.INVALID_PARAMS, complaint)
         try:
-            if not (tool := _BY_NAME.get(params.name)):
-                raise Usage(f"there is no such tool; choose one of: {', '.join(_BY_NAME)}")
             asked = invocation(tool, params.arguments or {})
             hello = request.session.client_params
             caller = session.mcp_caller(

@@ -121,15 +121,16 @@ class Relays(Lookup[Any]):
 
     def _report(self) -> Report:
         states = list(map(_state, self._lines.values()))
+        naming = "with `gossip relay move URL`"
+        if self.scope.hash.terms.is_open:  # no stranger may move it
+            naming = 'as `relays = ["URL"]` in config.toml'
         if not states:
-            advice = (
-                "run `gossip relay serve` where everyone can reach it, and `gossip relay move URL`"
-            )
+            advice = f"run `gossip relay serve` where everyone can reach it, and name it {naming}"
             return Report("no relay is configured", f"behind strict NATs, {advice}", False)
         tried = "; ".join(f"{state.url}: {state.detail}" for state in states)
         if any(state.connected for state in states):
             return Report(tried)
-        return Report(tried, "start the relay, or name another with `gossip relay move URL`", False)
+        return Report(tried, f"start the relay, or name another {naming}", False)
 
 
 def _state(line: "Line") -> State:

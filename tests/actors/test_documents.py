@@ -62,7 +62,8 @@ async def test_a_card_is_its_own_keys_to_write_and_lapses_with_its_member(world)
     hers = (await alice.member()).identity.fingerprint
     skills = [{"id": "rust", "name": "Rust"}]
     await alice("document.merge", name="meta", patch={"cards": {"me": {"skills": skills}}})
-    await sees(bob, lambda meta: meta["cards"][hers]["skills"] == skills, "meta")
+    whole = [{"id": "rust", "name": "Rust", "description": "Rust", "tags": ["gossip"]}]
+    await sees(bob, lambda meta: meta["cards"][hers]["skills"] == whole, "meta")
     assert await get(alice, "meta") == await get(bob, "meta")
     namesake = Agent(await world.home("other"), "alice")
     await namesake("join", hash=str((await alice.member()).node.hash))

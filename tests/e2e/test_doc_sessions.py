@@ -99,7 +99,7 @@ READINGS = {
     ),
     "insights": Reading(_JOIN, {"905c2c4f": "$(id)"}, "AGENTS.md"),
     "messages": Reading(shows="Please look at `parser.py`."),
-    "networking": Reading(typed={"gossip join HASH": "be bob; gossip join $(hash)"}),
+    "networking": Reading(typed={"echo HASH": "be bob; echo $(hash)"}),
     "orchestration": Reading(
         f"repository .; {_JOIN}; cp ~/json plan.json",
         {
@@ -127,7 +127,7 @@ READINGS = {
             "relay.example": "127.0.0.1",
             "gossip relay serve  ": "unserve; serve gossip relay serve",
             "gossip create": "be alice; gossip create",
-            "gossip join HASH": "be bob; gossip join $(hash)",
+            "echo HASH": "be bob; echo $(hash)",
         },
         shows="joined work as bob",
     ),

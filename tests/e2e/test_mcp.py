@@ -148,11 +148,17 @@ def test_files_stay_within_the_workspace(pair):
         ("inbox", {"wait": -1}, "wait cannot be"),
         ("inbox", {"peek": "no"}, "true or false"),
         ("inbox", {"options": "x"}, "must be an object"),
-        ("work", {}, "no such tool"),
     ],
 )
 def test_a_wrong_call_says_why(pair, tool, arguments, complaint):
     assert complaint in pair[2].refused(tool, **arguments)
+
+
+def test_an_unknown_tool_is_a_protocol_error(pair):
+    _, _, tools = pair
+    tools.begin("work")
+    error = tools.running.json()["error"]
+    assert error["code"] == -32602 and "inbox" in error["message"]
 
 
 def test_an_action_may_have_or_lack_its_first_word():

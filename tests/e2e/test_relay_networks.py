@@ -160,14 +160,14 @@ def test_the_ssh_recipe_works_as_written(network, agents):
     people = {place: agents(place.lower(), prefix=host.prefix) for place, host in machines.items()}
     hash = ""
     for line, place in steps:
-        program, *words = shlex.split(line.replace("HASH", hash))
+        program, *words = shlex.split(line.removeprefix("echo HASH | "))
         if program == "ssh":
             machines[place].start("ssh", "-F", folder / "config", *words)
             until(lambda place=place: ":7447" in machines[place].run("ss", "-ltn"))
         elif words[0] == "relay":
             people[place].start(*words).line()
         else:
-            hash = people[place].json(*words)["hash"]
+            hash = people[place].json(*words, stdin=hash)["hash"]
     assert reach(people["VM"]) == ["relay"]
     people["laptop"].run("msg", "vm", "over ssh")
     assert people["VM"].mail()[0]["text"] == "over ssh"

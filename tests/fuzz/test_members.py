@@ -107,6 +107,7 @@ async def test_damaged_arguments_are_answered_or_refused(world):
     calls = [
         ("send", {"peer": "bob", "messages": ["m"]}),
         ("post", {"kind": "blocker", "content": content}),
+        ("document.merge", {"name": "state", "patch": {"a": 1}}),
         ("history", {"limit": 5}),
         ("inbox", {"wait": 0}),
         ("show", {"id": task, "until": "stored", "wait": 0}),
