@@ -44,6 +44,12 @@ def allow_open_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard)), hard))
 
 
+def start_collecting() -> None:
+    gc.freeze()  # modules live for ever, and collections need not walk them
+    gc.set_threshold(_YOUNG_OBJECTS, 1, 1)  # dead connections are cycles, and may be old
+    gc.enable()
+
+
 def serve(path: Path, ready: Callable[[], None], key: bytes = b"") -> None:
     """Be this home's supervisor until told to stop. Returns at once if another one is."""
     os.umask(0o077)
@@ -80,9 +86,7 @@ async def _supervise(path: Path, ready: Callable[[], None], key: bytes) -> None:
     home = Home(path, all_features(), key=key)
 
     def started() -> None:
-        gc.freeze()  # modules live for ever, and collections need not walk them
-        gc.set_threshold(_YOUNG_OBJECTS, 1, 1)  # dead connections are cycles, and may be old
-        gc.enable()
+        start_collecting()
         nursery.start_soon(watch_home, home)
         ready()
 

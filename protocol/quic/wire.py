@@ -1,8 +1,14 @@
 """Variable-length integers (RFC 9000 §16) and transport errors (§20)."""
 
 from enum import IntEnum
+from struct import Struct
 
 VARINT_MAX = 2**62 - 1
+_LONGER = {  # by a varint's first two bits
+    1: (Struct("!H").unpack_from, 2, 2**14 - 1),
+    2: (Struct("!I").unpack_from, 4, 2**30 - 1),
+    3: (Struct("!Q").unpack_from, 8, VARINT_MAX),
+}
 
 
 class Code(IntEnum):
@@ -41,11 +47,10 @@ def read_varint(data: bytes, at: int) -> tuple[int, int]:
     first = data[at]
     if first < 0x40:
         return first, at + 1
-    size = 1 << (first >> 6)
-    end = at + size
-    if end > len(data):
+    unpack, size, mask = _LONGER[first >> 6]
+    if at + size > len(data):
         raise IndexError
-    return int.from_bytes(data[at:end]) & ((1 << (8 * size - 2)) - 1), end
+    return unpack(data, at)[0] & mask, at + size
 
 
 def read_bytes(data: bytes, at: int, size: int) -> tuple[bytes, int]:

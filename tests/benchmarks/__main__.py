@@ -59,7 +59,7 @@ def _rates(nodes, ours, theirs):
     )
 
 
-def _streams(name, mtu, **mib):
+def _streams(name, mtu, mib):
     stacks = {s: partial(stream.rate, stack=s, mtu=mtu, mib=size) for s, size in mib.items()}
     return f"One QUIC stream, {name}, MiB/s", stacks.pop("gossip"), stacks
 
@@ -69,6 +69,8 @@ def _beside_python(name, ours):
         f"{name}, whole process, ms", ours, {"bare Python": footprint.bare_interpreter}, "<=3"
     )
 
+
+_SMALL_PACKETS = {"gossip": 256, "qh3 down": 256, "qh3 up": 64, "aioquic down": 32}  # MiB
 
 ROWS = [
     Row(*_rates(2, 100_000, 12_000), ">=3"),
@@ -82,8 +84,9 @@ ROWS = [
         },
         "<=2",
     ),
-    Row(*_streams("1,500-byte MTU", 1500, gossip=256, qh3=128, aioquic=32), ">=2"),
-    Row(*_streams("loopback's MTU", stream.LOOPBACK_MTU, gossip=1024, iroh=512), ">=2"),
+    Row(*_streams("1,500-byte MTU", 1500, _SMALL_PACKETS), ">=2"),
+    Row(*_streams("against a patched qh3", 1500, {"gossip": 256, "qh3 patched": 256}), ">=2"),
+    Row(*_streams("loopback's MTU", stream.LOOPBACK_MTU, {"gossip": 1024, "iroh": 512}), ">=2"),
     Row(
         "Tasks answered/s, 8 in flight",
         partial(exchanges.gossip_tasks, count=3200),

@@ -16,6 +16,8 @@ from tests.support.processes import Agent, Agents
 PEERS = Path(os.environ.get("GOSSIP_PEERS", ".peers")).absolute()
 SIZE = 256
 BODY = "x" * SIZE
+# The peers run faster when glibc does not map and unmap each large buffer.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 
 
 class Installed(Agent):
@@ -52,7 +54,8 @@ class Rig(Agents, ExitStack):
     def peer(self, group, script, *args):
         python = PEERS / group / "bin" / "python" if group else sys.executable
         path = Path(__file__).parent / "peers" / f"{script}.py"
-        return Talker(self.spawn([python, path, *args], bufsize=-1, stderr=subprocess.DEVNULL))
+        env = self.env | (_KEEP_MEMORY if group else {})
+        return Talker(self.spawn([python, path, *args], env, bufsize=-1, stderr=subprocess.DEVNULL))
 
     def client(self, agent):
         return self.enter_context(closing(agent.client()))

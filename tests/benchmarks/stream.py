@@ -18,7 +18,7 @@ def rate(rig, stack, mtu, mib):
     program = {
         "gossip": (None, "gossip_stream", rig.folder),
         "iroh": ("quic", "iroh_stream"),
-    }.get(stack, ("quic", "python_stream", stack, rig.folder))
+    }.get(stack, ("quic", "python_stream", *stack.split(), rig.folder))
     _set_mtu(mtu)
     rig.callback(_set_mtu, LOOPBACK_MTU)
     address = rig.peer(*program, "serve").hear()["address"]

@@ -10,6 +10,7 @@ from node import say
 from gossip.actors.config import Settings
 from gossip.actors.quic.core import Addresses, Core, Dial, Listen
 from gossip.actors.scopes import Feature, Home
+from gossip.cli.root import start_collecting
 from gossip.protocol.quic.endpoint import Realm
 from gossip.protocol.quic.tls import Credentials
 from gossip.protocol.secret import NodeCertificate, Secret
@@ -42,4 +43,5 @@ async def main(folder, role, address=None, mib=0):
         nursery.cancel_scope.cancel()
 
 
+start_collecting()  # as a supervisor does
 trio.run(main, *sys.argv[1:])
