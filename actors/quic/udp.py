@@ -22,7 +22,7 @@ _DONT_FRAGMENT = {
 _BUFFER = 4 << 20
 _MAX_PAYLOAD = 65_500
 _MAX_SEGMENTS = 64  # the kernel's limit
-_MAX_READS = 32  # in one batch, so that acknowledgements and other actors get their turn
+_MAX_READS = 16  # in one batch, so that acknowledgements and other actors get their turn
 
 
 class Port(Protocol):

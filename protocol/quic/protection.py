@@ -3,6 +3,7 @@
 import hmac
 import struct
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import count
 
 from attrs import frozen
@@ -71,6 +72,12 @@ def _masker(suite: Suite, secret: bytes) -> Callable[[list[bytes]], bytes]:
     )
 
 
+@lru_cache(16)
+def _header(number_at: int) -> struct.Struct:
+    """The flags, all that lies between, and the four bytes that may be the packet number."""
+    return struct.Struct(f"!B{number_at - 1}sI")
+
+
 class Sealer:
     """Protects the packets we send at one level."""
 
@@ -89,7 +96,7 @@ class Sealer:
         ]
         flags, hidden = header[0], 0x0F if header[0] & 0x80 else 0x1F
         masks = _MASK.iter_unpack(self._mask([body[:16] for body in sealed]))
-        pack = struct.Struct(f"!B{len(middle)}sI").pack
+        pack = _header(len(header)).pack
         return [
             pack(flags ^ over_flags & hidden, middle, number & 0xFFFF_FFFF ^ over_number) + body
             for number, (over_flags, over_number), body in zip(count(first), masks, sealed)
@@ -118,15 +125,16 @@ class Opener:
         opened = []
         for packet, (over_flags, over_number) in zip(packets, _MASK.iter_unpack(masks)):  # noqa: B905
             data, at = packet.data, packet.number_at
-            short = data[0] < 0x80
-            flags = data[0] ^ over_flags & (0x1F if short else 0x0F)
+            first, middle, hidden = (layout := _header(at)).unpack_from(data)
+            short = first < 0x80
+            flags = first ^ over_flags & (0x1F if short else 0x0F)
             size = (flags & 3) + 1
-            low = (int.from_bytes(data[at : at + 4]) ^ over_number) >> 32 - 8 * size
+            low = (bare := hidden ^ over_number) >> 32 - 8 * size
             number = low if low == expected else expand_number(low, 8 * size, expected)
             key = self._key
             if short and (flags >> 2 ^ self.generation) & 1:
                 key = self._previous if number < self._first_number else self._next
-            header = flags.to_bytes() + data[1:at] + low.to_bytes(size)
+            header = layout.pack(flags, middle, bare)[: at + size]
             payload = key.open(number, header, data[at + size :])
             if payload is None:
                 continue

@@ -62,4 +62,6 @@ def read_bytes(data: bytes, at: int, size: int) -> tuple[bytes, int]:
 
 def read_sized(data: bytes, at: int) -> tuple[bytes, int]:
     size, at = read_varint(data, at)
-    return read_bytes(data, at, size)
+    if (end := at + size) > len(data):
+        raise IndexError
+    return data[at:end], end

@@ -70,7 +70,7 @@ def _beside_python(name, ours):
     )
 
 
-_SMALL_PACKETS = {"gossip": 256, "qh3 down": 256, "qh3 up": 64, "aioquic down": 32}  # MiB
+_SMALL_PACKETS = {"gossip": 256, "qh3 down": 64, "qh3 up": 64, "aioquic down": 32}  # MiB
 
 ROWS = [
     Row(*_rates(2, 100_000, 12_000), ">=3"),
@@ -85,7 +85,7 @@ ROWS = [
         "<=2",
     ),
     Row(*_streams("1,500-byte MTU", 1500, _SMALL_PACKETS), ">=2"),
-    Row(*_streams("against a patched qh3", 1500, {"gossip": 256, "qh3 patched": 256}), ">=2"),
+    Row(*_streams("against a patched qh3", 1500, {"gossip": 256, "qh3 patched": 128}), ">=2"),
     Row(*_streams("loopback's MTU", stream.LOOPBACK_MTU, {"gossip": 1024, "iroh": 512}), ">=2"),
     Row(
         "Tasks answered/s, 8 in flight",
