@@ -72,10 +72,12 @@ class Client:
 
     def insist(self, op: str, /, **args: object) -> Any:
         """A call that is safe to repeat, and so survives the supervisor's death."""
-        try:
-            return self.call(op, **args)
-        except Lost:
-            return self.call(op, **args)
+        for _ in range(2):  # one that is dying may take another connection, and drop that too
+            try:
+                return self.call(op, **args)
+            except Lost:
+                continue
+        return self.call(op, **args)
 
     def upload(self, op: str, chunks: Iterable[bytes], /, **args: object) -> Any:
         self._request(op, args, upload=True)
