@@ -32,6 +32,7 @@ T = TypeVar("T", covariant=True)
 MAX_MESSAGE = 4 << 20
 _MAX_UNSENT = 32 << 20  # a neighbour this far behind is not reading
 _GREETING_TIME = 10.0
+_LINGER = 5.0
 
 
 @frozen
@@ -65,6 +66,14 @@ class Link:
 
     def close(self, reason: str) -> None:
         self.connection.close(reason)
+
+    async def close_when_idle(self, reason: str) -> None:
+        """Once only the first stream is left, and the other end has had time to open another."""
+        while self.connection.ended is None:
+            await trio.sleep(_LINGER)
+            if self.connection.state.streams.count <= 1:
+                break
+        self.close(reason)
 
 
 @frozen

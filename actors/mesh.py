@@ -226,20 +226,34 @@ class Mesh(Resident[Node, Any]):
 
     def _adopt(self, link: Link) -> None:
         node, old = self.scope, self._links.get(link.node)
-        if link.node == node.id or (old and _outranks(old, link)):
+        if link.node == node.id:
             link.close("duplicate")
             return
+        actor = Child.of(partial(LinkActor, node, link), link.mailbox, Restart.TEMPORARY)
+        # A gossip resumes everything on the link that wins, but a bridge's streams cannot move.
+        drains = node.row < 0 and old is not None and old.incarnation == link.incarnation
+        if old and _outranks(old, link):
+            if drains:
+                node.links.add(actor)
+            self._retire(link, drains)
+            return
         if old:
-            old.close("duplicate")
+            self._retire(old, drains)
         self._links[link.node] = link
         address, dialled = link.connection.address, link.connection.state.is_client
         self._overlay.handle_up(link.node, address, dialled, trio.current_time())
         node.announce(LinkUp(link))
-        node.links.add(Child.of(partial(LinkActor, node, link), link.mailbox, Restart.TEMPORARY))
+        node.links.add(actor)
         for waiting in [item for item in self._reaching if item[1].node == link.node]:
             self._reaching.remove(waiting)
             waiting[1].reply.give(link)
         node.bell.ring()
+
+    def _retire(self, link: Link, drains: bool) -> None:
+        if drains:
+            self.nursery.start_soon(link.close_when_idle, "duplicate")
+        else:
+            link.close("duplicate")
 
 
 def _outranks(old: Link, new: Link) -> bool:

@@ -138,6 +138,10 @@ class Streams:
             self._retire(stream)
 
     @property
+    def count(self) -> int:
+        return len(self._streams)
+
+    @property
     def pending(self) -> bool:
         return bool(self._sendable)
 
