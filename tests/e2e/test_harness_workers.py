@@ -95,7 +95,9 @@ def test_sandboxed_codex_orchestrates_through_mcp(shop):
     def script(request):
         if is_worker(request):
             return do_the_brief(request)
-        if request.turns[-1][0] == "tool":
+        if "gossip" not in str(request.tools):
+            return shell("sleep 1; echo starting")  # the MCP server is not up yet
+        if request.turns[-1][0] == "tool" and "starting" not in request.result:
             results.append(request.result)
         match len(results):
             case 0:

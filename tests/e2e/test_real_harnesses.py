@@ -60,8 +60,9 @@ def started(rig, harness):
     """A session at its first prompt. Claude Code's flag is the user's yes to joining."""
     args = ["--allowedTools", "Bash(gossip join)"] if harness == "claude" else []
     terminal = rig.terminal(harness, *args)
-    if harness == "codex" and terminal.shows("Trust all", READY["codex"]) == "Trust all":
-        terminal.press("2", "Enter")
+    if harness == "codex":
+        terminal.shows("Trust all")
+        terminal.insist(["2", "Enter"], lambda screen: "Trust all" not in screen)
     terminal.shows(READY[harness])
     return terminal
 

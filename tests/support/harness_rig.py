@@ -36,6 +36,7 @@ socket.send_fds(parent, [b"up"], [listener.fileno()])
 parent.recv(1)
 """
 _KEY = "dummy-key"
+_KEY_PATIENCE = 3
 
 
 class Terminal:
@@ -69,10 +70,27 @@ class Terminal:
     def press(self, *keys):
         self._tmux("send-keys", "-t", self._name, *keys)
 
+    def insist(self, keys, took):
+        """A harness drops keys that come just as it has drawn, so press them until they work."""
+        again = 0
+
+        def look(screen):
+            nonlocal again
+            if not (done := took(screen)) and time.monotonic() > again:
+                self.press(*keys)
+                again = time.monotonic() + _KEY_PATIENCE
+            return done
+
+        self._until(look)
+
     def type(self, line):
         self._tmux("set-buffer", line, ";", "paste-buffer", "-p", "-t", self._name)
         self.shows(line)
-        self.press("Enter")
+        model, asked = self._rig.model, len(self._rig.model.requests)
+        if line.startswith("/"):
+            self.press("Enter")
+        else:
+            self.insist(["Enter"], lambda _: any(line in r.said for r in model.requests[asked:]))
 
     def close(self):
         self._tmux("kill-session", "-t", self._name)
