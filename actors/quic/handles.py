@@ -36,7 +36,6 @@ class Connection:
         self._changed = trio.lowlevel.ParkingLot()
         self.certificate = b""
         self.ended: str | None = None  # why
-        self.datagrams: deque[bytes] = deque(maxlen=256)
 
     @property
     def address(self) -> Address:
@@ -62,13 +61,6 @@ class Connection:
         await self._until(lambda: self._incoming)
         return self._incoming.popleft()
 
-    def send_datagram(self, data: bytes) -> None:
-        self.act(lambda state: state.send_datagram(data))
-
-    async def receive_datagram(self) -> bytes:
-        await self._until(lambda: self.datagrams)
-        return self.datagrams.popleft()
-
     def close(self, reason: str) -> None:
         self.act(lambda state: state.close(reason, trio.current_time()))
 
@@ -84,8 +76,6 @@ class Connection:
                     return
             case events.Established(certificate):
                 self.certificate = certificate
-            case events.DatagramReceived(data):
-                self.datagrams.append(data)
             case events.Closed(reason):
                 self.ended = reason
                 for stream in self._streams.values():
