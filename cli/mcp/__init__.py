@@ -1,1 +1,1 @@
-"""The MCP server: the commands, as tools. Only `server` and `wire` import the `mcp` package."""
+"""The MCP server: the commands, as tools. Only `server` imports the `mcp` package."""
