@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from gossip.cli.command import Command, Json
 
 DONE, FAILED, WRONG_USAGE, WAITING = range(4)  # exit statuses
+MAX_PASTE = 64 << 10  # of a hash, an invite or a ticket
 _MAX_SMALL = 8 << 20
 
 

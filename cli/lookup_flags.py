@@ -40,6 +40,8 @@ ADVERTISE: tuple[Arg, ...] = (
         metavar="DIR",
     ),
 )
+PEER = Arg("--peer", "also dial a member here", action="append", metavar="HOST:PORT")
+IN_DIRECTORY = Arg("--directory", "which directory", default=DIRECTORY, metavar="DIR")
 
 
 def terms(context: Context, args: Namespace) -> Json:
@@ -63,6 +65,12 @@ def terms(context: Context, args: Namespace) -> Json:
 
         chosen["directory"] = check_name(directory.strip() or DIRECTORY)
     return chosen
+
+
+def directory_terms(context: Context, args: Namespace) -> Json:
+    """The terms of the directory that `IN_DIRECTORY` names."""
+    directory = args.directory.strip()
+    return {"name": directory, "directory": directory, **terms(context, args)}
 
 
 def _config_path(context: Context) -> str:
@@ -95,10 +103,13 @@ def explain(reports: list[Json]) -> str:
     )
 
 
-def explain_alone(context: Context, joined: Json) -> str:
-    """What to do next, when a join has found nobody."""
+def with_advice(context: Context, joined: Json) -> Json:
+    """A join's answer, with a note of what to do next if it has found nobody."""
+    if joined["peers"]:
+        return joined
     gossips = context.call("lookups", hash=joined["hash"])["gossips"]
-    return text.lines(
+    advice = text.lines(
         "nobody else is here yet; the supervisor keeps looking",
         *(explain(gossip["lookups"]) for gossip in gossips),
     )
+    return joined | {"notes": [*joined.get("notes", ()), advice]}

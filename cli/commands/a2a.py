@@ -5,7 +5,7 @@ import os
 
 from gossip.cli import command, lookup_flags, password, text
 from gossip.cli.command import MEET, WORK, Arg, Command, Usage, flag, wait
-from gossip.cli.context import listed
+from gossip.cli.context import MAX_PASTE, listed
 from gossip.cli.documents import json_argument
 from gossip.protocol.errors import Refusal
 
@@ -114,7 +114,7 @@ def _connect(context: Context, args: Namespace) -> None:
     if args.no_token and args.token_file:
         raise Usage("give --token-file or --no-token, not both")
     given = {
-        "ticket": context.document(context.source(args), "ticket", 64 << 10),
+        "ticket": context.document(context.source(args), "ticket", MAX_PASTE),
         "password": password.given(context, args),
         "peers": args.peer or [],
         "wait": args.wait,
@@ -131,8 +131,7 @@ def _connect(context: Context, args: Namespace) -> None:
 
 
 def _discover(context: Context, args: Namespace) -> Json:
-    directory = args.directory.strip()
-    terms = {"name": directory, "directory": directory, **lookup_flags.terms(context, args)}
+    terms = lookup_flags.directory_terms(context, args)
     found = context.call("discover", terms=terms, kind="bridge", wait=args.wait)["listings"]
     return {"bridges": [{key: one[key] for key in ("name", "password", "ticket")} for one in found]}
 
@@ -220,7 +219,7 @@ COMMANDS = [
         _discover,
         _render_discover,
         [
-            Arg("--directory", "which directory", default=lookup_flags.DIRECTORY, metavar="DIR"),
+            lookup_flags.IN_DIRECTORY,
             wait("look for up to this long"),
             *lookup_flags.ARGS,
         ],

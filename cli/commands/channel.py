@@ -43,7 +43,7 @@ COMMANDS = [
         [
             Arg("name", "the channel's name", metavar="NAME"),
             Arg("--secret-file", "the secret is in this file, or - for stdin", metavar="F"),
-            Arg("--peer", "also dial a member here", action="append", metavar="HOST:PORT"),
+            lookup_flags.PEER,
             *lookup_flags.ARGS,
         ],
         "It does not matter who comes first. Members need only one lookup in common.",

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from gossip.cli import command, lookup_flags, standing, text
 from gossip.cli.command import TRUST, Arg, Command, Usage, duration, flag, wait
+from gossip.cli.context import MAX_PASTE
 from gossip.cli.standing import NAME, PEER, left, who
 
 TYPE_CHECKING = False
@@ -11,7 +12,6 @@ if TYPE_CHECKING:
     from gossip.cli.command import Json
     from gossip.cli.context import Context
 
-_MAX_PASTE = 64 << 10
 _CONTACT = Arg("peer", "a contact's name or fingerprint", metavar="CONTACT")
 _ONLY_HERE = "this works on this machine only; to reach another, add --public or --relay=URL"
 
@@ -30,7 +30,7 @@ def _invite(context: Context, args: Namespace) -> Json:
 
 
 def _accept(context: Context, args: Namespace) -> Json:
-    invite = context.document(context.source(args), "invite", _MAX_PASTE)
+    invite = context.document(context.source(args), "invite", MAX_PASTE)
     return context.call("contact.accept", invite=invite, name=args.name, wait=args.wait)
 
 

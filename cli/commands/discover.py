@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from gossip.cli import command, lookup_flags, text
-from gossip.cli.command import MEET, Arg, Command
+from gossip.cli.command import MEET, Command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,14 +14,13 @@ _SHOWN, _LONGEST_HASH_SHOWN = 40, 500
 
 
 def _discover(context: Context, args: Namespace) -> Json:
-    directory = args.directory.strip()
-    terms = {"name": directory, "directory": directory, **lookup_flags.terms(context, args)}
+    terms = lookup_flags.directory_terms(context, args)
     found = context.call("discover", terms=terms, wait=args.wait)
     gossips = [
         {"hash": listing["ticket"], **{key: listing[key] for key in ("name", "peers", "password")}}
         for listing in found["listings"]
     ]
-    return {"directory": directory, "gossips": gossips, "lookups": found["lookups"]}
+    return {"directory": terms["directory"], "gossips": gossips, "lookups": found["lookups"]}
 
 
 def _render(found: Json) -> str:
@@ -50,7 +49,7 @@ COMMANDS = [
         _discover,
         _render,
         [
-            Arg("--directory", "which directory", default=lookup_flags.DIRECTORY, metavar="DIR"),
+            lookup_flags.IN_DIRECTORY,
             command.wait("look for up to this long"),
             *lookup_flags.ARGS,
         ],

@@ -1,7 +1,8 @@
 from __future__ import annotations
 
 from gossip.cli import command, joining, lookup_flags, password
-from gossip.cli.command import MEET, Arg, Command, Usage
+from gossip.cli.command import MEET, Command, Usage
+from gossip.cli.context import MAX_PASTE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -9,8 +10,6 @@ if TYPE_CHECKING:
 
     from gossip.cli.command import Json
     from gossip.cli.context import Context
-
-_MAX_PASTE = 64 << 10
 
 
 def _join(context: Context, args: Namespace) -> Json:
@@ -20,13 +19,11 @@ def _join(context: Context, args: Namespace) -> Json:
         from gossip.cli.project import project_folder
 
         return context.call("join.project", folder=project_folder(context))
-    hash = context.document(context.source(args), "hash", _MAX_PASTE)
+    hash = context.document(context.source(args), "hash", MAX_PASTE)
     joined = context.call(
         "join", hash=hash, password=password.given(context, args), peers=args.peer or []
     )
-    if not joined["peers"]:
-        joined["notes"] = [*joined.get("notes", ()), lookup_flags.explain_alone(context, joined)]
-    return joined
+    return lookup_flags.with_advice(context, joined)
 
 
 COMMANDS = [
@@ -39,7 +36,7 @@ COMMANDS = [
         [
             *command.text("the hash or invite", "HASH"),
             *password.ARGS,
-            Arg("--peer", "also dial a member here", action="append", metavar="HOST:PORT"),
+            lookup_flags.PEER,
         ],
         "With no hash, it joins this repository's own gossip, which is made on first use.",
     )

@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from gossip.cli.context import Context
 
 _LISTEN = "127.0.0.1:7447"
-_EVERYWHERE = ("0.0.0.0", "::")
 
 
 def _serve(context: Context, args: Namespace) -> None:
     from pathlib import Path
 
+    from gossip.actors.quic.sockets import EVERYWHERE
     from gossip.cli import relay_host
     from gossip.lookups.relay.server import Limits
     from gossip.protocol.addresses import parse_address, show_address
@@ -36,7 +36,7 @@ def _serve(context: Context, args: Namespace) -> None:
 
     def ready(bound: tuple[str, int]) -> None:
         context.emit({"url": f"{'wss' if tls else 'ws'}://{show_address((name, bound[1]))}"})
-        if name in _EVERYWHERE:
+        if name in EVERYWHERE:
             print(f"gossip: in --relay=URL, put this machine's name for {name}", file=sys.stderr)
 
     os.umask(0o077)

@@ -16,9 +16,7 @@ _MAX_TOPIC = 4096
 def _topic(context: Context, args: Namespace) -> Json:
     string = context.document(context.source(args), "topic", _MAX_TOPIC)
     joined = context.call("topic", string=string)
-    if not joined["peers"]:
-        joined["notes"] = [*joined.get("notes", ()), lookup_flags.explain_alone(context, joined)]
-    return joined
+    return lookup_flags.with_advice(context, joined)
 
 
 COMMANDS = [
