@@ -109,14 +109,14 @@ def _mark_unread(db: Db, newest: int, readers: list[int], held: Collection[str])
     )
 
 
-def _first_held(db: Db, member: int) -> int:
+def first_held(db: Db, member: int) -> int:
     query = "SELECT min(event) FROM unread INDEXED BY unread_held WHERE member = ? AND held"
     return db.execute(query, (member,)).fetchone()[0] or LAST
 
 
 def unread(db: Db, member: int, task: str | None = None) -> Iterator[Event]:
     """Oldest first."""
-    clause, values = "member = ? AND event < ?", (member, _first_held(db, member))
+    clause, values = "member = ? AND event < ?", (member, first_held(db, member))
     if task:
         clause += " AND e.task = ? AND e.task != '' ORDER BY seq"
         return select(db, clause, (*values, task), _UNREAD_OF_TASK)
@@ -125,7 +125,7 @@ def unread(db: Db, member: int, task: str | None = None) -> Iterator[Event]:
 
 def count_unread(db: Db, member: int) -> int:
     query = "SELECT count(*) FROM unread WHERE member = ? AND event < ?"
-    count: int = db.execute(query, (member, _first_held(db, member))).fetchone()[0]
+    count: int = db.execute(query, (member, first_held(db, member))).fetchone()[0]
     return count
 
 

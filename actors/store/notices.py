@@ -75,8 +75,7 @@ def _tallies(db: Db, member: int) -> Iterator[_Tally]:
 
 def _blocks(db: Db, member: int) -> Iterator[tuple[int, int, int]]:
     """Where each starts, its last unread event, and how many of its events are unread."""
-    held = "SELECT min(event) FROM unread INDEXED BY unread_held WHERE member = ? AND held"
-    first = db.execute(held, (member,)).fetchone()[0] or events.LAST
+    first = events.first_held(db, member)
     before = "SELECT max(event) FROM unread WHERE member = ? AND event < ?"
     within = f"SELECT count(*) FROM unread {_WITHIN}"
     while last := db.execute(before, (member, first)).fetchone()[0]:

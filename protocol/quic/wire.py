@@ -62,6 +62,4 @@ def read_bytes(data: bytes, at: int, size: int) -> tuple[bytes, int]:
 
 def read_sized(data: bytes, at: int) -> tuple[bytes, int]:
     size, at = read_varint(data, at)
-    if (end := at + size) > len(data):
-        raise IndexError
-    return data[at:end], end
+    return read_bytes(data, at, size)
