@@ -1,10 +1,14 @@
 """Boards as one member sees them."""
 
+from contextlib import suppress
+
 from attrs import frozen
 
 from gossip.actors.store import events, logs, trust
 from gossip.actors.store.database import Db
+from gossip.protocol import codec
 from gossip.protocol.board import SUBJECT, Board
+from gossip.protocol.errors import Malformed
 from gossip.protocol.log import Position
 
 _MAX_UNFOLDED = 200  # an honest author's register is at most one post behind its log
@@ -30,7 +34,10 @@ def caught_up(db: Db, gossip: int, author: bytes, board: Board) -> Board:
 
 
 def is_behind(db: Db, gossip: int, author: bytes) -> bool:
-    board = logs.registers(db, gossip, SUBJECT, Board).get(author, Board())
+    board = Board()
+    with suppress(Malformed):
+        if stored := logs.register(db, gossip, SUBJECT, author):
+            board = codec.decode(Board, stored)
     return caught_up(db, gossip, author, board) != board
 
 
