@@ -10,6 +10,7 @@ import trio
 
 from gossip.actors.runtime.supervisor import GaveUp
 from gossip.cli import root
+from gossip.cli.open_files import allow_open_files
 from gossip.lookups.relay.server import Limits, open_relay
 from gossip.protocol.addresses import show_address
 from gossip.protocol.errors import Refusal
@@ -23,7 +24,7 @@ def host(
     tls: ssl.SSLContext | None,
     ready: Callable[[Address], None],
 ) -> None:
-    root.allow_open_files()
+    allow_open_files()
     try:
         trio.run(_host, address, folder, limits, tls, ready)
     except* (GaveUp, Refusal, OSError) as group:

@@ -7,7 +7,6 @@ import logging
 import logging.handlers
 import os
 import pkgutil
-import resource
 import signal
 import sqlite3
 from collections.abc import Callable
@@ -21,11 +20,11 @@ from gossip.actors import features
 from gossip.actors.control import Control
 from gossip.actors.runtime.supervisor import GaveUp
 from gossip.actors.scopes import Feature, Home
+from gossip.cli.open_files import allow_open_files
 from gossip.protocol.control import LOCK, LOG, SOCKET
 from gossip.protocol.errors import Malformed, Refusal
 
 _YOUNG_OBJECTS = 10_000  # a batch makes thousands that die by themselves, without a collection
-_OPEN_FILES = 8192  # macOS starts a process with 256, and each client takes one
 _HOME_CHECK = 10.0  # seconds; the standard library cannot wait for a file to be deleted
 
 
@@ -36,12 +35,6 @@ def all_features() -> list[Feature]:
         for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
     ]
     return [module.FEATURE for module in modules if hasattr(module, "FEATURE")]
-
-
-def allow_open_files() -> None:
-    with suppress(ValueError, OSError):
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard)), hard))
 
 
 def start_collecting() -> None:

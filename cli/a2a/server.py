@@ -12,8 +12,8 @@ from http import HTTPStatus
 import h11
 import trio
 
-from gossip.cli import root
 from gossip.cli.a2a.http import MAX_BODY, STALL, Broken, Headers, TooLarge, Wire, header
+from gossip.cli.open_files import allow_open_files
 from gossip.cli.work import line
 from gossip.protocol.a2a_rpc import Code, RpcError
 from gossip.protocol.errors import Refusal
@@ -143,7 +143,7 @@ def run(main: Callable[[], Awaitable[None]]) -> None:
                 await anext(signals)
                 nursery.cancel_scope.cancel()
 
-    root.allow_open_files()  # each client takes two
+    allow_open_files()  # each client takes two
     line.run(until_signal)
 
 
