@@ -115,7 +115,7 @@ class Blobs(Resident[Node, Any]):
             try:
                 if self._folder.has(blob.hash) or await self._download(blob, link):
                     break
-            except (Disconnected, trio.TooSlowError):
+            except Disconnected, trio.TooSlowError:
                 continue
             except Refusal as refusal:
                 logger.warning("%s", refusal)

@@ -21,6 +21,7 @@ from gossip.protocol import tasks
 from gossip.protocol.a2a import text_of
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.tasks import MOVES, Leg
+lazy from gossip.actors.redaction import redact
 
 logger = logging.getLogger(__name__)
 
@@ -136,8 +137,6 @@ def _said(event: Event) -> str:
 
 
 def _redacted(turns: list[tuple[str, Turn]]) -> list[tuple[str, Turn]]:
-    from gossip.actors.redaction import redact
-
     def clean(text: str) -> str:
         # Half of a secret may no longer look like one, so cut between words, or afterwards.
         if len(text) > 2 * MAX_TURN:

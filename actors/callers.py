@@ -35,7 +35,7 @@ async def identity_name(home: Home, caller: Caller, joining: bool = False) -> st
     return session.name
 
 
-async def on_joined(home: Home, caller: Caller, name: str) -> dict[str, object]:
+async def on_joined(home: Home, caller: Caller, name: str) -> dict[str, list[str]]:
     """Runs once the caller is in a gossip. Returns what to add to the answer."""
     home.announce(Stirred(name))
     if not (caller.origin and caller.origin.sessions):

@@ -21,8 +21,8 @@ from gossip.protocol import codec
 from gossip.protocol.errors import Malformed
 from gossip.protocol.framing import frame
 
-Json = dict[str, Any]
-Operation = Callable[..., Awaitable[Any]]
+type Json = dict[str, Any]
+type Operation = Callable[..., Awaitable[Any]]
 _dump = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
@@ -43,7 +43,7 @@ class Client:
         self.downloading &= bool(body)
         await self._stream.send_all(frame(body))
 
-    async def upload(self) -> AsyncGenerator[bytes, None]:
+    async def upload(self) -> AsyncGenerator[bytes]:
         """The chunks that follow the request."""
         while chunk := await self.frames.receive():
             yield chunk

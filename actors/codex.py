@@ -5,6 +5,7 @@ import subprocess
 from contextlib import suppress
 
 import trio
+lazy import psutil
 
 from gossip.actors.hosts import Host
 
@@ -14,8 +15,6 @@ _FINDS_ITSELF_BY = ("HOME", "CODEX_HOME", "PATH", "TMPDIR", "XDG_RUNTIME_DIR")
 
 async def queue(host: Host, thread: str, notice: str) -> bool:
     """The one subprocess that a supervisor runs. The system says where Codex is; no client does."""
-    import psutil
-
     with suppress(psutil.Error, OSError), trio.move_on_after(_QUEUE_TIME):
         process = psutil.Process(host.pid)
         program, theirs = process.exe(), process.environ()
@@ -45,8 +44,6 @@ def terminals(folder: str) -> list[Host]:
     One daemon runs the sessions of them all, and keeps each for a while after its terminal has
     closed. Woken then, it would take a turn with nobody watching.
     """
-    import psutil
-
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
@@ -59,8 +56,6 @@ def terminals(folder: str) -> list[Host]:
 
 
 def _arguments(host: Host) -> list[str]:
-    import psutil
-
     with suppress(psutil.Error):
         return psutil.Process(host.pid).cmdline()
     return []

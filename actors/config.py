@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from attrs import field, fields, frozen
 from attrs.validators import gt
@@ -12,8 +12,6 @@ from attrs.validators import gt
 from gossip.protocol import codec
 from gossip.protocol.addresses import parse_address
 from gossip.protocol.errors import Malformed, Refusal
-
-T = TypeVar("T")
 
 
 def _address(_: object, __: object, text: str) -> None:
@@ -50,6 +48,6 @@ class Config:
                 raise Refusal(f"{path}: {key}: {error}") from None
         self._sections: dict[type, Any] = {s: codec.parse(s, table) for s in owners.values()}
 
-    def of(self, section: type[T]) -> T:
+    def of[T](self, section: type[T]) -> T:
         found: T = self._sections[section]
         return found

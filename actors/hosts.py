@@ -4,13 +4,10 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import trio
 from attrs import frozen
-
-if TYPE_CHECKING:
-    import psutil
+lazy import psutil
 
 _SHELLS = {"sh", "bash", "dash", "zsh", "fish", "ksh"}
 _DRIFT = 5.0  # a process's birth is reckoned from the wall clock, which gets adjusted
@@ -21,15 +18,13 @@ class Host:
     pid: int
     born: float  # pids are reused
 
-    def is_(self, other: "Host | None") -> bool:
+    def is_(self, other: Host | None) -> bool:
         return bool(other and self.pid == other.pid and abs(self.born - other.born) < _DRIFT)
 
     def is_alive(self) -> bool:
         return any(self.is_(host) for host, _ in _lineage(self.pid, 1))
 
     async def ending(self) -> None:
-        import psutil
-
         with suppress(psutil.Error):
             if self.is_alive():
                 wait = psutil.Process(self.pid).wait
@@ -58,8 +53,6 @@ def innermost(pid: int, harnesses: Collection[str]) -> tuple[str, Host] | None:
 
 
 def _lineage(pid: int, limit: int = 64) -> Iterator[tuple[Host, list[str]]]:
-    import psutil
-
     with suppress(psutil.Error):
         while pid > 0 and (limit := limit - 1) >= 0:
             process = psutil.Process(pid)
@@ -69,7 +62,7 @@ def _lineage(pid: int, limit: int = 64) -> Iterator[tuple[Host, list[str]]]:
             pid = process.ppid()
 
 
-def _names(process: "psutil.Process") -> list[str]:
+def _names(process: psutil.Process) -> list[str]:
     """The program's name and, if it is Node, that of its script."""
     program, *arguments = process.cmdline() or [process.name()]
     names = [os.path.basename(program).lstrip("-")]

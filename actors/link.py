@@ -1,33 +1,35 @@
 """Link actors: one authenticated connection to one neighbour.
 
 The first stream carries messages both ways. Any other stream starts with one message that says
-what it is for. A message is a frame of CBOR, `[class name, fields]`, and goes to the actor that
-`speaks` that class; one that nobody speaks is skipped, so the protocol can grow.
+what it is for. A message is a frame of CBOR, `[tag, fields]`, and goes to the actor that
+`speaks` it. One that nobody speaks is logged and skipped, as `protocol.versions` explains.
 """
 
 import hmac
 import logging
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import trio
 from attrs import frozen
 
 from gossip.actors import doorway
+from gossip.actors.news import Incompatible
 from gossip.actors.quic.handles import Connection, Disconnected, Stream
 from gossip.actors.runtime.actor import Actor
 from gossip.actors.runtime.mailbox import Mailbox, Unavailable
 from gossip.actors.scopes import Node
-from gossip.protocol import codec
+from gossip.protocol import codec, tags
 from gossip.protocol.errors import Malformed
 from gossip.protocol.framing import Deframer, Oversized, frame
 from gossip.protocol.gates import membership_proof
 from gossip.protocol.invites import Knock, Verdict
 from gossip.protocol.secret import node_id
+from gossip.protocol.tags import tagged
+from gossip.protocol.versions import FIRST, Versions
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T", covariant=True)
 
 MAX_MESSAGE = 4 << 20
 _MAX_UNSENT = 32 << 20  # a neighbour this far behind is not reading
@@ -35,14 +37,16 @@ _GREETING_TIME = 10.0
 _LINGER = 5.0
 
 
+@tagged("Hello")
 @frozen
 class Hello:
-    """The first message each way."""
+    """The first message each way. Every version must be able to read every other's."""
 
     incarnation: bytes  # tells a restarted node from one that has dialled twice
     ids: tuple[bytes, bytes, bytes]  # what RFC 9000 §7.3 confirms in transport parameters
     proof: bytes
     knock: Knock | None = None
+    versions: Versions = FIRST
 
 
 class Link:
@@ -87,7 +91,7 @@ class LinkDown:
 
 
 @frozen(eq=False)
-class Heard(Generic[T]):
+class Heard[T]:
     """A neighbour's message. If it opened a stream, the receiver must close that."""
 
     link: Link
@@ -96,15 +100,15 @@ class Heard(Generic[T]):
 
 
 def _encode(message: object) -> bytes:
-    return frame(codec.encode((type(message).__name__, message)))
+    return frame(tags.encode(message))
 
 
-async def _read_one(stream: Stream) -> tuple[str, Any]:
+async def _read_one(stream: Stream) -> tuple[str, object]:
     """One message, leaving what follows it in the stream."""
     frames = Deframer(64 << 10)
     while (body := frames.pop()) is None:
         frames.feed(await _more(stream, frames.missing))
-    return codec.decode(tuple[str, Any], body)
+    return tags.split(body)
 
 
 async def _more(stream: Stream, limit: int | None = None) -> bytes:
@@ -137,19 +141,26 @@ async def _exchange_hellos(
     state, other = connection.state, node_id(connection.certificate)
     ids, visitor = (state.original_id, state.local_id, state.peer_id), node.visitor
     knock = visitor.invite.knock(visitor.identity, node.id + other) if visitor else None
-    stream.write(
-        _encode(Hello(incarnation, ids, membership_proof(node.secret, node.id, other), knock))
-    )
+    ours, proof = node.home.versions, membership_proof(node.secret, node.id, other)
+    stream.write(_encode(Hello(incarnation, ids, proof, knock, ours)))
     hello = codec.parse(Hello, (await _read_one(stream))[1])
     if hello.ids != (state.original_id, state.peer_id, state.local_id):
         return None
-    if visitor:
+    is_member = hmac.compare_digest(hello.proof, membership_proof(node.secret, other, node.id))
+    if not ours.overlaps(hello.versions):
+        if visitor:
+            visitor.refusal = f"the member that answered {ours.mismatch(hello.versions)}"
+        elif is_member:
+            node.announce(Incompatible(other, hello.versions))
+        await stream.send_eof()
+        await stream.receive_some()  # its own end says that it has read our hello too
+    elif visitor:
         if not hello.knock:
             visitor.hear(codec.parse(Verdict, (await _read_one(stream))[1]), connection.address)
     elif hello.knock:
         stream.write(_encode(await doorway.judge(node, hello.knock, other + node.id)))
         await stream.receive_some()  # the visitor hangs up once it has the verdict
-    elif hmac.compare_digest(hello.proof, membership_proof(node.secret, other, node.id)):
+    elif is_member:
         return Link(connection, stream, hello.incarnation)
     return None
 
@@ -159,6 +170,7 @@ class LinkActor(Actor[object]):
 
     def __init__(self, node: Node, link: Link) -> None:
         self._node, self._link = node, link
+        self._has_skipped = False
 
     async def start(self) -> None:
         self.nursery.start_soon(self._until_broken, self._read_messages)
@@ -174,7 +186,7 @@ class LinkActor(Actor[object]):
     async def _until_broken(self, task: Callable[[], Any]) -> None:
         try:
             await task()
-        except (Disconnected, Unavailable):
+        except Disconnected, Unavailable:
             pass
         except (Malformed, Oversized) as error:
             logger.warning("%s sent a bad message: %s", self.mailbox.name, error)
@@ -185,7 +197,7 @@ class LinkActor(Actor[object]):
         while True:
             frames.feed(await _more(self._link.stream))
             while (body := frames.pop()) is not None:
-                await self._deliver(*codec.decode(tuple[str, Any], body))
+                await self._deliver(*tags.split(body))
 
     async def _accept_streams(self) -> None:
         while True:
@@ -194,15 +206,18 @@ class LinkActor(Actor[object]):
     async def _hand_over(self, stream: Stream) -> None:
         try:
             with trio.fail_after(_GREETING_TIME):
-                name, fields = await _read_one(stream)
-            if await self._deliver(name, fields, stream):
+                tag, fields = await _read_one(stream)
+            if await self._deliver(tag, fields, stream):
                 return
-        except (Disconnected, Malformed, Oversized, Unavailable, trio.TooSlowError):
+        except Disconnected, Malformed, Oversized, Unavailable, trio.TooSlowError:
             pass
         stream.close()
 
-    async def _deliver(self, name: str, fields: Any, stream: Stream | None = None) -> bool:
-        if route := self._node.routes.get(name):
+    async def _deliver(self, tag: str, fields: object, stream: Stream | None = None) -> bool:
+        if route := self._node.routes.get(tag):
             kind, mailbox = route
             await mailbox.tell(Heard(self._link, codec.parse(kind, fields), stream))
+        elif not self._has_skipped:
+            self._has_skipped = True
+            logger.info("%s sends messages that we skip, such as %r", self.mailbox.name, tag[:32])
         return route is not None

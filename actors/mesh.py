@@ -23,10 +23,12 @@ from gossip.protocol.errors import Refusal
 from gossip.protocol.exchange import NodeId
 from gossip.protocol.overlay import Overlay, is_relayed
 from gossip.protocol.quic.path import Address
+from gossip.protocol.tags import tagged
 
 _REACH_TIME = 5.0
 
 
+@tagged("Echo")
 @frozen
 class Echo:
     nonce: bytes

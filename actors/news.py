@@ -3,6 +3,7 @@
 from attrs import frozen
 
 from gossip.protocol.quic.path import Address
+from gossip.protocol.versions import Versions
 
 
 @frozen
@@ -85,3 +86,11 @@ class PresenceChanged:
 @frozen
 class Grown:
     """Enough has been stored that a quota may have been passed."""
+
+
+@frozen
+class Incompatible:
+    """A member's node has no version of the protocol in common with this one."""
+
+    node: bytes
+    versions: Versions

@@ -8,7 +8,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, Generic, ParamSpec, TypeVar
+from typing import Any, ClassVar, Concatenate
 from weakref import WeakValueDictionary
 
 import trio
@@ -31,17 +31,12 @@ from gossip.protocol.log import EVERYONE, Log
 from gossip.protocol.quic.endpoint import Realm
 from gossip.protocol.quic.tls import Credentials
 from gossip.protocol.secret import NodeCertificate
-
-if TYPE_CHECKING:
-    from gossip.actors.doorway import Visitor
-
-M = TypeVar("M")
-R = TypeVar("R")
-S = TypeVar("S", bound="Scope")
-P = ParamSpec("P")
+from gossip.protocol.tags import tag_of
+from gossip.protocol.versions import SPOKEN, Versions
+lazy from gossip.actors.doorway import Visitor
 
 
-class Resident(Actor[M], Generic[S, M]):
+class Resident[S: Scope, M](Actor[M]):
     """An actor that a feature places in every scope of one kind."""
 
     hears: ClassVar[tuple[type, ...]] = ()  # news, announced in its scope or above
@@ -61,9 +56,9 @@ class Feature:
     """All that one feature adds to a supervisor. Actors start in the order given."""
 
     operations: Mapping[str, Callable[..., Awaitable[Any]]] = field(factory=dict)
-    home: tuple[type[Resident["Home", Any]], ...] = ()
-    node: tuple[type[Resident["Node", Any]], ...] = ()
-    member: tuple[type[Resident["Member", Any]], ...] = ()
+    home: tuple[type[Resident[Home, Any]], ...] = ()
+    node: tuple[type[Resident[Node, Any]], ...] = ()
+    member: tuple[type[Resident[Member, Any]], ...] = ()
     kinds: tuple[Kind, ...] = ()
     registers: Mapping[str, Filer] = field(factory=dict)  # by subject: runs as one is stored
     settings: tuple[type, ...] = ()
@@ -71,10 +66,10 @@ class Feature:
 
 
 class Scope:
-    home: "Home"
+    home: Home
 
     def __init__(
-        self, name: str, parent: "Scope | None", residents: Iterable[type[Resident[Any, Any]]]
+        self, name: str, parent: Scope | None, residents: Iterable[type[Resident[Any, Any]]]
     ) -> None:
         self.bell: Bell = Bell(parent.bell if parent else None)
         self.supervisor = Supervisor(name, budget=Budget(must_start=parent is None))
@@ -87,10 +82,10 @@ class Scope:
             if resident.wanted(self):
                 self.need(resident)
 
-    def address(self, resident: type[Resident[Any, M]]) -> Mailbox[M]:
+    def address[M](self, resident: type[Resident[Any, M]]) -> Mailbox[M]:
         return self.residents[resident]
 
-    def need(self, resident: type[Resident[Any, M]]) -> Mailbox[M]:
+    def need[M](self, resident: type[Resident[Any, M]]) -> Mailbox[M]:
         """The address of an actor that starts on first need."""
         if resident not in self.residents:
             mailbox = Mailbox[M](resident.name, resident.capacity, resident.overflow)
@@ -110,13 +105,13 @@ class Scope:
             for scope in self._below():
                 scope.announce(news)
 
-    async def transact(
+    async def transact[**P, R](
         self, job: Callable[Concatenate[Db, P], R], *args: P.args, **kwargs: P.kwargs
     ) -> R:
         """Run `job(db, …)` in the store. It happens whole or not at all."""
         return await self.home.store.ask(Transact(lambda db: job(db, *args, **kwargs)))
 
-    def _below(self) -> Iterable["Scope"]:
+    def _below(self) -> Iterable[Scope]:
         return ()
 
 
@@ -130,12 +125,13 @@ class Home(Scope):
         network: Network = Udp.bind,
         clock: Callable[[], float] = time.time,
         key: bytes = b"",  # the local key, if a passphrase locks it on disk
+        versions: Versions = SPOKEN,
     ) -> None:
         features = sorted(features, key=lambda feature: feature.stage)
         self.home, self.path, self.features = self, path, features
         self.operations = {op: run for f in features for op, run in f.operations.items()}
         self.stopping = trio.Event()
-        self.network, self.clock = network, clock
+        self.network, self.clock, self.versions = network, clock, versions
         self.config = Config(path / "config.toml", [s for f in features for s in f.settings])
         self.kinds = {kind.name: kind for feature in features for kind in feature.kinds}
         self.filers = {s: filer for feature in features for s, filer in feature.registers.items()}
@@ -181,9 +177,9 @@ class Node(Scope):
 
     @cached_property
     def routes(self) -> dict[str, tuple[type, Mailbox[Any]]]:
-        """For each kind of link message, by name: its class, and who takes it."""
+        """For each kind of link message, by tag: its class, and who takes it."""
         return {
-            kind.__name__: (kind, mailbox)
+            tag_of(kind): (kind, mailbox)
             for resident, mailbox in self.residents.items()
             for kind in resident.speaks
         }

@@ -98,7 +98,7 @@ def _of_settings(harness: _Harness, title: str, path: Path) -> Iterator[Finding]
     try:
         text = path.read_text("utf-8-sig")
         settings = tomllib.loads(text) if path.suffix == ".toml" else Jsonc(text).value
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return
     except (OSError, ValueError) as error:
         what = f"cannot tell whether {title} skips approval: {path}: {error}"

@@ -1,19 +1,16 @@
 """A blocking client of the control socket. It starts the supervisor when there is none."""
 
-from __future__ import annotations
-
 import json
 import socket
+lazy from collections.abc import Iterable, Iterator
+lazy from contextlib import suppress
+lazy from typing import Any
 
 from gossip.cli.home import connect
 from gossip.protocol.control import CHUNK, MAX_FRAME, VERSION
 from gossip.protocol.errors import Refusal
 from gossip.protocol.framing import Deframer, frame
-
-TYPE_CHECKING = False  # importing `typing` would cost every command 3 ms
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-    from typing import Any
+lazy from gossip.cli.launcher import ending, start
 
 
 class Lost(Refusal):
@@ -108,10 +105,6 @@ class Client:
 
     def stop(self) -> bool:
         """Stop the supervisor and wait for it to end. Says whether there was one."""
-        from contextlib import suppress
-
-        from gossip.cli.launcher import ending
-
         self.close()
         self._socket = connect(self.home)
         if not self._socket:
@@ -140,8 +133,6 @@ class Client:
         if not self._socket:
             if not self.start:
                 raise Absent("no supervisor is running; start one with `gossip run`")
-            from gossip.cli.launcher import start
-
             self._socket = start(self.home)
         self._socket.settimeout(self.timeout)
 

@@ -1,18 +1,14 @@
 """How a command is declared. The parser, the manual and the MCP tools are all views of this."""
 
-from __future__ import annotations
-
 import os
+lazy from argparse import Namespace
+lazy from collections.abc import Callable, Sequence
+lazy from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-    from collections.abc import Callable, Sequence
-    from typing import Any
+lazy from gossip.cli.context import Context
 
-    from gossip.cli.context import Context
+type Json = dict[str, Any]
 
-    Json = dict[str, Any]
 
 # The sections of `gossip --help`, in order.
 MEET, TALK, WORK, SHARE, TRUST, WATCH, SETUP = SECTIONS = (

@@ -1,22 +1,17 @@
 """What a running command has of the world: its supervisor, its files and its output."""
 
-from __future__ import annotations
-
 import io
 import os
 import sys
+lazy from argparse import Namespace
+lazy from collections.abc import Sequence
 
 from gossip.cli import text
 from gossip.cli.command import Usage
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-    from collections.abc import Sequence
-
-    from gossip.cli.client import Client
-    from gossip.cli.command import Command, Json
+lazy from gossip.cli.client import Client
+lazy from gossip.cli.command import Command, Json
+lazy from gossip.cli.progress import show
 
 DONE, FAILED, WRONG_USAGE, WAITING = range(4)  # exit statuses
 MAX_PASTE = 64 << 10  # of a hash, an invite or a ticket
@@ -69,8 +64,6 @@ class Context:
     def progress(self, label: str, done: int = 0, total: int = 0) -> None:
         """Show how far something long is, on a terminal. An empty label clears it."""
         if sys.stderr.isatty():
-            from gossip.cli.progress import show
-
             show(label, done, total)
 
     def path(self, given: str) -> str:

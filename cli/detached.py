@@ -4,6 +4,11 @@ import gc
 import os
 import sys
 from contextlib import suppress
+lazy import logging
+lazy from pathlib import Path
+
+lazy from gossip.cli import root
+lazy from gossip.protocol.errors import Refusal
 
 
 def _report(complaint: str = "") -> None:
@@ -14,15 +19,11 @@ def _report(complaint: str = "") -> None:
 
 def main() -> None:
     gc.disable()  # until it is up: importing makes nothing to collect
-    import logging
-    from pathlib import Path
-
-    from gossip.cli import root
-    from gossip.protocol.errors import Refusal
-
     home = Path(sys.argv[1])
     try:
         root.serve(home, _report, bytes.fromhex(sys.stdin.read()))
+    except ImportError as error:
+        _report(f"the supervisor cannot start ({error}); reinstall gossip")
     except Exception as error:
         if not isinstance(error, Refusal | OSError):
             logging.exception("the supervisor failed")
@@ -32,7 +33,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except ImportError as error:
-        _report(f"the supervisor cannot start ({error}); reinstall gossip")
+    main()

@@ -9,6 +9,7 @@ import sqlite3
 import ssl
 import subprocess
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from gossip.cli.harnesses import plugging
 from gossip.cli.mcp.context import ToolContext
 from gossip.protocol.control import LOG, VERSION
 from gossip.protocol.errors import Refusal
+lazy from gossip.actors.config import Config
+lazy from gossip.cli import root
 
 _SQLITE = (3, 35)  # the first with RETURNING
 _FREE_SPACE = 100 << 20
@@ -52,9 +55,7 @@ def _install() -> Iterator[Check]:
         f"gossip needs TLS 1.3 and SQLite 3.35: {_OTHER_PYTHON}",
     )
     try:
-        from gossip.cli import root
-        from gossip.cli.mcp import server  # noqa: F401
-
+        import_module("gossip.cli.mcp.server")
         root.all_features()
     except ImportError as error:
         yield Check("packages", False, str(error), _REINSTALL)
@@ -98,10 +99,7 @@ def _home(path: str) -> Iterator[Check]:
 def _config(path: Path) -> Check:
     """A running supervisor has not seen edits made since it started."""
     try:
-        from gossip.actors.config import Config
-        from gossip.cli.root import all_features
-
-        Config(path, [section for feature in all_features() for section in feature.settings])
+        Config(path, [section for feature in root.all_features() for section in feature.settings])
     except (Refusal, OSError, ImportError) as error:
         return Check("config", False, str(error), "correct the file, then run `gossip stop`")
     return Check("config", True, str(path))

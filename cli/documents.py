@@ -1,20 +1,14 @@
 """The commands that `state` and `meta` share."""
 
-from __future__ import annotations
-
 import json
+lazy from argparse import Namespace
+lazy from typing import Any
 
 from gossip.cli import command, text
 from gossip.cli.command import SHARE, Arg, Command
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-    from typing import Any
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
 
 _CAP = 16_000  # characters shown without --json
 _MAX_KEYS = 100

@@ -1,23 +1,22 @@
 """Events in words: a header that is ours, a quoted body that is the peer's, and what to do next."""
 
-from __future__ import annotations
-
 from gossip.cli import text
+lazy from gossip.cli.command import Json
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gossip.cli.command import Json
-
-_NEXT = {
-    "send": "finish with `gossip task result {0} TEXT`; or `task progress`, `ask` or `fail`",
-    "revise": "return it again with `gossip task result {0} TEXT`",
-    "answer": "finish with `gossip task result {0} TEXT`",
-    "ask": "reply with `gossip task answer {0} TEXT`",
-    "result": "judge it with `gossip task approve {0}` or `gossip task revise {0} TEXT`",
-    "cancel": "stop working on it",
-}
+_NEXT = frozendict(
+    {
+        "send": "finish with `gossip task result {0} TEXT`; or `task progress`, `ask` or `fail`",
+        "revise": "return it again with `gossip task result {0} TEXT`",
+        "answer": "finish with `gossip task result {0} TEXT`",
+        "ask": "reply with `gossip task answer {0} TEXT`",
+        "result": "judge it with `gossip task approve {0}` or `gossip task revise {0} TEXT`",
+        "cancel": "stop working on it",
+    }
+)
 _REQUESTS = ("answer", "revise", "approve", "cancel")
-_LEGS = {"send": "new task", "ask": "question", "revise": "change request", "fail": "failure"}
+_LEGS = frozendict(
+    {"send": "new task", "ask": "question", "revise": "change request", "fail": "failure"}
+)
 
 
 def _is_git_note(data: object) -> bool:

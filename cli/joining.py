@@ -1,12 +1,7 @@
 """The answer to every way of joining a gossip, in words."""
 
-from __future__ import annotations
-
 from gossip.cli import text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gossip.cli.command import Json
+lazy from gossip.cli.command import Json
 
 _NAMES_SHOWN = 12
 

@@ -3,7 +3,6 @@
 import base64
 import os
 import tempfile
-import textwrap
 from pathlib import Path
 
 from gossip.actors import disk
@@ -19,13 +18,13 @@ _CHECKSUM_SIZE = 4  # tells a damaged file from a wrong passphrase
 
 def write_export(path: str, data: bytes) -> None:
     """Owner-only from its first byte, and never over another file or through a link."""
-    body = base64.b64encode(data + digest(data, _CHECKSUM_SIZE)).decode()
+    body = base64.b64encode(data + digest(data, _CHECKSUM_SIZE), wrapcol=64).decode()
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     except FileExistsError:
         raise Refusal(f"{path} exists already; choose another --output") from None
     with open(descriptor, "w") as file:
-        file.write("\n".join([_BEGIN, *textwrap.wrap(body, 64), _END, ""]))
+        file.write("\n".join([_BEGIN, body, _END, ""]))
 
 
 def read_export(text: str) -> bytes:

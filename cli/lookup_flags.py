@@ -1,20 +1,18 @@
 """The flags that choose a gossip's lookups, for every command that takes them."""
 
-from __future__ import annotations
-
 import os
+lazy import tomllib
+lazy from argparse import Namespace
 
 from gossip.cli import text
 from gossip.cli.command import Arg, Usage, flag
 from gossip.cli.context import listed
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.protocol import codec
+lazy from gossip.protocol.identity import check_name
+lazy from gossip.protocol.relay_urls import check_relays
 
 PUBLIC = ("mdns", "dht", "relay")
 DIRECTORY = "global"
@@ -51,8 +49,6 @@ def terms(context: Context, args: Namespace) -> Json:
     asked = {"mdns": args.mdns, "dht": args.dht, "relay": args.relay is not None}
     chosen: Json = {"lookups": [name for name in PUBLIC if args.public or asked[name]]}
     if "relay" in chosen["lookups"]:
-        from gossip.protocol.relay_urls import check_relays
-
         chosen["relays"] = check_relays(listed([args.relay or ""]) or _configured_relays(context))
     if asked["relay"] and not chosen["relays"]:
         raise Refusal(
@@ -61,8 +57,6 @@ def terms(context: Context, args: Namespace) -> Json:
             + _config_path(context)
         )
     if (directory := getattr(args, "advertise", None)) is not None:
-        from gossip.protocol.identity import check_name
-
         chosen["directory"] = check_name(directory.strip() or DIRECTORY)
     return chosen
 
@@ -79,10 +73,6 @@ def _config_path(context: Context) -> str:
 
 def _configured_relays(context: Context) -> list[str]:
     """Read afresh, since the user may have added one after the supervisor started."""
-    import tomllib
-
-    from gossip.protocol import codec
-
     try:
         with open(path := _config_path(context), encoding="utf-8-sig") as file:
             relays = tomllib.loads(file.read()).get("relays", [])

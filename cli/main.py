@@ -1,11 +1,11 @@
 """The `gossip` command: finds the one command that was asked for, and runs it."""
 
-from __future__ import annotations
-
 import argparse
 import gc
 import os
 import sys
+lazy from collections.abc import Callable
+lazy from typing import NoReturn
 
 from gossip.cli import command as commands
 from gossip.cli import session, text
@@ -15,11 +15,7 @@ from gossip.cli.context import FAILED, WRONG_USAGE, Context
 from gossip.cli.home import default_home
 from gossip.protocol.control import VERSION
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import NoReturn
+lazy from gossip.cli import overview, terminal
 
 AS_MEMBER = (
     Arg("--as", "act as this identity (or set GOSSIP_AS)", dest="identity", metavar="NAME"),
@@ -81,22 +77,13 @@ def parser_for(command: Command) -> argparse.ArgumentParser:
 def parse(command: Command, argv: list[str]) -> argparse.Namespace:
     """Options may stand anywhere. After `--`, a word is an argument whatever it looks like."""
     at = argv.index("--") if "--" in argv else len(argv)
-    # argparse's own handling of `--` among intermixed arguments differs between versions.
-    literal = {f"\0{index}": word for index, word in enumerate(argv[at + 1 :])}
     # An optional value follows only `=`, so that a bare option never swallows an argument.
     bare = {a.name for a in command.args if a.name[0] == "-" and a.options.get("nargs") == "?"}
     words = [f"{word}=" if word in bare else word for word in argv[:at]]
     parser = parser_for(command)
-    args, surplus = parser.parse_known_intermixed_args([*words, *literal])
+    args, surplus = parser.parse_known_intermixed_args([*words, *argv[at:]])
     if surplus:
-        from gossip.cli import overview
-
         parser.error(overview.of_surplus(command, surplus))
-    for name, value in vars(args).items() if literal else ():
-        if isinstance(value, list):
-            value[:] = [literal.get(v, v) if isinstance(v, str) else v for v in value]
-        elif isinstance(value, str):
-            setattr(args, name, literal.get(value, value))
     return args
 
 
@@ -106,8 +93,6 @@ def find(argv: list[str]) -> tuple[Command, list[str]]:
         words = command.name.split()
         if argv[: len(words)] == words:
             return command, argv[len(words) :]
-    from gossip.cli import overview
-
     if family and argv[1:] in (["-h"], ["--help"]):
         print(overview.of_family(family))
         sys.exit()
@@ -118,8 +103,6 @@ def run(argv: list[str]) -> int:
     if argv[:1] in ([], ["-h"], ["--help"], ["help"]):
         if argv[:1] == ["help"] and argv[1:]:
             return run([*argv[1:], "--help"])
-        from gossip.cli import overview
-
         print(overview.of_everything())
         return 0
     if argv == ["--version"]:
@@ -130,8 +113,6 @@ def run(argv: list[str]) -> int:
     with Client(default_home(), session.caller(args.identity, args.gossip)) as client:
         context = Context(client, command, args.json)
         if not args.json and sys.stdout.isatty() and "origin" not in client.caller:
-            from gossip.cli import terminal
-
             if terminal.is_capable():
                 context = terminal.TerminalContext(client, command)
         try:

@@ -8,7 +8,7 @@ from gossip.cli.command import SECTIONS, Arg, Command
 from gossip.cli.main import AS_MEMBER, JSON
 from gossip.protocol.control import VERSION
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 _TITLE = "a serverless network on which coding agents chat, delegate and orchestrate"
 _WIDTH, _MARGIN = 88, 28
@@ -25,22 +25,24 @@ def _label(arg: Arg) -> str:
     return f"{arg.name}[={value}]" if nargs == "?" else f"{arg.name} {value}"
 
 
-_GENERAL = {
-    "Options for every command": [
-        *((_label(arg), arg.help) for arg in (*AS_MEMBER, JSON)),
-        ("--", "what follows is an argument, even if it starts with a dash"),
-    ],
-    "Environment": [
-        ("GOSSIP_HOME", "all the state of one supervisor, and its config.toml"),
-        ("GOSSIP_AS", "the identity to act as"),
-    ],
-    "Exit status": [
-        ("0", "done"),
-        ("1", "failed; stderr has the cause and the remedy"),
-        ("2", "wrong usage"),
-        ("3", "a wait ran out, or a verdict is needed"),
-    ],
-}
+_GENERAL = frozendict(
+    {
+        "Options for every command": [
+            *((_label(arg), arg.help) for arg in (*AS_MEMBER, JSON)),
+            ("--", "what follows is an argument, even if it starts with a dash"),
+        ],
+        "Environment": [
+            ("GOSSIP_HOME", "all the state of one supervisor, and its config.toml"),
+            ("GOSSIP_AS", "the identity to act as"),
+        ],
+        "Exit status": [
+            ("0", "done"),
+            ("1", "failed; stderr has the cause and the remedy"),
+            ("2", "wrong usage"),
+            ("3", "a wait ran out, or a verdict is needed"),
+        ],
+    }
+)
 
 
 def describe(commands: list[Command]) -> list[Json]:

@@ -1,12 +1,7 @@
 """What `gossip doctor` says of the network."""
 
-from __future__ import annotations
-
 from gossip.cli.checks import Check
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gossip.cli.context import Context
+lazy from gossip.cli.context import Context
 
 
 def paths(context: Context) -> list[Check]:
@@ -23,6 +18,9 @@ def paths(context: Context) -> list[Check]:
         ok = reached or not beyond or any(report["working"] for report in beyond)
         fix = "" if ok else "; ".join(report["advice"] for report in beyond if report["advice"])
         found.append(Check(f"paths in {gossip['name']}", ok, detail, fix))
+        for mismatch in gossip["incompatible"]:
+            problem, _, remedy = mismatch.rpartition("; ")
+            found.append(Check(f"versions in {gossip['name']}", False, problem, remedy))
     return found
 
 

@@ -1,17 +1,12 @@
 """Passwords and other secrets, which come from a file, stdin or a prompt and never an argument."""
 
-from __future__ import annotations
-
 import re
+lazy from argparse import Namespace
+lazy from getpass import getpass
 
 from gossip.cli.command import Arg, Usage, flag
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.context import Context
+lazy from gossip.cli.context import Context
 
 ARGS = (
     Arg("--password-file", "the password is in this file, or - for stdin", metavar="F"),
@@ -32,8 +27,6 @@ def from_file(context: Context, path: str, what: str = "password") -> str:
 def from_prompt(context: Context, what: str = "password") -> str:
     if not context.stdin().isatty():
         return from_file(context, "-", what)
-    from getpass import getpass
-
     try:
         return _cleaned(getpass(f"{what.capitalize()}: "), what)
     except EOFError:

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+lazy import threading
 
 from gossip.cli import text
 
@@ -30,8 +31,6 @@ class Spinner:
     """Shows how long a block has taken, and of how long it may."""
 
     def __init__(self, label: str, limit: float) -> None:
-        import threading
-
         self._label = label
         self._of = f" of {text.age(limit)}" if 0 < limit < _ENDLESS else ""
         self._over = threading.Event()

@@ -16,7 +16,7 @@ def project_folder(context: Context) -> str:
     ask = ["git", "-C", here, "rev-parse", "--git-common-dir"]
     try:
         found = subprocess.run(ask, capture_output=True, check=True, stdin=subprocess.DEVNULL)
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return here
     common = os.path.join(here, os.fsdecode(found.stdout).rstrip("\n"))
     return os.path.realpath(common).removesuffix("/.git")

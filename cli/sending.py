@@ -1,21 +1,15 @@
 """What `msg` and `broadcast` share."""
 
-from __future__ import annotations
-
 import io
+lazy from argparse import Namespace
+lazy from collections.abc import Iterator
 
 from gossip.cli import command, transfer
 from gossip.cli.command import ATTACH, Usage, flag
 from gossip.protocol.control import CHUNK, INLINE_TEXT
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-    from collections.abc import Iterator
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
 
 ARGS = (
     *command.text("the message"),

@@ -1,28 +1,27 @@
 """What a command can tell of who is running it. The supervisor decides the rest."""
 
-from __future__ import annotations
-
 import os
 import pwd
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
+lazy from collections.abc import Mapping
 
 ARGUMENT = "_session"  # opencode's plugin adds this to the arguments of our MCP tools
 HOOKS = "GOSSIP_HOOKS"
 
 # What each harness sets in its shell. This is not in the adapters, which every command would then
 # have to import.
-_IDS = {
-    "claude": "CLAUDE_CODE_SESSION_ID",
-    "codex": "CODEX_THREAD_ID",
-    "pi": "PI_SESSION_ID",
-    "opencode": "GOSSIP_OPENCODE_SESSION",
-    "copilot": "COPILOT_AGENT_SESSION_ID",
-    "antigravity": "ANTIGRAVITY_CONVERSATION_ID",
-}
-_SIGNS = {"gemini": "GEMINI_CLI", "cursor": "CURSOR_AGENT"}  # only their hooks know the id
+_IDS = frozendict(
+    {
+        "claude": "CLAUDE_CODE_SESSION_ID",
+        "codex": "CODEX_THREAD_ID",
+        "pi": "PI_SESSION_ID",
+        "opencode": "GOSSIP_OPENCODE_SESSION",
+        "copilot": "COPILOT_AGENT_SESSION_ID",
+        "antigravity": "ANTIGRAVITY_CONVERSATION_ID",
+    }
+)
+_SIGNS = frozendict(
+    {"gemini": "GEMINI_CLI", "cursor": "CURSOR_AGENT"}
+)  # only their hooks know the id
 _OUTER = {*_IDS.values(), *_SIGNS.values(), "GOSSIP_AS", "CLAUDECODE", "CLAUDE_PID"}
 
 

@@ -1,17 +1,11 @@
 """What the commands about trust, grants and contacts share."""
 
-from __future__ import annotations
-
 import time
+lazy from collections.abc import Sequence
 
 from gossip.cli import text
 from gossip.cli.command import Arg
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from gossip.cli.command import Json
+lazy from gossip.cli.command import Json
 
 PEER = Arg("peer", "a name in a gossip, a contact, or a whole fingerprint", metavar="PEER")
 NAME = Arg("--name", "what you call this key", metavar="NAME")

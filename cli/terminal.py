@@ -3,30 +3,26 @@
 Colour is laid over the plain text, so no command knows of it and a pipe gets the same words.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import sys
+lazy from typing import Any
 
 from gossip.cli import progress, text
 from gossip.cli.client import Client
 from gossip.cli.context import Context
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from gossip.cli.command import Command, Json
+lazy from gossip.cli.command import Command, Json
 
 _BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = "1", "2", "31", "32", "33", "36"
-_STATES = {
-    **dict.fromkeys(("online", "completed", "done", "stored", "trusted", "ok"), _GREEN),
-    **dict.fromkeys(("input-required", "waiting", "queued", "paused"), _YELLOW),
-    **dict.fromkeys(("failed", "rejected", "down", "blocked"), _RED),
-    **dict.fromkeys(("offline", "canceled", "skipped", "gone"), _DIM),
-    **dict.fromkeys(("working", "submitted"), _CYAN),
-}
+_STATES = frozendict(
+    {
+        **dict.fromkeys(("online", "completed", "done", "stored", "trusted", "ok"), _GREEN),
+        **dict.fromkeys(("input-required", "waiting", "queued", "paused"), _YELLOW),
+        **dict.fromkeys(("failed", "rejected", "down", "blocked"), _RED),
+        **dict.fromkeys(("offline", "canceled", "skipped", "gone"), _DIM),
+        **dict.fromkeys(("working", "submitted"), _CYAN),
+    }
+)
 _HEADER = r"(?:[A-Z]+ +)+[A-Z]+"
 _SENDER = r"\S+ \([0-9a-f]{8}\)"
 _WORDS = rf"`[^`]+`|{_SENDER}|(?:^|(?<=  )|(?<=: ))[a-z-]+(?=$|  |[,;]| [0-9a-f]{{8}})"

@@ -1,12 +1,8 @@
 """Putting words on a screen. Whatever a peer wrote goes through `line`, `quote` or `as_json`."""
 
-from __future__ import annotations
-
 import json
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+lazy from collections.abc import Iterable, Sequence
+lazy from unicodedata import category, east_asian_width
 
 # Controls, line separators, and the marks that reorder text: all that can make text act.
 _ACTIVE = [*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)]
@@ -69,8 +65,6 @@ def width(text: str) -> int:
     """The cells that a line takes on a terminal."""
     if text.isascii():
         return len(text)
-    from unicodedata import category, east_asian_width
-
     seen = (character for character in text if category(character) not in ("Mn", "Me", "Cf"))
     return sum(2 if east_asian_width(character) in "WF" else 1 for character in seen)
 

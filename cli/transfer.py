@@ -1,22 +1,16 @@
 """Moving bodies and files between the caller's own process and its supervisor."""
 
-from __future__ import annotations
-
 import codecs
 import io
 import os
 import time
+lazy from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from gossip.cli.command import Usage
 from gossip.protocol.control import CHUNK, INLINE_TEXT, PREVIEW
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator, Sequence
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
 
 _STALL = 30.0  # how long a blob may fail to grow before we say so
 _NOT_TEXT = "the text is not UTF-8; save it so, or send it with --attach"

@@ -6,6 +6,7 @@ from collections import Counter
 import trio
 
 from gossip.actors.calls import Call, Json
+from gossip.actors.compatibility import Compatibility, Mismatches
 from gossip.actors.features.peers import roster_view
 from gossip.actors.scopes import Feature
 from gossip.lookups.directory import visit
@@ -23,7 +24,9 @@ async def paths(call: Call) -> Json:
         reaches = Counter(
             v["reach"] or "offline" for k, v in views.items() if k not in node.members
         )
-        gossips.append({"name": node.name, "paths": reaches, "lookups": await reports(node)})
+        mismatches = await node.address(Compatibility).ask(Mismatches())
+        found = {"paths": reaches, "lookups": await reports(node), "incompatible": mismatches}
+        gossips.append({"name": node.name, **found})
     return {"gossips": gossips}
 
 

@@ -29,7 +29,9 @@ from gossip.protocol.identity import Identity
 from gossip.protocol.listings import GOSSIP, REFRESH, Listing, Notice
 from gossip.protocol.secret import Secret
 
-_LISTEN = {"loopback": 1.0, "mdns": 2.0, "relay": 3.0, "dht": 8.0}  # seconds to hear everyone
+_LISTEN = frozendict(
+    {"loopback": 1.0, "mdns": 2.0, "relay": 3.0, "dht": 8.0}
+)  # seconds to hear everyone
 _SETTLE = 0.3  # changes within this time make one refresh
 _FAREWELL = 0.05  # for a withdrawal to leave before its links close
 

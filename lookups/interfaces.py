@@ -7,6 +7,7 @@ from ipaddress import IPv4Interface, IPv6Interface, ip_address, ip_interface
 
 import trio
 from attrs import frozen
+lazy import ifaddr
 
 from gossip.actors.quic.core import Core, Expose
 from gossip.actors.quic.sockets import EVERYWHERE
@@ -38,8 +39,6 @@ class Interface:
 
 def interfaces() -> list[Interface]:
     """Not loopback, nor IPv6's link-local addresses, which mean nothing without their link."""
-    import ifaddr
-
     found = []
     for adapter in ifaddr.get_adapters():
         for ip in adapter.ips:

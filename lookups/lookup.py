@@ -1,7 +1,5 @@
 """What every lookup is: an actor in each node whose terms name it, that can say what it tried."""
 
-from typing import TypeVar
-
 import trio
 from attrs import asdict, frozen
 
@@ -9,8 +7,6 @@ from gossip.actors.calls import Call, Json
 from gossip.actors.runtime.mailbox import Request
 from gossip.actors.scopes import Feature, Node, Resident
 from gossip.protocol.errors import Refusal
-
-M = TypeVar("M")
 
 _PATIENCE = 2.0
 
@@ -27,7 +23,7 @@ class Explain(Request[Report]):
     """Every lookup answers this."""
 
 
-class Lookup(Resident[Node, M]):
+class Lookup[M](Resident[Node, M]):
     """Its `name` is the one in `Terms.lookups`. It announces `Found` in its node."""
 
     @classmethod
@@ -42,7 +38,7 @@ async def reports(node: Node) -> list[Json]:
             try:
                 with trio.fail_after(_PATIENCE):
                     report = await mailbox.ask(Explain())
-            except (Refusal, trio.TooSlowError):
+            except Refusal, trio.TooSlowError:
                 report = Report("is not answering", "see supervisor.log in GOSSIP_HOME", False)
             found.append({"lookup": resident.name, **asdict(report)})
     return found

@@ -6,7 +6,6 @@ import os
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import trio
 from attrs import field, frozen
@@ -21,9 +20,8 @@ from gossip.protocol.addresses import is_dialable, is_ipv6, parse_address
 from gossip.protocol.cipher import derive
 from gossip.protocol.errors import Refusal
 from gossip.protocol.quic.path import Address
-
-if TYPE_CHECKING:
-    from gossip.protocol.dht.node import Dht
+lazy from gossip.protocol.dht.krpc import Contact
+lazy from gossip.protocol.dht.node import Dht
 
 _PUBLIC_BOOTSTRAP = [
     "dht.transmissionbt.com:6881",
@@ -106,9 +104,6 @@ class Mainline(Resident[Home, object]):
         self._save_at = trio.current_time() + _FIRST_SAVE
 
     async def start(self) -> None:
-        from gossip.protocol.dht.krpc import Contact
-        from gossip.protocol.dht.node import Dht
-
         seed = await self.scope.transact(lambda db: derive(db.key, "dht"))
         rows = await self.scope.transact(stored.remembered, " ".join(self._bootstrap))
         self._families = [Dht(ipv6, seed, os.urandom) for ipv6 in (False, True)]

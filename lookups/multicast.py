@@ -5,18 +5,15 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 import trio
 from attrs import frozen
+lazy from zeroconf import ServiceInfo, ServiceListener, Zeroconf
 
 from gossip.actors.runtime.mailbox import Request
 from gossip.actors.scopes import Home, Resident
 from gossip.lookups.interfaces import Interface, Moved, interfaces
 from gossip.protocol.quic.path import Address
-
-if TYPE_CHECKING:
-    from zeroconf import ServiceInfo, Zeroconf
 
 SERVICE = "_gossip._udp.local."
 _RESOLVE_MS = 3000
@@ -173,7 +170,7 @@ class Multicast(Resident[Home, object]):
                 self._resolving.add(instance)
                 self.nursery.start_soon(self._resolve, self._zeroconf, instance)
 
-    async def _resolve(self, zeroconf: "Zeroconf", instance: str) -> None:
+    async def _resolve(self, zeroconf: Zeroconf, instance: str) -> None:
         found: list[ServiceInfo | None] = []
         ask = partial(zeroconf.get_service_info, SERVICE, f"{instance}.{SERVICE}", _RESOLVE_MS)
         await self._in_thread(lambda: found.append(ask()))
@@ -186,9 +183,7 @@ class Multicast(Resident[Home, object]):
                     publish.take(record)
 
 
-def _browse(present: list[Interface], heard: Callable[[_Changed], None]) -> "Zeroconf":
-    from zeroconf import ServiceListener, Zeroconf
-
+def _browse(present: list[Interface], heard: Callable[[_Changed], None]) -> Zeroconf:
     class Listener(ServiceListener):
         def add_service(self, zc: Zeroconf, type_: str, name: str, gone: bool = False) -> None:
             heard(_Changed(name.partition(".")[0], gone))
@@ -207,9 +202,7 @@ def _browse(present: list[Interface], heard: Callable[[_Changed], None]) -> "Zer
     return zeroconf
 
 
-def _service(record: Record) -> "ServiceInfo":
-    from zeroconf import ServiceInfo
-
+def _service(record: Record) -> ServiceInfo:
     port = record.addresses[0][1] if record.addresses else 0
     return ServiceInfo(
         SERVICE,

@@ -10,7 +10,7 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, overrid
 
 from gossip.protocol.codec import converter
 
-Struct = dict[str, Any]
+type Struct = dict[str, Any]
 
 
 class Role(Enum):

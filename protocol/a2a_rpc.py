@@ -1,7 +1,7 @@
 """A2A's operations as JSON-RPC has them: their parameters and their errors."""
 
 from enum import Enum
-from typing import Any, TypeVar
+from typing import Any
 
 from attrs import field, frozen, validators
 
@@ -9,8 +9,6 @@ from gossip.protocol import codec
 from gossip.protocol.a2a import Message, Role, TaskState, camel, camel_case
 from gossip.protocol.document import NAMES, Json, check_value
 from gossip.protocol.errors import Malformed, Refusal
-
-T = TypeVar("T")
 
 STREAMING = ("SendStreamingMessage", "SubscribeToTask")
 CARD_PATH = "/.well-known/agent-card.json"
@@ -26,12 +24,16 @@ _STATES = (
     "UNSPECIFIED", "SUBMITTED", "WORKING", "COMPLETED", "FAILED", "CANCELED",
     "INPUT_REQUIRED", "REJECTED", "AUTH_REQUIRED",
 )  # fmt: skip
-_NUMBERED_STATES = {number: TaskState[name].value for number, name in enumerate(_STATES)}
-_ENUMS = {
-    "role": {1: Role.USER.value, 2: Role.AGENT.value},
-    "state": _NUMBERED_STATES,
-    "status": _NUMBERED_STATES,
-}
+_NUMBERED_STATES = frozendict(
+    {number: TaskState[name].value for number, name in enumerate(_STATES)}
+)
+_ENUMS = frozendict(
+    {
+        "role": {1: Role.USER.value, 2: Role.AGENT.value},
+        "state": _NUMBERED_STATES,
+        "status": _NUMBERED_STATES,
+    }
+)
 
 
 class Code(Enum):
@@ -138,7 +140,7 @@ for _kind in (PushConfig, PushQuery, Configuration, Send, TaskQuery, ListQuery):
     camel_case(_kind)
 
 
-def read(kind: type[T], data: object) -> T:
+def read[T](kind: type[T], data: object) -> T:
     """Check ProtoJSON against a type."""
     try:
         check_value(data)

@@ -10,6 +10,7 @@ from attrs import field, frozen, validators
 from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
 
 from gossip.protocol.a2a import Part
+from gossip.protocol.tags import tagged
 
 _URL = re.compile(r"gossip:blob/([0-9a-f]{64})/([0-9]{1,15})#([0-9a-f]{64})")
 _HEX = validators.matches_re("[0-9a-f]{64}")
@@ -23,7 +24,7 @@ class Blob:
     key: str = field(validator=_HEX, repr=False)
 
     @classmethod
-    def of(cls, part: Part) -> "Blob | None":
+    def of(cls, part: Part) -> Blob | None:
         match = _URL.fullmatch(part.url) if part.url else None
         return cls(match[1], int(match[2]), match[3]) if match else None
 
@@ -38,6 +39,7 @@ class Blob:
         return Part(url=self.url, media_type="text/plain", metadata={_BODY: True})
 
 
+@tagged("BlobWanted")
 @frozen
 class BlobWanted:
     """Opens a stream. The answer is the ciphertext from `offset` on, or nothing."""

@@ -68,7 +68,7 @@ class Board:
     dropped: int = 0  # decisions that have made way for later ones
     through: Position = field(factory=lambda: Position(0, 0))  # of the last post folded in
 
-    def after(self, id: str, position: Position, time: float, entry: Entry) -> "Board":
+    def after(self, id: str, position: Position, time: float, entry: Entry) -> Board:
         """The board with one more of its author's posts."""
         board = evolve(self, through=position)
         if not (label := label_of(entry)):
@@ -84,7 +84,7 @@ class Board:
         dropped = board.dropped + (len(board.decisions) == MAX_DECISIONS)
         return evolve(board, decisions=(*board.decisions, post)[-MAX_DECISIONS:], dropped=dropped)
 
-    def without(self, resolved: Collection[str]) -> "Board":
+    def without(self, resolved: Collection[str]) -> Board:
         return evolve(self, open=tuple(post for post in self.open if post.id not in resolved))
 
 

@@ -9,6 +9,7 @@ from gossip.protocol import codec, pasted
 from gossip.protocol.document import Json
 from gossip.protocol.errors import Malformed
 from gossip.protocol.hash import GossipHash
+from gossip.protocol.tags import tagged
 
 KIND = "bridge"  # of its listing
 _MARK = b"a2a\1"
@@ -25,7 +26,7 @@ class Ticket:
     node: bytes
 
     @classmethod
-    def parse(cls, text: str) -> "Ticket":
+    def parse(cls, text: str) -> Ticket:
         data = pasted.read(text, "ticket")
         if not data.startswith(_MARK):
             raise Malformed("that is not a ticket from `gossip a2a expose`")
@@ -35,6 +36,7 @@ class Ticket:
         return pasted.write(_MARK + codec.encode(self))
 
 
+@tagged("BridgeWanted")
 @frozen
 class BridgeWanted:
     """Opens a stream that carries one HTTP/1.1 request and its response."""

@@ -1,6 +1,7 @@
 """Agent Cards. A member signs only what it adds to the card that its profile already implies."""
 
 import json
+from typing import Any
 
 from attrs import frozen
 
@@ -71,8 +72,8 @@ def checked(claims: Json) -> Json:
 def claims_in(register: bytes | None) -> Json:
     """A bad register is its author's loss alone."""
     try:
-        return checked(codec.decode(Json, register)) if register else {}
-    except (Malformed, TypeError):
+        return checked(codec.decode(dict[str, Any], register)) if register else {}
+    except Malformed, TypeError:
         return {}
 
 

@@ -14,6 +14,7 @@ from attrs import evolve, frozen
 from gossip.protocol.addresses import is_loopback
 from gossip.protocol.exchange import NodeId
 from gossip.protocol.quic.path import Address
+from gossip.protocol.tags import tagged
 
 MAX_NODES = 4096
 MAX_ADDRESSES = 6
@@ -42,6 +43,7 @@ class Adjacency:
             raise ValueError("the chart entry is too large")
 
 
+@tagged("Adjacencies")
 @frozen
 class Adjacencies:
     items: list[Adjacency]

@@ -10,7 +10,7 @@ from nacl.exceptions import CryptoError
 
 from gossip.protocol.errors import Malformed
 
-Entropy = Callable[[int], bytes]
+type Entropy = Callable[[int], bytes]
 
 _NONCE_SIZE = 12
 _MAX_SHARED_KEYS = 256
@@ -37,7 +37,7 @@ class Cipher:
     def open(self, sealed: bytes, context: bytes = b"") -> bytes:
         try:
             return self._aead.decrypt(sealed[:_NONCE_SIZE], sealed[_NONCE_SIZE:], context)
-        except (InvalidTag, ValueError):
+        except InvalidTag, ValueError:
             raise Malformed("the data is damaged, or was encrypted under another key") from None
 
 

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from types import NoneType, UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin
+from typing import Any, Union, get_args, get_origin
 
 import cattrs
 import cbor2
 from cattrs.errors import CattrsError
 
 from gossip.protocol.errors import Malformed
-
-T = TypeVar("T")
 
 MAX_DEPTH = 64
 
@@ -83,7 +81,7 @@ for _kind in (str, bytes, bool):
     converter.register_structure_hook(_kind, _exactly(_kind))
 
 
-def parse(kind: type[T], data: object) -> T:
+def parse[T](kind: type[T], data: object) -> T:
     """Check loose data against a type. Unknown fields are ignored, so that formats can grow."""
     try:
         return converter.structure(data, kind)
@@ -101,7 +99,7 @@ def encode(value: object) -> bytes:
     return cbor2.dumps(converter.unstructure(value))
 
 
-def decode(kind: type[T], data: bytes) -> T:
+def decode[T](kind: type[T], data: bytes) -> T:
     try:
         loose = cbor2.loads(
             data,

@@ -18,19 +18,22 @@ from gossip.protocol.errors import Malformed
 from gossip.protocol.hash import CONTACT, SEED_SIZE, GossipHash, Terms
 from gossip.protocol.identity import Identity, check_name, fingerprint, name_from, verify
 from gossip.protocol.secret import Secret
+from gossip.protocol.tags import tagged
 
 CODE_SIZE = 16
 _COMMAND = re.compile(r"contact\s+accept\s", re.IGNORECASE)
 _PIPED = re.compile(r"echo\s([^|(]{1,8192})\|\s*gossip\s", re.IGNORECASE)
 
 # Why a host turns a code down. Only the word travels, so a peer's text is never shown as ours.
-REFUSALS = {
-    "used": "this invite has already been used; ask for a new one",
-    "revoked": "this invite was revoked; ask for a new one",
-    "expired": "this invite has expired; ask for a new one",
-    "blocked": "its sender does not accept your key",
-    "full": "its sender has no room for another contact",
-}
+REFUSALS = frozendict(
+    {
+        "used": "this invite has already been used; ask for a new one",
+        "revoked": "this invite was revoked; ask for a new one",
+        "expired": "this invite has expired; ask for a new one",
+        "blocked": "its sender does not accept your key",
+        "full": "its sender has no room for another contact",
+    }
+)
 
 
 @frozen
@@ -41,7 +44,7 @@ class Ways:
     relays: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, terms: Terms) -> "Ways":
+    def of(cls, terms: Terms) -> Ways:
         return cls(terms.lookups, terms.relays)
 
 
@@ -53,7 +56,7 @@ class Place:
     secret: Secret
 
     @classmethod
-    def at(cls, root: bytes, name: str, ways: Ways, lobby: bool) -> "Place":
+    def at(cls, root: bytes, name: str, ways: Ways, lobby: bool) -> Place:
         secret = Secret(derive(root, "rendezvous"), derive(root, "content"))
         terms = Terms(name, ways.lookups, ways.relays, pair=True, lobby=lobby)
         return cls(GossipHash(secret.derive("label", size=SEED_SIZE), terms), secret)
@@ -82,7 +85,7 @@ class ContactInvite:
         return pasted.write(self.door + CONTACT + codec.encode(rest))
 
     @classmethod
-    def parse(cls, text: str) -> "ContactInvite":
+    def parse(cls, text: str) -> ContactInvite:
         """The invite alone, or the whole message that ends with the command to accept it."""
         data = pasted.read((_PIPED.findall(text) or _COMMAND.split(text))[-1], "invite")
         if data[SEED_SIZE : SEED_SIZE + 1] != CONTACT:
@@ -163,11 +166,13 @@ class Code:
         return "expired" if 0 < self.expires <= now else ""
 
 
+@tagged("ContactHail")
 @frozen
 class ContactHail:
     """Asks a neighbour in a lobby who it is."""
 
 
+@tagged("ContactCard")
 @frozen
 class ContactCard:
     """A key's word that it is at one end of one link. TLS vouches for the nodes' ids."""
@@ -177,7 +182,7 @@ class ContactCard:
     signature: bytes
 
     @classmethod
-    def sign(cls, me: Identity, sender: bytes, receiver: bytes) -> "ContactCard":
+    def sign(cls, me: Identity, sender: bytes, receiver: bytes) -> ContactCard:
         return cls(me.key, me.name, me.sign("contact", sender + receiver + me.name.encode()))
 
     def verify(self, sender: bytes, receiver: bytes) -> str:
@@ -186,12 +191,14 @@ class ContactCard:
         return fingerprint(self.key)
 
 
+@tagged("ContactClaim")
 @frozen
 class ContactClaim:
     card: ContactCard
     code: bytes = field(repr=False)
 
 
+@tagged("ContactAnswer")
 @frozen
 class ContactAnswer:
     guest: bytes

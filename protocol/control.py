@@ -6,7 +6,7 @@ if chunks follow it, or `"download"` if they precede its answer. That is
 `{"ok": result}` or `{"error": message}`.
 """
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 SOCKET, LOCK, LOG = "control.sock", "supervisor.lock", "supervisor.log"  # in the home
 MAX_SOCKET_PATH = 100  # macOS allows 103 bytes

@@ -10,6 +10,7 @@ from typing import Any
 from attrs import field, frozen, validators
 
 from gossip.protocol.cipher import digest
+from gossip.protocol.tags import tagged
 
 MAX_LIFE = 7 * 24 * 3600
 MAX_BODY = 1 << 20
@@ -26,6 +27,7 @@ class Envelope:
     body: bytes = field(validator=validators.max_len(MAX_BODY))
 
 
+@tagged("DepotPut")
 @frozen
 class DepotPut:
     """Answered once the envelope is synced to disk."""
@@ -35,6 +37,7 @@ class DepotPut:
     number: int = 0  # the answer repeats it
 
 
+@tagged("DepotFetch")
 @frozen
 class DepotFetch:
     """Answered with a page of what others have put since a serial."""
@@ -44,6 +47,7 @@ class DepotFetch:
     number: int = 0
 
 
+@tagged("DepotDelete")
 @frozen
 class DepotDelete:
     box: bytes = field(validator=IS_NAME)
@@ -61,6 +65,7 @@ class Kept:
     body: bytes
 
 
+@tagged("DepotAnswer")
 @frozen
 class DepotAnswer:
     number: int
@@ -68,6 +73,7 @@ class DepotAnswer:
     refusal: str = ""
 
 
+@tagged("DepotNotice")
 @frozen
 class DepotNotice:
     """There is something in this box."""
@@ -85,7 +91,7 @@ class Quota:
     total: int
 
     @classmethod
-    def of(cls, total: int) -> "Quota":
+    def of(cls, total: int) -> Quota:
         return cls(total // 32, total // 8, total // 4, total)
 
 

@@ -34,8 +34,8 @@ _MAX_WRITERS = 4096  # that a sweep remembers
 _SHORT_ID = 8
 
 # The document's name, then keys. An empty object is written as the deletion of its key `None`.
-Path = tuple[str | None, ...]
-Json = dict[str, Any]
+type Path = tuple[str | None, ...]
+type Json = dict[str, Any]
 
 
 class Deferred(Refusal):
@@ -65,13 +65,13 @@ class Write:
         time: int,
         path: Path,
         value: bytes,
-    ) -> "Write":
+    ) -> Write:
         body = codec.encode([by.key, node, clock, time, list(path), value])
         signed = by.sign("write", gossip + body) + body
         return cls(by.key, node, clock, time, path, value, signed, id_of(signed))
 
     @classmethod
-    def read(cls, signed: bytes) -> "Write":
+    def read(cls, signed: bytes) -> Write:
         fields = codec.decode(tuple[bytes, bytes, int, int, Path, bytes], signed[64:])
         return cls(*fields, signed, id_of(signed))
 
@@ -115,7 +115,7 @@ class _Sweep:
 @define
 class _Branch:
     write: Write | None = None
-    children: dict[str | None, "_Branch"] = field(factory=dict)
+    children: dict[str | None, _Branch] = field(factory=dict)
 
     def writes(self) -> Iterator[Write]:
         if self.write:
@@ -353,7 +353,7 @@ def _size(path: Path, value: bytes) -> int:
 def _is_leaf(text: bytes) -> bool:
     try:
         value = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     check_value(value)
     return value is not None and not isinstance(value, dict) and dump(value) == text

@@ -15,17 +15,20 @@ from gossip.protocol import codec
 from gossip.protocol.cipher import Cipher, digest
 from gossip.protocol.document import Changes, Deferred, Documents, Write, id_of
 from gossip.protocol.exchange import NodeId
+from gossip.protocol.tags import tagged
 
 _CHUNK = 128 << 10
 _FIRST_RETRY, _LAST_RETRY = 1.0, 300.0
 _CONTEXT = b"documents"
 
 
+@tagged("DocumentSummary")
 @frozen
 class DocumentSummary:
     buckets: dict[bytes, bytes]
 
 
+@tagged("DocumentWrites")
 @frozen
 class DocumentWrites:
     sealed: bytes

@@ -19,9 +19,10 @@ from gossip.protocol.heads import Heads
 from gossip.protocol.log import PROFILE, START, Batch, Header, Log, LogId, Position
 from gossip.protocol.quota import MAX_LOGS, Quota
 from gossip.protocol.repair import Doubts, Watches
+from gossip.protocol.tags import tagged
 
-NodeId = bytes
-Note = tuple[LogId, Position, bytes, int]  # a head, its mark, and how many hops it came
+type NodeId = bytes
+type Note = tuple[LogId, Position, bytes, int]  # a head, its mark, and how many hops it came
 
 WINDOW = 1 << 20  # bytes sent to a neighbour that it has not yet dealt with
 _NOTE_DELAY = 0.1  # notes only matter when something has failed, so they wait for company
@@ -30,6 +31,7 @@ _SHORTCUT = 2  # hops that a change of source must save, as fewer hops are not a
 _MAX_HOPS = 64
 
 
+@tagged("Digest")
 @frozen
 class Digest:
     """Opens the exchange of public logs or, with no value, ends it. Equal values, equal logs."""
@@ -37,6 +39,7 @@ class Digest:
     value: bytes | None
 
 
+@tagged("Notes")
 @frozen
 class Notes:
     heads: list[Note]
@@ -44,6 +47,7 @@ class Notes:
     complete: bool = False  # ends the opening list
 
 
+@tagged("Want")
 @frozen
 class Want:
     """Send what follows these positions, and keep sending."""
@@ -51,6 +55,7 @@ class Want:
     heads: list[tuple[LogId, Position]]
 
 
+@tagged("Prune")
 @frozen
 class Prune:
     logs: list[LogId]
@@ -64,11 +69,13 @@ class Carried:
     hops: int = 0  # from its author to the sender
 
 
+@tagged("Batches")
 @frozen
 class Batches:
     items: list[Carried]
 
 
+@tagged("Credit")
 @frozen
 class Credit:
     size: int

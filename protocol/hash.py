@@ -41,7 +41,7 @@ class GossipHash:
     terms: Terms
 
     @classmethod
-    def parse(cls, text: str) -> "GossipHash":
+    def parse(cls, text: str) -> GossipHash:
         data = pasted.read(text, "hash")
         if data[SEED_SIZE : SEED_SIZE + 1] == CONTACT:
             raise Malformed("this invites you to be a contact: give it to `gossip contact accept`")

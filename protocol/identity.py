@@ -26,7 +26,7 @@ class Identity:
 def verify(key: bytes, purpose: str, data: bytes, signature: bytes) -> None:
     try:
         VerifyKey(key).verify(purpose.encode() + b"\0" + data, signature)
-    except (CryptoError, ValueError):
+    except CryptoError, ValueError:
         raise Malformed("the signature does not match") from None
 
 

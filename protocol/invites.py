@@ -11,6 +11,7 @@ from gossip.protocol.cipher import Entropy
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.hash import INVITE, SEED_SIZE, GossipHash, Terms
 from gossip.protocol.identity import Identity, fingerprint, verify
+from gossip.protocol.tags import tagged
 
 _CLOCK_SLACK = 3600
 
@@ -52,6 +53,7 @@ class Knock:
         return ticket
 
 
+@tagged("Verdict")
 @frozen
 class Verdict:
     """A member's answer to a knock."""
@@ -78,7 +80,7 @@ class Invite:
         times: tuple[int, int],
         uses: int,
         entropy: Entropy,
-    ) -> "Invite":
+    ) -> Invite:
         seed = entropy(32)
         ticket = Ticket(Identity("", seed).key, *times, uses)
         return cls(

@@ -8,6 +8,7 @@ from attrs import field, frozen, validators
 from gossip.protocol import codec
 from gossip.protocol.errors import Malformed
 from gossip.protocol.identity import Identity, check_name, verify
+from gossip.protocol.tags import tagged
 
 GOSSIP = "gossip"  # the kind whose ticket is a hash
 LIFETIME, REFRESH = 60.0, 20.0
@@ -34,6 +35,7 @@ class _Body:
     listing: Listing | None  # None withdraws it
 
 
+@tagged("Notice")
 @frozen
 class Notice:
     """A listing as it travels. Each holder passes on the time that is left, so no clocks meet."""
@@ -44,7 +46,7 @@ class Notice:
     left: float = LIFETIME
 
     @classmethod
-    def sign(cls, by: Identity, directory: bytes, listing: Listing | None, time: float) -> "Notice":
+    def sign(cls, by: Identity, directory: bytes, listing: Listing | None, time: float) -> Notice:
         body = codec.encode(_Body(directory, time, listing))
         return cls(by.key, body, by.sign(_PURPOSE, body))
 

@@ -24,7 +24,7 @@ MARK_SIZE = 8
 EVERYONE = b""
 PROFILE = "profile"
 
-LogId = bytes
+type LogId = bytes
 
 
 class Position(NamedTuple):
@@ -48,7 +48,7 @@ class Log:
         return digest(codec.encode(self), 16)
 
     @property
-    def profile(self) -> "Log":
+    def profile(self) -> Log:
         """The register that names this log's author."""
         return Log(self.gossip, self.author, self.node, subject=PROFILE)
 
@@ -82,7 +82,7 @@ class Batch:
     payload: bytes
 
     @classmethod
-    def sign(cls, author: Identity, header: Header, payload: bytes) -> "Batch":
+    def sign(cls, author: Identity, header: Header, payload: bytes) -> Batch:
         signed = codec.encode(header)
         return cls(signed, author.sign("batch", signed), payload)
 

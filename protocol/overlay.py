@@ -19,6 +19,7 @@ from gossip.protocol.chart import MAX_ADDRESSES, Adjacencies, Chart
 from gossip.protocol.dialler import Dialler
 from gossip.protocol.exchange import NodeId
 from gossip.protocol.quic.path import Address
+from gossip.protocol.tags import tagged
 
 MAX_NEIGHBOURS = 7  # so up to eight nodes make a full mesh
 MAX_ERRANDS = 96
@@ -31,6 +32,7 @@ _BRIDGE_TIME = 0.5  # for the chart to show what one bridge has joined, before b
 _LONGEST_REST = 60.0
 
 
+@tagged("Propose")
 @frozen
 class Propose:
     """Be my neighbour."""
@@ -38,6 +40,7 @@ class Propose:
     urgent: bool
 
 
+@tagged("Consent")
 @frozen
 class Consent:
     """A no also ends a neighbourhood."""
@@ -45,11 +48,13 @@ class Consent:
     yes: bool
 
 
+@tagged("KeepLink")
 @frozen
 class KeepLink:
     """I still need this link."""
 
 
+@tagged("SeenAt")
 @frozen
 class SeenAt:
     host: str = field(validator=validators.max_len(64))
@@ -83,7 +88,7 @@ class Befriend:
     is_neighbour: bool
 
 
-Action = Send | Dial | Close | Befriend
+type Action = Send | Dial | Close | Befriend
 
 
 @define

@@ -5,12 +5,9 @@ import binascii
 import re
 import unicodedata
 from collections.abc import Collection
-from typing import TypeVar
 
 from gossip.protocol.cipher import digest
 from gossip.protocol.errors import Malformed, Refusal
-
-T = TypeVar("T")
 
 MAX_LENGTH = 4096
 _CHECKSUM_SIZE = 4
@@ -24,7 +21,7 @@ def unwrap(text: str) -> str:
     return _WRAPPING.sub("", text).lower()
 
 
-def only(found: Collection[T], prefix: str, absent: str) -> T:
+def only[T](found: Collection[T], prefix: str, absent: str) -> T:
     """The one thing whose id starts with a prefix. `absent` is the refusal if there is none."""
     if not found or not prefix:
         raise Refusal(absent)
@@ -38,7 +35,7 @@ def folded(text: object) -> str:
     return unicodedata.normalize("NFC", str(text)).casefold()
 
 
-def without_repeats(pairs: list[tuple[str, T]]) -> dict[str, T]:
+def without_repeats[T](pairs: list[tuple[str, T]]) -> dict[str, T]:
     """For `json.loads`, or a reader of a file could see one value while another counted."""
     table: dict[str, T] = {}
     for key, value in pairs:
@@ -55,7 +52,7 @@ def cited(text: str) -> str:
 
 
 def write(data: bytes) -> str:
-    return base64.b32encode(data + digest(data, _CHECKSUM_SIZE)).decode().rstrip("=").lower()
+    return base64.b32encode(data + digest(data, _CHECKSUM_SIZE), padded=False).decode().lower()
 
 
 def read(text: str, what: str) -> bytes:
@@ -77,7 +74,7 @@ def _checked(word: str) -> bytes:
     if len(word) > MAX_LENGTH:
         return b""
     try:
-        data = base64.b32decode(word + "=" * (-len(word) % 8), casefold=True)[:-_CHECKSUM_SIZE]
+        data = base64.b32decode(word, casefold=True, padded=False)[:-_CHECKSUM_SIZE]
     except binascii.Error:
         return b""
     return data if write(data) == word else b""

@@ -15,7 +15,7 @@ class Span(NamedTuple):
     last: Position
 
     @classmethod
-    def of(cls, epoch: int, number: int) -> "Span":
+    def of(cls, epoch: int, number: int) -> Span:
         """One entry."""
         return cls(Position(epoch, number - 1), Position(epoch, number))
 

@@ -35,7 +35,7 @@ class Reckoning:
         """The longest step that is believed whole."""
         return max(self.window / _STEPS, _LEAST_STRIDE)
 
-    def after(self, reading: float) -> "Reckoning":
+    def after(self, reading: float) -> Reckoning:
         step = reading - self.reading
         passed = step
         if abs(step) > self.stride:  # signed, so that a clock which swings to and fro gains nothing

@@ -6,7 +6,7 @@ an editor's or git's changes of spacing and line ends leave as it was.
 
 import json
 import re
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol
 
 from attrs import evolve, field, frozen, validators
 
@@ -26,9 +26,6 @@ MAX_FILES = 1000
 
 class Body(Protocol):
     KIND: ClassVar[str]
-
-
-B = TypeVar("B", bound=Body)
 
 
 def _is_plain(value: object, depth: int = 8) -> bool:
@@ -56,13 +53,13 @@ class Record:
     signature: str = field(default="", validator=validators.matches_re("([0-9a-f]{128})?"))
 
     @classmethod
-    def sign(cls, signer: Identity, body: Body, now: float) -> "Record":
+    def sign(cls, signer: Identity, body: Body, now: float) -> Record:
         plain = json.loads(json.dumps(codec.plain(body)))
         unsigned = cls(body.KIND, signer.name, signer.key.hex(), int(now), plain)
         return evolve(unsigned, signature=signer.sign(_PURPOSE, unsigned._signed()).hex())
 
     @classmethod
-    def read(cls, text: str) -> "Record":
+    def read(cls, text: str) -> Record:
         try:
             return codec.parse(cls, json.loads(text, object_pairs_hook=without_repeats))
         except (ValueError, RecursionError, Malformed) as error:
@@ -71,7 +68,7 @@ class Record:
     def write(self) -> str:
         return json.dumps(codec.plain(self), indent=2, ensure_ascii=False) + "\n"
 
-    def open(self, kind: type[B]) -> B:
+    def open[B: Body](self, kind: type[B]) -> B:
         """The body, which is reached in no other way than past its signature."""
         if self.kind != kind.KIND:
             raise Malformed(f"the record is no {kind.KIND}")

@@ -11,16 +11,17 @@ two keys with three of its own:
 A relay that passes these proofs on to another gains nothing, as they name its own key.
 """
 
-from typing import Any, get_args
+from typing import get_args
 
 from attrs import field, frozen, validators
 
-from gossip.protocol import codec
+from gossip.protocol import codec, tags
 from gossip.protocol.cipher import Entropy, SealingKey, digest
 from gossip.protocol.depot import IS_NAME, NAME_SIZE, DepotAnswer, DepotNotice, DepotRequest
 from gossip.protocol.errors import Malformed
 from gossip.protocol.identity import Identity, verify
 from gossip.protocol.quic.path import Address
+from gossip.protocol.tags import tagged
 
 MAX_FRAME = 2 << 20
 MAX_MESSAGES = 256  # in a frame
@@ -36,6 +37,7 @@ class Proof:
     signature: bytes
 
 
+@tagged("Join")
 @frozen
 class Join:
     room: Proof
@@ -43,6 +45,7 @@ class Join:
     node: Proof
 
 
+@tagged("Welcome")
 @frozen
 class Welcome:
     depot: bytes = field(validator=IS_NAME)  # changes if the relay loses its disk
@@ -50,11 +53,13 @@ class Welcome:
     host: str = field(validator=validators.max_len(64))  # where the node seems to be
 
 
+@tagged("Refused")
 @frozen
 class Refused:
     reason: str
 
 
+@tagged("Present")
 @frozen
 class Present:
     """To the relay, the sender's own beacon. From it, a peer's: none once that peer has gone."""
@@ -63,6 +68,7 @@ class Present:
     beacon: bytes = field(validator=validators.max_len(1024))
 
 
+@tagged("Packets")
 @frozen
 class Packets:
     """QUIC datagrams. `peer` is whom they are for, and on the way out whom they are from."""
@@ -71,6 +77,7 @@ class Packets:
     datagrams: list[bytes] = field(validator=validators.max_len(1024))
 
 
+@tagged("Ping")
 @frozen
 class Ping:
     """The relay sends it back."""
@@ -84,23 +91,21 @@ class Beacon:
     direct: list[Address] = field(validator=validators.max_len(MAX_DIRECT))
 
 
-_KINDS = {
-    kind.__name__: kind
-    for kind in (
-        *(Join, Welcome, Refused, Present, Packets, Ping),
-        *(*get_args(DepotRequest), DepotAnswer, DepotNotice),
-    )
-}
-
-
-def encode(message: object) -> bytes:
-    return codec.encode((type(message).__name__, message))
+_KINDS = frozendict(
+    {
+        tags.tag_of(kind): kind
+        for kind in (
+            *(Join, Welcome, Refused, Present, Packets, Ping),
+            *(*get_args(DepotRequest), DepotAnswer, DepotNotice),
+        )
+    }
+)
 
 
 def decode(encoded: bytes) -> object:
     """A message of a kind that we do not know is None, so the protocol can grow."""
-    name, fields = codec.decode(tuple[str, Any], encoded)
-    return codec.parse(_KINDS[name], fields) if name in _KINDS else None
+    tag, fields = tags.split(encoded)
+    return codec.parse(_KINDS[tag], fields) if tag in _KINDS else None
 
 
 class Channel:
@@ -117,7 +122,7 @@ class Channel:
         self._theirs = frame.removeprefix(_GREETING)
 
     def seal(self, messages: list[bytes]) -> bytes:
-        """One frame, for any number of what `encode` gives."""
+        """One frame, for any number of what `tags.encode` gives."""
         self._sent += 1
         plain = codec.encode(messages)
         return self._mine.seal(self._theirs, plain, self._mine.public + self._sent.to_bytes(8))

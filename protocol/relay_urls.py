@@ -8,7 +8,7 @@ from gossip.protocol.errors import Malformed
 
 MAX_RELAYS = 4  # in one list
 _MAX_LENGTH = 200
-_SCHEMES = {"ws": "ws", "wss": "wss", "http": "ws", "https": "wss"}
+_SCHEMES = frozendict({"ws": "ws", "wss": "wss", "http": "ws", "https": "wss"})
 
 
 def check_relays(urls: Iterable[str]) -> tuple[str, ...]:

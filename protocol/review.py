@@ -11,9 +11,11 @@ from gossip.protocol.replies import json_in
 SEVERITIES = ("critical", "high", "medium", "low")  # worst first
 MAX_FINDINGS = 50  # from one reviewer
 _MAX_TEXT = 2000
-_SEVERITY_WORDS = {"blocker": "critical", "major": "high", "moderate": "medium", "minor": "low"}
+_SEVERITY_WORDS = frozendict(
+    {"blocker": "critical", "major": "high", "moderate": "medium", "minor": "low"}
+)
 _SEVERITY_WORDS |= {"info": "low", "nit": "low"}
-_CONFIDENCE_WORDS = {"certain": 1.0, "high": 0.9, "medium": 0.6, "low": 0.3}
+_CONFIDENCE_WORDS = frozendict({"certain": 1.0, "high": 0.9, "medium": 0.6, "low": 0.3})
 _FILLER = frozenset(
     re.findall(r"\w+", "a an and are be by can for in is it of on the to when with")
 )

@@ -26,7 +26,7 @@ class Secret:
     door: bytes = field(default=b"", repr=False)  # what invites carry, to derive the rendezvous
 
     @classmethod
-    def of(cls, hash: GossipHash, stretched_password: bytes = b"") -> "Secret":
+    def of(cls, hash: GossipHash, stretched_password: bytes = b"") -> Secret:
         if hash.terms.channel:
             hash = evolve(hash, terms=evolve(hash.terms, lookups=(), relays=()))
         root = digest(bytes(hash) + stretched_password)
@@ -50,7 +50,7 @@ class NodeCertificate:
     node: bytes
 
     @classmethod
-    def issue(cls, secret: Secret, node_seed: bytes) -> "NodeCertificate":
+    def issue(cls, secret: Secret, node_seed: bytes) -> NodeCertificate:
         issuer, key = _key(secret.derive("authority")), _key(node_seed)
         pkcs8 = serialization.PrivateFormat.PKCS8
         return cls(

@@ -69,18 +69,20 @@ class Move:
 _ACTIVE = frozenset({Phase.SUBMITTED, Phase.WORKING})
 _OPEN = _ACTIVE | {Phase.ANSWER, Phase.VERDICT}
 
-MOVES = {
-    Verb.PROGRESS: Move(True, _ACTIVE, Phase.WORKING),
-    Verb.ASK: Move(True, _ACTIVE | {Phase.ANSWER}, Phase.ANSWER),
-    Verb.RESULT: Move(True, _OPEN, Phase.VERDICT),  # or COMPLETED, if no approval is needed
-    Verb.FAIL: Move(True, _OPEN, Phase.FAILED),
-    Verb.REJECT: Move(True, _ACTIVE, Phase.REJECTED),
-    Verb.WITHDRAW: Move(True, _OPEN, Phase.CANCELED),
-    Verb.ANSWER: Move(False, frozenset({Phase.ANSWER}), Phase.WORKING),
-    Verb.REVISE: Move(False, frozenset({Phase.VERDICT}), Phase.WORKING),
-    Verb.APPROVE: Move(False, frozenset({Phase.VERDICT}), Phase.COMPLETED),
-    Verb.CANCEL: Move(False, _OPEN, Phase.CANCELED),
-}
+MOVES = frozendict(
+    {
+        Verb.PROGRESS: Move(True, _ACTIVE, Phase.WORKING),
+        Verb.ASK: Move(True, _ACTIVE | {Phase.ANSWER}, Phase.ANSWER),
+        Verb.RESULT: Move(True, _OPEN, Phase.VERDICT),  # or COMPLETED, if no approval is needed
+        Verb.FAIL: Move(True, _OPEN, Phase.FAILED),
+        Verb.REJECT: Move(True, _ACTIVE, Phase.REJECTED),
+        Verb.WITHDRAW: Move(True, _OPEN, Phase.CANCELED),
+        Verb.ANSWER: Move(False, frozenset({Phase.ANSWER}), Phase.WORKING),
+        Verb.REVISE: Move(False, frozenset({Phase.VERDICT}), Phase.WORKING),
+        Verb.APPROVE: Move(False, frozenset({Phase.VERDICT}), Phase.COMPLETED),
+        Verb.CANCEL: Move(False, _OPEN, Phase.CANCELED),
+    }
+)
 
 
 @frozen
@@ -92,7 +94,7 @@ class Leg:
     approval: bool = True
 
     @classmethod
-    def of(cls, entry: Entry) -> "Leg":
+    def of(cls, entry: Entry) -> Leg:
         carrier = entry.task or entry.message
         return codec.parse(cls, ((carrier and carrier.metadata) or {}).get(_LEG))
 

@@ -117,7 +117,7 @@ class Invocation:
             since = datetime.fromisoformat(after).timestamp() if after else 0.0
             time, _, id = (query.page_token or "inf").partition("/")
             start = float(time), id
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise RpcError(Code.INVALID_PARAMS, "bad pageToken or statusTimestampAfter") from None
         places = await member.transact(
             queries.places, member.row, self.peer.key if self.peer else None, since

@@ -20,6 +20,7 @@ from gossip.protocol.entries import MAX_ENTRY
 from gossip.protocol.errors import Malformed
 
 MAX_INLINE = 16 << 20  # of blobs in one answer; the rest are given by address
+_STANDARD = str.maketrans("-_", "+/")
 _DATA = "gossip.data"  # marks a blob that holds a data part
 _ARRIVAL = 20.0  # how long one answer waits for blobs
 
@@ -147,7 +148,7 @@ def _is_sound(part: Part) -> bool:
 def _decode(raw: str) -> bytes:
     """ProtoJSON allows both base64 alphabets, with or without padding."""
     try:
-        return base64.b64decode(raw + "=" * (-len(raw) % 4), b"-_", validate=True)
+        return base64.b64decode(raw.rstrip("=").translate(_STANDARD), padded=False, validate=True)
     except ValueError:
         raise RpcError(Code.INVALID_PARAMS, "a part's `raw` is not base64") from None
 
@@ -156,6 +157,6 @@ def _data(content: bytes) -> object:
     try:
         data = json.loads(content)
         check_value(data)
-    except (ValueError, RecursionError, Malformed):
+    except ValueError, RecursionError, Malformed:
         return None
     return data

@@ -15,14 +15,16 @@ from gossip.protocol.errors import Refusal
 from gossip.protocol.identity import fingerprint
 from gossip.protocol.tasks import OF_TASK, Task, Verb
 
-_VERBS = {
-    TaskState.INPUT_REQUIRED: Verb.ASK,
-    TaskState.AUTH_REQUIRED: Verb.ASK,
-    TaskState.COMPLETED: Verb.RESULT,
-    TaskState.FAILED: Verb.FAIL,
-    TaskState.REJECTED: Verb.REJECT,
-    TaskState.CANCELED: Verb.WITHDRAW,
-}
+_VERBS = frozendict(
+    {
+        TaskState.INPUT_REQUIRED: Verb.ASK,
+        TaskState.AUTH_REQUIRED: Verb.ASK,
+        TaskState.COMPLETED: Verb.RESULT,
+        TaskState.FAILED: Verb.FAIL,
+        TaskState.REJECTED: Verb.REJECT,
+        TaskState.CANCELED: Verb.WITHDRAW,
+    }
+)
 _MAX_PARTS = 1000  # of an artifact; past that, runs of plain text are joined
 
 

@@ -14,6 +14,9 @@ from gossip.actors.runtime.mailbox import Unavailable
 from gossip.actors.scopes import Feature
 from gossip.actors.store.actor import StoreFailed
 from gossip.protocol.errors import Refusal
+lazy from gossip.actors.a2a import relaying
+lazy from gossip.actors.a2a.methods import Invocation
+lazy from gossip.protocol.a2a_rpc import Code, RpcError, read
 
 
 async def invoke(
@@ -25,9 +28,6 @@ async def invoke(
     wait: float = math.inf,
     files: str = "",
 ) -> Json:
-    from gossip.actors.a2a.methods import Invocation
-    from gossip.protocol.a2a_rpc import Code, RpcError
-
     member, to = await call.addressee(peer) if peer else (await call.member(), None)
     invocation = Invocation(call, member, to, wait, files)
     try:
@@ -42,8 +42,6 @@ async def invoke(
 
 
 async def watch(call: Call, *, id: str, revision: int, files: str = "") -> Json:
-    from gossip.actors.a2a.methods import Invocation
-
     await Invocation(call, await call.member(), None, math.inf, files).watch(id, revision)
     return {}
 
@@ -55,16 +53,11 @@ async def caller(call: Call) -> Json:
 
 
 async def latest(call: Call, *, id: str) -> Json:
-    from gossip.actors.a2a import relaying
-
     member, row = await find(call, id)
     return await relaying.latest(member, row.task)
 
 
 async def report(call: Call, *, id: str, report: Json) -> Json:
-    from gossip.actors.a2a import relaying
-    from gossip.protocol.a2a_rpc import read
-
     member, row = await find(call, id)
     await relaying.report(member, row.task, read(relaying.Report, report))
     return {}

@@ -1,6 +1,7 @@
 """The actors that everything else stands on."""
 
 from gossip.actors.blobs import Blobs
+from gossip.actors.compatibility import Compatibility
 from gossip.actors.config import Settings
 from gossip.actors.errands import Errands
 from gossip.actors.inbox import Inbox
@@ -16,7 +17,7 @@ from gossip.protocol.entries import PROFILE, RECEIPTS
 
 FEATURE = Feature(
     home=(Core, Retention),
-    node=(Topic, Blobs, Receipts, Errands),
+    node=(Topic, Blobs, Receipts, Errands, Compatibility),
     member=(Inbox,),
     registers={PROFILE: file_profile, RECEIPTS: file_receipts},
     settings=(Settings, Limits),

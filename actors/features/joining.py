@@ -9,6 +9,7 @@ from attrs import evolve
 
 from gossip.actors import callers
 from gossip.actors.calls import Call, Json
+from gossip.actors.compatibility import Compatibility, Mismatches
 from gossip.actors.features.invites import redeem
 from gossip.actors.membership import Enter, Leave, Membership
 from gossip.actors.news import Found
@@ -94,7 +95,10 @@ async def enter(
     if wait and (peers or len(member.node.members) == 1):
         with trio.move_on_after(wait):
             await _catch_up(member.node)
-    return await _joined(member) | extra
+    joined = await _joined(member) | extra
+    if mismatches := await member.node.address(Compatibility).ask(Mismatches()):
+        joined["notes"] = [*joined.get("notes", ()), *mismatches]
+    return joined
 
 
 async def _catch_up(node: Node) -> None:

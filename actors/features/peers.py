@@ -8,6 +8,7 @@ import trio
 from attrs import asdict
 
 from gossip.actors.calls import Call, Json
+from gossip.actors.compatibility import Compatibility, Mismatches
 from gossip.actors.mesh import Mesh, Neighbours, Online, Ping, Reach, Topology
 from gossip.actors.scopes import Feature, Node
 from gossip.actors.store import logs, roster
@@ -49,7 +50,10 @@ async def peers(call: Call) -> Json:
     node, views = member.node, await roster_view(member.node)
     others = [view for key, view in views.items() if key != member.key]
     alone = not any(view["online"] for view in others)
-    return {"gossip": node.name, "peers": others} | ({"hash": str(node.hash)} if alone else {})
+    mismatches = await node.address(Compatibility).ask(Mismatches())
+    return {"gossip": node.name, "peers": others, "incompatible": mismatches} | (
+        {"hash": str(node.hash)} if alone else {}
+    )
 
 
 async def topology(call: Call) -> Json:

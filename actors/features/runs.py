@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
 
 from attrs import asdict
 
@@ -22,8 +21,6 @@ from gossip.protocol import pasted, review
 from gossip.protocol import plan as plans
 from gossip.protocol.plan import Subtask
 from gossip.protocol.plan_scheduler import State
-
-R = TypeVar("R")
 
 
 class Recall(Resident[Member, None]):
@@ -203,7 +200,7 @@ async def _find(call: Call, id: str) -> tuple[Member, Head]:
     return pasted.only(found, prefix, absent)
 
 
-async def _steer(member: Member, id: str, job: Callable[[Run], R]) -> R:
+async def _steer[R](member: Member, id: str, job: Callable[[Run], R]) -> R:
     return await member.need(Orchestrator).ask(Steer(id, job))
 
 

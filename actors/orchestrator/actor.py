@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import trio
 from attrs import evolve, frozen
@@ -39,8 +39,6 @@ from gossip.protocol.plan import Subtask
 from gossip.protocol.plan_scheduler import State, Step
 from gossip.protocol.tasks import KIND, MOVES, Phase, Task, Verb
 
-R = TypeVar("R")
-
 UNREAD_LIMIT = 120.0
 ABANDONED = 24 * 3600.0  # a run that is still for this long loses its crew, until a resume
 _RETRY = 1.0
@@ -54,7 +52,7 @@ class Open(Request[None]):
 
 
 @frozen(eq=False)
-class Steer(Request[R], Generic[R]):
+class Steer[R](Request[R]):
     """Look at a run or change it. Answered once the change is journalled."""
 
     run: str

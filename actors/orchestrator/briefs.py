@@ -20,7 +20,7 @@ _BY_HAND = (
     "`git add -A; git diff --cached --binary -- . ':!change.patch'`, as change.patch."
 )
 
-Text = str | Iterable[Part]
+type Text = str | Iterable[Part]
 
 
 def body_of(parts: Iterable[Part]) -> Blob | None:

@@ -85,7 +85,9 @@ class _Rearm:
     """A timer is now due sooner than the one that the core is waiting for."""
 
 
-Message = Listen | Dial | Addresses | Expose | Conceal | Attach | Strays | SendStray | Act | _Rearm
+type Message = (
+    Listen | Dial | Addresses | Expose | Conceal | Attach | Strays | SendStray | Act | _Rearm
+)
 _DIALLED = "dial"  # a realm that dials another machine, as `--peer` does, may be dialled back
 
 

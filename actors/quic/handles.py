@@ -24,7 +24,7 @@ class Disconnected(trio.BrokenResourceError):
 class Act:
     """Have the core do something to one connection's state machine."""
 
-    connection: "Connection"
+    connection: Connection
     action: Callable[[quic.Connection], None]
 
 
@@ -52,12 +52,12 @@ class Connection:
     async def established(self) -> None:
         await self._until(lambda: self.certificate)
 
-    def open_stream(self) -> "Stream":
+    def open_stream(self) -> Stream:
         id = self.state.streams.open()  # only takes a number
         stream = self._streams[id] = Stream(self, id)
         return stream
 
-    async def accept_stream(self) -> "Stream":
+    async def accept_stream(self) -> Stream:
         await self._until(lambda: self._incoming)
         return self._incoming.popleft()
 

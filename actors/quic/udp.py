@@ -15,10 +15,12 @@ from gossip.protocol.quic.path import Address
 _LINUX = sys.platform == "linux"
 _UDP_SEGMENT, _UDP_GRO = 103, 104  # from linux/udp.h; the socket module lacks them
 # Never fragment, so that MTU probes mean something: (level, option, value) by address family.
-_DONT_FRAGMENT = {
-    socket.AF_INET: (socket.IPPROTO_IP, 10, 3) if _LINUX else (socket.IPPROTO_IP, 28, 1),
-    socket.AF_INET6: (socket.IPPROTO_IPV6, 23, 3) if _LINUX else (socket.IPPROTO_IPV6, 62, 1),
-}
+_DONT_FRAGMENT = frozendict(
+    {
+        socket.AF_INET: (socket.IPPROTO_IP, 10, 3) if _LINUX else (socket.IPPROTO_IP, 28, 1),
+        socket.AF_INET6: (socket.IPPROTO_IPV6, 23, 3) if _LINUX else (socket.IPPROTO_IPV6, 62, 1),
+    }
+)
 _BUFFER = 4 << 20
 _MAX_PAYLOAD = 65_500
 _MAX_SEGMENTS = 64  # the kernel's limit
@@ -35,7 +37,7 @@ class Port(Protocol):
     def close(self) -> None: ...
 
 
-Network = Callable[[Address], Port]  # binds a port, or raises OSError
+type Network = Callable[[Address], Port]  # binds a port, or raises OSError
 
 
 class Udp:
@@ -54,7 +56,7 @@ class Udp:
                 sock.setsockopt(*option)
 
     @classmethod
-    def bind(cls, address: Address) -> "Udp":
+    def bind(cls, address: Address) -> Udp:
         family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
         sock = socket.socket(family, socket.SOCK_DGRAM)
         try:

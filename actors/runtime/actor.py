@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Callable
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 import trio
 
 from gossip.actors.runtime.mailbox import Mailbox, Overflow, Request
 from gossip.protocol.errors import Refusal
 
-M = TypeVar("M")
 
-
-class Actor(Generic[M]):
+class Actor[M]:
     """A restart makes a new instance, so `start` must rebuild the state from the store."""
 
     name: ClassVar[str]

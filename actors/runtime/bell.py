@@ -2,17 +2,14 @@
 
 import math
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 import trio
-
-T = TypeVar("T")
 
 
 class Bell:
     """Rung when something may have changed. It carries nothing, so it cannot overflow."""
 
-    def __init__(self, parent: "Bell | None" = None) -> None:
+    def __init__(self, parent: Bell | None = None) -> None:
         self._parent = parent
         self._next: trio.Event | None = None
 
@@ -29,7 +26,7 @@ class Bell:
             self._next = trio.Event()
         return self._next
 
-    async def until(self, look: Callable[[], Awaitable[T]], seconds: float = math.inf) -> T:
+    async def until[T](self, look: Callable[[], Awaitable[T]], seconds: float = math.inf) -> T:
         """Look after each ring until the result is true. Past the time, return it anyway."""
         deadline = trio.current_time() + seconds
         while True:

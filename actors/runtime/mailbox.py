@@ -4,15 +4,12 @@ import math
 from collections import deque
 from collections.abc import Hashable
 from enum import Enum
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import trio
 from attrs import field, frozen
 
 from gossip.protocol.errors import Refusal
-
-M = TypeVar("M")
-R = TypeVar("R")
 
 
 class Unavailable(Refusal):
@@ -24,7 +21,7 @@ class Overflow(Enum):
     REFUSE = "refuse"  # the sender gets Unavailable
 
 
-class Reply(Generic[R]):
+class Reply[R]:
     """The answer to one request. The first `give` or `fail` counts."""
 
     def __init__(self) -> None:
@@ -50,13 +47,13 @@ class Reply(Generic[R]):
 
 
 @frozen(eq=False)
-class Request(Generic[R]):
+class Request[R]:
     """A message that is answered with an `R`."""
 
     reply: Reply[R] = field(factory=Reply, init=False, repr=False)
 
 
-class Mailbox(Generic[M]):
+class Mailbox[M]:
     def __init__(self, name: str, capacity: int = 1024, overflow: Overflow = Overflow.WAIT) -> None:
         self.name, self.capacity, self._overflow = name, capacity, overflow
         self._queue: deque[M] = deque()
@@ -78,7 +75,7 @@ class Mailbox(Generic[M]):
                 raise Unavailable(f"the {self.name} actor is overloaded; try again")
             await self._senders.park()
 
-    async def ask(self, request: Request[R]) -> R:
+    async def ask[R](self, request: Request[R]) -> R:
         await self.tell(cast(M, request))
         self._asked.add(request.reply)
         try:

@@ -44,7 +44,7 @@ class Child:
     run: Callable[[Callable[[], None]], Awaitable[None]]  # is given a function to call once ready
     restart: Restart = Restart.PERMANENT
     mailbox: Mailbox[Any] | None = None
-    supervisor: "Supervisor | None" = None
+    supervisor: Supervisor | None = None
 
     @classmethod
     def of(
@@ -52,7 +52,7 @@ class Child:
         make: Callable[[], Actor[Any]],
         mailbox: Mailbox[Any],
         restart: Restart = Restart.PERMANENT,
-    ) -> "Child":
+    ) -> Child:
         return cls(mailbox.name, lambda ready: make().run(mailbox, ready), restart, mailbox)
 
 
@@ -62,7 +62,7 @@ class Health:
     running: bool
     restarts: int
     mailbox: int
-    children: list["Health"]
+    children: list[Health]
 
 
 @define(eq=False)

@@ -9,7 +9,7 @@ from gossip.protocol.tasks import KIND, Task
 
 MAX_LEGS = 1000  # read at once
 
-Place = tuple[float, str]  # when a task last changed, and its id
+type Place = tuple[float, str]  # when a task last changed, and its id
 
 
 def record(db: Db, member: int, id: str) -> TaskRow | None:

@@ -4,7 +4,7 @@ import math
 import sqlite3
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import trio
 from attrs import frozen
@@ -15,8 +15,6 @@ from gossip.actors.runtime.mailbox import Request
 from gossip.actors.store.database import FILE, Db
 from gossip.protocol.errors import Refusal
 
-R = TypeVar("R")
-
 _COOLING = 1.0  # what has not been read back by then is not worth its memory
 
 
@@ -25,7 +23,7 @@ class StoreFailed(Refusal):
 
 
 @frozen(eq=False)
-class Transact(Request[R], Generic[R]):
+class Transact[R](Request[R]):
     """The job may run twice, so it must change nothing but the database."""
 
     job: Callable[[Db], R]

@@ -1,18 +1,16 @@
-"""The database file: its schema, its version, and the local key that encrypts what is in it."""
+"""The database file: opening it, and the local key that encrypts what is in it."""
 
 import os
 import sqlite3
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from gossip.actors import disk
+from gossip.actors.store import schema
 from gossip.protocol import codec, lock
 from gossip.protocol.cipher import Cipher
 from gossip.protocol.errors import Refusal
 
-T = TypeVar("T")
-
-SCHEMA_VERSION = 1
 FILE = "gossip.db"
 _KEY_SIZE, _TAG_SIZE = 32, 16
 _HOT_SIZE, _OBJECT_SIZE = 8 << 20, 500  # bytes: about what a reader lags by in a flood
@@ -35,10 +33,9 @@ class Db:
         self._warm: dict[bytes, Any] = {}
         self._hot_size = 0
         try:
-            version = self.execute("PRAGMA user_version").fetchone()[0]
-            if version > SCHEMA_VERSION:
-                raise Refusal(f"{home / FILE} was written by a newer gossip; upgrade this one")
-            self.key = key or _local_key(home / lock.KEY_FILE, create=not version)
+            migrations = schema.pending(connection, home / FILE)
+            is_new = not schema.format_of(connection)
+            self.key = key or _local_key(home / lock.KEY_FILE, create=is_new)
             self.cipher = Cipher(self.key, os.urandom)
             # NORMAL survives kill -9. What must survive a power cut waits for a `Sync`.
             connection.executescript(
@@ -46,12 +43,7 @@ class Db:
                 " PRAGMA secure_delete=FAST; PRAGMA wal_autocheckpoint=2000;"
                 " PRAGMA checkpoint_fullfsync=ON"
             )
-            if not version:
-                files = sorted(Path(__file__).with_name("schema").glob("*.sql"))
-                schema = "".join(file.read_text("utf-8") for file in files)
-                connection.executescript(
-                    f"BEGIN; {schema} PRAGMA user_version={SCHEMA_VERSION}; COMMIT"
-                )
+            schema.migrate(connection, migrations)
             connection.executescript(_TEMPORARY)
         except BaseException:
             connection.close()
@@ -72,7 +64,7 @@ class Db:
     def cool(self) -> None:
         self._hot, self._warm, self._hot_size = {}, self._hot, 0
 
-    def open(self, kind: type[T], sealed: bytes) -> T:
+    def open[T](self, kind: type[T], sealed: bytes) -> T:
         known = self._hot.get(tag := sealed[-_TAG_SIZE:]) or self._warm.get(tag)
         return known if type(known) is kind else codec.decode(kind, self.cipher.open(sealed))
 

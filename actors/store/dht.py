@@ -2,7 +2,7 @@
 
 from gossip.actors.store.database import Db
 
-Row = tuple[bytes, tuple[str, int]]
+type Row = tuple[bytes, tuple[str, int]]
 
 
 def remember(db: Db, network: str, nodes: list[Row]) -> None:

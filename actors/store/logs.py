@@ -1,7 +1,6 @@
 """Logs as they travel: heads, batches, and the values of registers."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from attrs import frozen
 
@@ -12,8 +11,6 @@ from gossip.protocol.exchange import Carried, Read
 from gossip.protocol.heads import Heads
 from gossip.protocol.log import EVERYONE, Batch, Header, Log, LogId, Position
 from gossip.protocol.quota import Quota
-
-T = TypeVar("T")
 
 _EVENT_ROW = 160
 
@@ -45,7 +42,7 @@ class Arrival:
         return 2 * self.batch.size + _EVENT_ROW * len(self.entries)
 
 
-Filer = Callable[[Db, Arrival], None]
+type Filer = Callable[[Db, Arrival], None]
 
 
 def heads(db: Db, gossip: int, gossip_id: bytes) -> list[tuple[Log, Position]]:
@@ -134,7 +131,7 @@ def register(
     return db.cipher.open(row[0]) if row else None
 
 
-def registers(db: Db, gossip: int, subject: str, kind: type[T]) -> dict[bytes, T]:
+def registers[T](db: Db, gossip: int, subject: str, kind: type[T]) -> dict[bytes, T]:
     """Each author's public value for a subject. Those that are not a `kind` are left out."""
     found = {}
     for author, sealed in db.execute(

@@ -17,24 +17,28 @@ from gossip.protocol.wakes import HOLDS, Holds, Lane, Pile, Sort
 
 _BLOCK, _WORTH_KEEPING = 2000, 100  # events
 _OPENED = _BLOCK  # in one look, of task legs and of posts; older ones are counted until a later one
-_KINDS = {
-    "msg": Sort("message", Lane.CHAT),
-    "broadcast": Sort("broadcast", Lane.CHAT),
-    "state": Sort("state change"),
-    "gap": Sort("gap"),
-    board.KIND: Sort("post"),
-    tasks.KIND: Sort("task update"),
-}
-_LEGS = {
-    Verb.SEND: Sort("new task", Lane.TASKS),
-    Verb.ASK: Sort("task question", Lane.TASKS),
-    Verb.ANSWER: Sort("task answer", Lane.TASKS),
-    Verb.RESULT: Sort("task result", Lane.TASKS),
-    Verb.REVISE: Sort("change request", Lane.TASKS),
-    Verb.FAIL: Sort("failed task", Lane.TASKS),
-    Verb.REJECT: Sort("rejected task", Lane.TASKS),
-    Verb.CANCEL: Sort("canceled task", Lane.TASKS, wakes=False),
-}
+_KINDS = frozendict(
+    {
+        "msg": Sort("message", Lane.CHAT),
+        "broadcast": Sort("broadcast", Lane.CHAT),
+        "state": Sort("state change"),
+        "gap": Sort("gap"),
+        board.KIND: Sort("post"),
+        tasks.KIND: Sort("task update"),
+    }
+)
+_LEGS = frozendict(
+    {
+        Verb.SEND: Sort("new task", Lane.TASKS),
+        Verb.ASK: Sort("task question", Lane.TASKS),
+        Verb.ANSWER: Sort("task answer", Lane.TASKS),
+        Verb.RESULT: Sort("task result", Lane.TASKS),
+        Verb.REVISE: Sort("change request", Lane.TASKS),
+        Verb.FAIL: Sort("failed task", Lane.TASKS),
+        Verb.REJECT: Sort("rejected task", Lane.TASKS),
+        Verb.CANCEL: Sort("canceled task", Lane.TASKS, wakes=False),
+    }
+)
 _RUN = Sort("run update", Lane.TASKS)
 _WITHIN = "WHERE member = ? AND event BETWEEN ? AND ?"
 _UNREAD = f"FROM unread CROSS JOIN events e ON seq = event {_WITHIN}"

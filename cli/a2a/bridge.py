@@ -27,7 +27,7 @@ class Tunnel(trio.abc.HalfCloseableStream):
         self._circuit, self._ended = circuit, False
 
     @classmethod
-    async def open(cls, circuit: Circuit, op: str, **args: str) -> "Tunnel":
+    async def open(cls, circuit: Circuit, op: str, **args: str) -> Tunnel:
         await circuit.request(op, upload=True, **args)
         if not await circuit.next():
             await circuit.answer()
@@ -69,7 +69,7 @@ async def _keep(
                 nursery.start_soon(use, await circuit.next() or await circuit.answer())
                 await circuit.next()
                 raise Lost
-        except* (Lost, Absent):
+        except* Lost, Absent:
             print("gossip: the supervisor stopped; waiting for it to start", file=sys.stderr)
         start, args = False, args | later
         await trio.to_thread.run_sync(launcher.await_start, control.home, abandon_on_cancel=True)

@@ -14,7 +14,7 @@ from attrs import frozen
 
 from gossip.protocol.errors import Refusal
 
-Headers = list[tuple[bytes, bytes]]
+type Headers = list[tuple[bytes, bytes]]
 
 MAX_BODY = 12 << 20  # with its envelope, this fits a frame of the control socket
 STALL = 30.0  # how long the other side may take no bytes
@@ -78,14 +78,14 @@ class Url:
     target: str
 
     @classmethod
-    def parse(cls, text: str) -> "Url":
+    def parse(cls, text: str) -> Url:
         try:
             url = urlsplit(text.strip())
             port = url.port or {"http": 80, "https": 443}[url.scheme]
             plain = text.isascii() and text.strip().isprintable() and " " not in text.strip()
             if not (plain and url.hostname) or url.username or url.scheme not in ("http", "https"):
                 raise ValueError
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             raise Refusal(f"{text[:100]!r} is not an address: write http://HOST:PORT/") from None
         target = (url.path or "/") + (f"?{url.query}" if url.query else "")
         return cls(url.scheme == "https", url.hostname, port, url.netloc, target)
@@ -109,7 +109,7 @@ async def dial(url: Url) -> AsyncIterator[trio.abc.Stream]:
     try:
         with trio.fail_after(_CONNECT_TIME):
             socket = await trio.open_tcp_stream(url.host, url.port)
-    except (OSError, UnicodeError, trio.TooSlowError):
+    except OSError, UnicodeError, trio.TooSlowError:
         raise Broken(f"nothing answers at {url.origin}; is the agent running?") from None
     async with socket:
         yield await _secured(socket, url) if url.secure else socket
@@ -136,7 +136,7 @@ async def request(
     length = [(b"content-length", b"%d" % len(body))] if body or method != b"GET" else []
     try:
         head = h11.Request(method=method, target=target, headers=[*headers, *length])
-    except (h11.LocalProtocolError, UnicodeError):
+    except h11.LocalProtocolError, UnicodeError:
         raise Refusal("a header or token holds characters that HTTP does not allow") from None
     await wire.send(head, h11.Data(body), h11.EndOfMessage())
     while isinstance(response := await wire.receive(), h11.InformationalResponse):

@@ -22,7 +22,7 @@ _CARD_PATHS = ("/agent-card.json", "/agent.json", "/extendedAgentCard")
 _CARD_METHODS = ("GetExtendedAgentCard", "agent/getAuthenticatedExtendedCard")
 _QUICK_METHODS = ("GetTask", "ListTasks", "CancelTask", *PUSH_METHODS)  # no work to wait for
 
-Dial = Callable[[], AbstractAsyncContextManager[trio.abc.Stream]]
+type Dial = Callable[[], AbstractAsyncContextManager[trio.abc.Stream]]
 
 
 async def forward(exchange: Exchange, dial: Dial, host: str, target: str, base: str) -> None:

@@ -81,7 +81,7 @@ class Exchange:
         await self._wire.send(h11.EndOfMessage())
 
 
-Handler = Callable[[Exchange], Awaitable[None]]
+type Handler = Callable[[Exchange], Awaitable[None]]
 
 
 def envelope(id: object, **outcome: object) -> bytes:

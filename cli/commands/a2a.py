@@ -1,20 +1,16 @@
-from __future__ import annotations
-
 import json
 import os
+lazy from argparse import Namespace
 
 from gossip.cli import command, lookup_flags, password, text
 from gossip.cli.command import MEET, WORK, Arg, Command, Usage, flag, wait
 from gossip.cli.context import MAX_PASTE, listed
 from gossip.cli.documents import json_argument
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.a2a import bridge, endpoint, http, server
+lazy from gossip.cli.a2a.control import Control
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
 
 _CAP = 16_000  # characters of a result shown without --json
 _SHOWN, _LONGEST_TICKET = 20, 800
@@ -44,9 +40,6 @@ def _token(context: Context, args: Namespace) -> str:
 
 
 def _serve(context: Context, args: Namespace) -> None:
-    from gossip.cli.a2a import endpoint, server
-    from gossip.cli.a2a.control import Control
-
     token = _token(context, args)
     context.client.caller |= context.call("a2a.caller")  # a later join must not change who we are
 
@@ -81,9 +74,6 @@ def _render_call(result: Json) -> str:
 
 
 def _expose(context: Context, args: Namespace) -> None:
-    from gossip.cli.a2a import bridge, http, server
-    from gossip.cli.a2a.control import Control
-
     to, secret = http.Url.parse(args.to), password.given(context, args)
     terms = {"name": args.name, **lookup_flags.terms(context, args)}
 
@@ -108,9 +98,6 @@ def _render_expose(exposed: Json) -> str:
 
 
 def _connect(context: Context, args: Namespace) -> None:
-    from gossip.cli.a2a import bridge, server
-    from gossip.cli.a2a.control import Control
-
     if args.no_token and args.token_file:
         raise Usage("give --token-file or --no-token, not both")
     given = {

@@ -1,20 +1,14 @@
-from __future__ import annotations
+lazy from argparse import Namespace
 
 from gossip.cli import command, text
 from gossip.cli.command import ATTACH, WORK, Command
 from gossip.cli.work import report, staffing
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.work.panel import consult
 
 
 def _ask(context: Context, args: Namespace) -> Json:
-    from gossip.cli.work.panel import consult
-
     panel, replies = consult(context, args, "ask")
     answers = [{"from": r["id"], "text": r["result"], "task": r["task"]} for r in replies]
     return {"answers": answers, **panel}

@@ -1,13 +1,8 @@
-from __future__ import annotations
-
 import time
 
 from gossip.cli import text
 from gossip.cli.command import SHARE, Arg, Command, flag
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gossip.cli.command import Json
+lazy from gossip.cli.command import Json
 
 
 def _post(post: Json) -> str:

@@ -1,26 +1,27 @@
-from __future__ import annotations
-
 import os
+lazy from argparse import Namespace
+lazy from collections.abc import Iterator
+lazy from pathlib import Path
 
 from gossip.cli import text
 from gossip.cli.command import SHARE, Arg, Command, Usage, flag
 from gossip.protocol.errors import Refusal
+lazy from gossip.cli import files
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.knowledge import insights, registry
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-    from collections.abc import Iterator
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
-
-_MODES = {
-    "on collect": "autolog is on for messages, tasks and verdicts, which `gossip brain collect` "
-    "reads from history; with `gossip brain autolog on` they are logged before history expires",
-    "on": "autolog is on for messages, tasks and verdicts; --harness adds prompts and tool use",
-    "on with harness": "autolog is on for messages, tasks, verdicts, harness prompts and tool use",
-    "off": "autolog is off: nothing is added to the log",
-}
+_ON = "autolog is on for messages, tasks and verdicts"
+_MODES = frozendict(
+    {
+        "on collect": f"{_ON}, which `gossip brain collect` reads from history; "
+        "with `gossip brain autolog on` they are logged before history expires",
+        "on": f"{_ON}; --harness adds prompts and tool use",
+        "on with harness": "autolog is on for messages, tasks, verdicts, "
+        "harness prompts and tool use",
+        "off": "autolog is off: nothing is added to the log",
+    }
+)
 
 
 def _autolog(context: Context, args: Namespace) -> Json:
@@ -35,10 +36,6 @@ def _default_path(context: Context, name: str) -> str:
 
 
 def _collect(context: Context, args: Namespace) -> Json:
-    from pathlib import Path
-
-    from gossip.cli import files
-
     given = args.output or _default_path(context, context.call("brain.autolog")["name"])
     path, conversations = Path(os.path.realpath(context.path(given))), 0
     if path.exists() and not path.is_file():
@@ -55,16 +52,12 @@ def _collect(context: Context, args: Namespace) -> Json:
 
 
 def _clear(context: Context, _: Namespace) -> Json:
-    from pathlib import Path
-
     status = context.call("brain.clear")
     Path(context.path(_default_path(context, status["name"]))).unlink(missing_ok=True)
     return status
 
 
 def _publish(context: Context, args: Namespace) -> Json:
-    from gossip.cli.knowledge import insights, registry
-
     passed, withheld = [], []
     for id in args.id or context.call("insight.own")["ids"]:
         try:

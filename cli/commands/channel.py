@@ -1,14 +1,9 @@
-from __future__ import annotations
+lazy from argparse import Namespace
 
 from gossip.cli import joining, lookup_flags, password
 from gossip.cli.command import MEET, Arg, Command
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
 
 
 def _channel(context: Context, args: Namespace) -> Json:

@@ -1,22 +1,19 @@
 """Each shell's script only asks this command, so none goes stale when gossip is upgraded."""
 
-from __future__ import annotations
+lazy from argparse import Namespace
 
 from gossip.cli import command, session
 from gossip.cli.client import Client
 from gossip.cli.command import SETUP, Arg, Command
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.main import AS_MEMBER, JSON
 
 # Where there is no candidate, each falls back to the names of files.
-_SCRIPTS = {
-    "bash": """\
+_SCRIPTS = frozendict(
+    {
+        "bash": """\
 _gossip() {
     local word
     COMPREPLY=()
@@ -25,7 +22,7 @@ _gossip() {
     done < <(gossip completion bash -- "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
 }
 complete -o default -F _gossip gossip""",
-    "zsh": """\
+        "zsh": """\
 _gossip() {
     local -a found
     found=(${(f)"$(gossip completion zsh -- "${(@)words[2,CURRENT]}" 2>/dev/null)"})
@@ -33,7 +30,7 @@ _gossip() {
 }
 (( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i }
 compdef _gossip gossip""",
-    "fish": """\
+        "fish": """\
 function __gossip
     set -l word (commandline -ct)
     set -l before (commandline -opc)
@@ -41,7 +38,8 @@ function __gossip
     set -q found[1]; and printf '%s\\n' $found; or __fish_complete_path "$word"
 end
 complete -c gossip -f -a '(__gossip)'""",
-}
+    }
+)
 
 
 def _complete(context: Context, args: Namespace) -> Json | None:
@@ -54,8 +52,6 @@ def _complete(context: Context, args: Namespace) -> Json | None:
 
 
 def _candidates(home: str, before: list[str], word: str) -> list[str]:
-    from gossip.cli.main import AS_MEMBER, JSON
-
     if before in ([], ["man"], ["help"]):
         return command.words()
     family = [(c, c.name.split()) for c in command.load(before[0])]

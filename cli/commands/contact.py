@@ -1,16 +1,11 @@
-from __future__ import annotations
+lazy from argparse import Namespace
 
 from gossip.cli import command, lookup_flags, standing, text
 from gossip.cli.command import TRUST, Arg, Command, Usage, duration, flag, wait
 from gossip.cli.context import MAX_PASTE
 from gossip.cli.standing import NAME, PEER, left, who
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
 
 _CONTACT = Arg("peer", "a contact's name or fingerprint", metavar="CONTACT")
 _ONLY_HERE = "this works on this machine only; to reach another, add --public or --relay=URL"

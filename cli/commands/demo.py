@@ -1,15 +1,11 @@
-from __future__ import annotations
+lazy from argparse import Namespace
 
 from gossip.cli import terminal, text
 from gossip.cli.command import WATCH, Command, flag
 from gossip.cli.context import FAILED
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.demo import show
 
 _NEXT = """Now with real agents:
   gossip plug    # set up Claude Code, Codex, Gemini, pi and others
@@ -20,8 +16,6 @@ _NEXT = """Now with real agents:
 
 
 def _demo(context: Context, args: Namespace) -> Json:
-    from gossip.cli.demo import show
-
     def tell(words: str) -> None:
         if not context.as_json:
             context.write(f"{text.line(words)}\n")

@@ -1,22 +1,15 @@
-from __future__ import annotations
-
 import sys
+lazy from argparse import Namespace
 
 from gossip.cli import text
 from gossip.cli.command import SETUP, Command, flag
 from gossip.cli.context import FAILED
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli import doctor
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
 
 
 def _doctor(context: Context, args: Namespace) -> Json:
-    from gossip.cli import doctor
-
     checks = list(doctor.examine(context, args.network))
     if failed := ", ".join(check.name for check in checks if not check.ok):
         context.status = FAILED

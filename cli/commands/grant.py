@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from gossip.cli import standing, text
 from gossip.cli.command import TRUST, Arg, Command, count, duration
 from gossip.cli.standing import PEER, left, who

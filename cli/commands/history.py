@@ -1,16 +1,10 @@
-from __future__ import annotations
-
 import time
+lazy from argparse import Namespace
 
 from gossip.cli import events, text
 from gossip.cli.command import TALK, Arg, Command, count
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
 
 
 def _history(context: Context, args: Namespace) -> Json:

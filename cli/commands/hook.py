@@ -1,21 +1,15 @@
-from __future__ import annotations
-
 import json
 import os
 import sys
+lazy from argparse import Namespace
 
 from gossip.cli import harnesses, session, text
 from gossip.cli.command import SETUP, Arg, Command
 from gossip.cli.harnesses import hooking
 from gossip.cli.harnesses.adapter import MOMENTS, WAIT
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
 
 _WAKE = 2  # the exit status that asks a harness for a turn
 _MAX_PAYLOAD = 256 << 20  # it holds a tool's whole output
@@ -24,7 +18,7 @@ _MAX_PAYLOAD = 256 << 20  # it holds a tool's whole output
 def _parse(payload: str) -> Json:
     try:
         parsed = json.loads(payload)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         parsed = None
     if not isinstance(parsed, dict):
         raise Refusal("a hook reads a JSON object from its harness on stdin; see `gossip plug`")

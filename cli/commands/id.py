@@ -1,18 +1,15 @@
-from __future__ import annotations
-
 import os
+lazy from argparse import Namespace
 
 from gossip.cli import password, standing, text
 from gossip.cli.command import TRUST, Arg, Command, Usage, flag
 from gossip.cli.standing import who
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli import keys, launcher
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.project import project_folder
+lazy from gossip.protocol import lock
 
 _WHICH = Arg("name", "an identity (default: yours)", nargs="?", metavar="NAME")
 _PROJECT = flag("--project", "commands in this repository act as it, with no --as")
@@ -20,8 +17,6 @@ _PASSPHRASE = Arg("--passphrase-file", "it is in this file, or - for stdin", met
 
 
 def _folder(context: Context) -> str:
-    from gossip.cli.project import project_folder
-
     return project_folder(context)
 
 
@@ -50,9 +45,6 @@ def _use(context: Context, args: Namespace) -> Json:
 
 
 def _export(context: Context, args: Namespace) -> Json:
-    from gossip.cli import keys
-    from gossip.protocol import lock
-
     if args.output == "-":
         raise Usage("a private key is never printed; give --output a file's name")
     identity = context.call("id.export", name=args.name)
@@ -64,9 +56,6 @@ def _export(context: Context, args: Namespace) -> Json:
 
 
 def _import(context: Context, args: Namespace) -> Json:
-    from gossip.cli import keys
-    from gossip.protocol import lock
-
     data = keys.read_export(context.document(context.open(args.path), "identity"))
     if lock.is_locked(data):
         data = lock.unlock(data, _passphrase(context, args.passphrase_file))
@@ -75,9 +64,6 @@ def _import(context: Context, args: Namespace) -> Json:
 
 
 def _set_passphrase(context: Context, args: Namespace) -> Json:
-    from gossip.cli import keys
-    from gossip.protocol import lock
-
     home = context.client.home
     if args.remove and not keys.has_passphrase(home):
         raise Refusal("this home has no passphrase")
@@ -93,8 +79,6 @@ def _set_passphrase(context: Context, args: Namespace) -> Json:
 
 
 def _lock(context: Context, args: Namespace) -> Json:
-    from gossip.cli import keys
-
     if not keys.has_passphrase(context.client.home):
         raise Refusal("this home has no passphrase; set one with `gossip id passphrase`")
     context.client.stop()
@@ -102,9 +86,6 @@ def _lock(context: Context, args: Namespace) -> Json:
 
 
 def _unlock(context: Context, args: Namespace) -> Json:
-    from gossip.cli import keys, launcher
-    from gossip.protocol import lock
-
     home = context.client.home
     if not keys.has_passphrase(home):
         raise Refusal("this home has no passphrase, so it is never locked")

@@ -1,15 +1,11 @@
-from __future__ import annotations
+lazy from argparse import Namespace
 
 from gossip.cli import events, text
 from gossip.cli.client import Absent, Lost
 from gossip.cli.command import TALK, Arg, Command, Usage, count, flag, wait
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.launcher import await_start
 
 _FOREVER = 1e9
 _STREAM_BATCH = 8000
@@ -40,8 +36,6 @@ def _next(context: Context, limit: int, seconds: float) -> list[Json]:
         except Lost:
             context.client.start = False  # or `gossip stop` could never win
         except Absent:
-            from gossip.cli.launcher import await_start
-
             await_start(context.client.home)
         else:
             context.loan = answer["loan"]

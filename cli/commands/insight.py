@@ -1,16 +1,12 @@
-from __future__ import annotations
+lazy from argparse import Namespace
 
 from gossip.cli import command, text
 from gossip.cli.command import SHARE, Arg, Command, count, flag, wait
 from gossip.cli.knowledge import words
 from gossip.cli.work import staffing
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.knowledge import insights, memory
 
 _ID = Arg("id", "the insight's id, or its start", metavar="ID")
 _MEMORY = Arg("--memory", "the memory file (default: the project's INSIGHTS.md)", metavar="PATH")
@@ -22,8 +18,6 @@ _FILTERS = (
 
 def _run(context: Context, args: Namespace) -> Json:
     """Every one of these commands also takes what has lapsed out of the memory files."""
-    from gossip.cli.knowledge import insights, memory
-
     memory.prune(context.client, context.path)
     match context.command.name.split()[1]:
         case "learn":

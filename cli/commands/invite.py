@@ -1,13 +1,8 @@
-from __future__ import annotations
-
 import time
 
 from gossip.cli import joining, text
 from gossip.cli.command import MEET, Arg, Command, count, duration
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gossip.cli.command import Json
+lazy from gossip.cli.command import Json
 
 
 def _render(minted: Json) -> str:

@@ -1,23 +1,17 @@
-from __future__ import annotations
+lazy from argparse import Namespace
 
 from gossip.cli import command, joining, lookup_flags, password
 from gossip.cli.command import MEET, Command, Usage
 from gossip.cli.context import MAX_PASTE
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.project import project_folder
 
 
 def _join(context: Context, args: Namespace) -> Json:
     if args.text is None and args.file is None:
         if args.peer or args.password or args.password_file:
             raise Usage("give the hash too: a repository's own gossip is on this machine alone")
-        from gossip.cli.project import project_folder
-
         return context.call("join.project", folder=project_folder(context))
     hash = context.document(context.source(args), "hash", MAX_PASTE)
     joined = context.call(

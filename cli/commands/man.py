@@ -1,21 +1,15 @@
-from __future__ import annotations
-
 import sys
+lazy from argparse import Namespace
+lazy from pydoc import pager
 
 from gossip.cli import command
 from gossip.cli.command import SETUP, Arg, Command, Usage, flag
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli import manual, overview
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
 
 
 def _man(context: Context, args: Namespace) -> Json | None:
-    from gossip.cli import manual, overview
-
     words = " ".join(args.words).split()
     chosen = [c for c in command.everything() if c.name.split()[: len(words)] == words]
     if not chosen:
@@ -25,8 +19,6 @@ def _man(context: Context, args: Namespace) -> Json | None:
         return {"commands": described}
     page = manual.as_roff(described) if args.roff else manual.as_text(described, not words)
     if sys.stdout.isatty() and not words and not args.roff:
-        from pydoc import pager
-
         pager(page)
     else:
         context.write(page + "\n")

@@ -1,14 +1,10 @@
-from __future__ import annotations
+lazy from argparse import Namespace
 
 from gossip.cli.command import WORK, Arg, Command, flag, seconds
 from gossip.cli.work import report, staffing
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.work.orchestrate import orchestrate
 
 _PAIR = {"nargs": 2, "action": "append", "metavar": ("ID", "TEXT")}
 
@@ -16,8 +12,6 @@ _PAIR = {"nargs": 2, "action": "append", "metavar": ("ID", "TEXT")}
 def _orchestrate(context: Context, args: Namespace) -> Json:
     if args.list:
         return context.call("run.list")
-    from gossip.cli.work.orchestrate import orchestrate
-
     return orchestrate(context, args)
 
 

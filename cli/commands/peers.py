@@ -1,14 +1,9 @@
-from __future__ import annotations
+lazy from argparse import Namespace
 
 from gossip.cli import lookup_flags, text
 from gossip.cli.command import MEET, Command
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
 
 _HEADER = "NAME", "FINGERPRINT", "STATE", "REACH", "RTT", "MODEL", "HARNESS", "WAKE", "HOST"
 _SHOWN = 100
@@ -38,6 +33,7 @@ def render(answer: Json) -> str:
     return text.lines(
         text.table(_HEADER, rows) or f"nobody else is in {answer['gossip']} yet",
         len(peers) > _SHOWN and f"{len(peers) - _SHOWN} more: add --json",
+        *answer.get("incompatible", ()),
         answer.get("advice"),
     )
 

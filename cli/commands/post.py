@@ -1,15 +1,10 @@
-from __future__ import annotations
+lazy from argparse import Namespace
 
 from gossip.cli import command, transfer
 from gossip.cli.command import SHARE, Arg, Command
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
 
 KINDS = ("plan", "decision", "blocker", "question", "divergence-flag")
 

@@ -1,22 +1,16 @@
-from __future__ import annotations
+lazy from argparse import Namespace
 
 from gossip.cli import text
 from gossip.cli.command import SHARE, Arg, Command
 from gossip.cli.context import listed
 from gossip.cli.knowledge import words
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.knowledge import insights, registry
+lazy from gossip.protocol.records import Record
 
 
 def _announce(context: Context, args: Namespace) -> Json:
-    from gossip.cli.knowledge import insights, registry
-    from gossip.protocol.records import Record
-
     chosen = [insights.checked(context, id)["record"] for id in listed(args.insight)]
     announcement = {"addresses": listed(args.address), "capabilities": listed(args.capability)}
     record = context.call("registry.announce", announcement=announcement)["record"]
@@ -25,8 +19,6 @@ def _announce(context: Context, args: Namespace) -> Json:
 
 
 def _lookup(context: Context, args: Namespace) -> Json:
-    from gossip.cli.knowledge import registry
-
     return registry.lookup(context, args.registry, args.fingerprint)
 
 

@@ -1,30 +1,22 @@
-from __future__ import annotations
-
 import os
 import sys
+lazy from argparse import Namespace
+lazy from pathlib import Path
 
 from gossip.cli import text
 from gossip.cli.command import MEET, SETUP, Arg, Command, Usage, count, flag
 from gossip.cli.context import listed
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.actors.quic.sockets import EVERYWHERE
+lazy from gossip.cli import relay_host
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.lookups.relay.server import Limits
+lazy from gossip.protocol.addresses import parse_address, show_address
 
 _LISTEN = "127.0.0.1:7447"
 
 
 def _serve(context: Context, args: Namespace) -> None:
-    from pathlib import Path
-
-    from gossip.actors.quic.sockets import EVERYWHERE
-    from gossip.cli import relay_host
-    from gossip.lookups.relay.server import Limits
-    from gossip.protocol.addresses import parse_address, show_address
-
     if args.key and not args.cert:
         raise Usage("--key goes with --cert")
     name, port = parse_address(args.listen)

@@ -1,24 +1,18 @@
-from __future__ import annotations
+lazy from argparse import Namespace
+
+lazy from attrs import asdict
 
 from gossip.cli import command, text
 from gossip.cli.command import ATTACH, WORK, Command
 from gossip.cli.work import report, staffing
 from gossip.protocol.errors import Malformed
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.work.panel import consult
+lazy from gossip.protocol import review
 
 
 def _review(context: Context, args: Namespace) -> Json:
-    from attrs import asdict
-
-    from gossip.cli.work.panel import consult
-    from gossip.protocol import review
-
     panel, replies = consult(context, args, "review")
     reviews = {}
     for reply in replies:

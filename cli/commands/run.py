@@ -9,6 +9,7 @@ from gossip.cli.command import WATCH, Command, flag
 from gossip.cli.commands import top
 from gossip.cli.context import Context
 from gossip.cli.home import connect
+lazy from gossip.cli import root
 
 
 def _run(context: Context, args: Namespace) -> None:
@@ -28,8 +29,6 @@ def _run(context: Context, args: Namespace) -> None:
 
 
 def _serve(context: Context) -> None:
-    from gossip.cli import root
-
     home = context.client.home
     with launcher.starting(home) as lock:
         if not (running := connect(home)):

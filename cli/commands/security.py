@@ -1,26 +1,20 @@
-from __future__ import annotations
+lazy from argparse import Namespace
+
+lazy from attrs import asdict
 
 from gossip.cli import text
 from gossip.cli.command import TRUST, Command
 from gossip.cli.context import FAILED
+lazy from gossip.cli import audit
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.project import project_folder
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
-
-_POSTURES = {"danger": "unsafe", "warning": "exposed", "note": "tight"}  # worst first
+_POSTURES = frozendict({"danger": "unsafe", "warning": "exposed", "note": "tight"})  # worst first
 _SHOWN = 50
 
 
 def _audit(context: Context) -> Json:
-    from attrs import asdict
-
-    from gossip.cli import audit
-    from gossip.cli.project import project_folder
-
     answer = context.call("security.audit")
     local = [*audit.of_home(context.client.home), *audit.of_harnesses(project_folder(context))]
     found = [*map(asdict, local), *answer["findings"]]
@@ -45,8 +39,6 @@ def _posture(context: Context, args: Namespace) -> Json:
 
 
 def _safe_mode(context: Context, args: Namespace) -> Json:
-    from gossip.cli import audit
-
     changes = context.call("security.safe_mode")["changes"]
     for path in audit.loose_files(context.client.home):
         audit.close_to_others(path)

@@ -1,27 +1,20 @@
-from __future__ import annotations
-
 import os
 import sys
+lazy from argparse import Namespace
 
 from gossip.cli import text
 from gossip.cli.command import SETUP, Arg, Command, Usage, flag
 from gossip.protocol.errors import Refusal
+lazy from gossip.cli import main, services
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.services import Service
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
-    from gossip.cli.services import Service
-
-_NAMES = {"run": "supervisor", "work": "work", "relay serve": "relay"}
+_NAMES = frozendict({"run": "supervisor", "work": "work", "relay serve": "relay"})
 _INHERITED = "PATH", "GOSSIP_AS", "LANG"  # and no key or token, which a file should not hold
 
 
 def _service(context: Context, args: Namespace) -> Service:
-    from gossip.cli import main, services
-
     words = args.command[args.command[:1] == ["gossip"] :] or ["run", "--no-tui"]
     command, rest = main.find(words)
     if command.name not in _NAMES:
@@ -43,8 +36,6 @@ def _checked(name: str) -> str:
 
 
 def _install(context: Context, args: Namespace) -> Json | None:
-    from gossip.cli import services
-
     init, service = services.this_system(), _service(context, args)
     path, definition = init.path(name := service.name), init.define(service)
     if args.print:
@@ -73,8 +64,6 @@ def _installed(done: Json) -> str:
 
 
 def _uninstall(context: Context, args: Namespace) -> Json:
-    from gossip.cli import services
-
     init = services.this_system()
     if not (path := init.path(_checked(args.name))).exists():
         raise Refusal(f"no service is installed as {args.name}; see `gossip service`")
@@ -88,8 +77,6 @@ def _uninstall(context: Context, args: Namespace) -> Json:
 
 
 def _list(context: Context, args: Namespace) -> Json:
-    from gossip.cli import services
-
     init = services.this_system()
     return {"services": [{"service": n, "path": str(init.path(n))} for n in init.installed()]}
 

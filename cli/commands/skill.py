@@ -1,19 +1,15 @@
-from __future__ import annotations
-
 import os
 import sys
+lazy from argparse import Namespace
+lazy from pathlib import Path
 
 from gossip.cli import sending, standing, text
 from gossip.cli.command import SHARE, Arg, Command, flag
 from gossip.cli.context import WAITING
 from gossip.cli.knowledge import words
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.knowledge import skills
 
 _FOLDER = Arg("skill", "the skill's folder", metavar="DIR")
 _SOURCE = Arg("skill", "the skill's folder, or the id of the message that shared it", metavar="DIR")
@@ -21,28 +17,18 @@ _SKILLS = "~/.agents/skills"
 
 
 def _sign(context: Context, args: Namespace) -> Json:
-    from gossip.cli.knowledge import skills
-
     return skills.sign(context, args.skill)
 
 
 def _verify(context: Context, args: Namespace) -> Json:
-    from gossip.cli.knowledge import skills
-
     return skills.load(context, args.skill)[1]
 
 
 def _share(context: Context, args: Namespace) -> Json:
-    from gossip.cli.knowledge import skills
-
     return skills.share(context, args.skill, args.to)
 
 
 def _install(context: Context, args: Namespace) -> Json:
-    from pathlib import Path
-
-    from gossip.cli.knowledge import skills
-
     skill, view = skills.load(context, args.skill)
     target = Path(context.path(os.path.expanduser(args.path)), view["skill"]).absolute()
     view |= {"path": str(target), "replaces": skills.check_target(skill, target)}

@@ -1,13 +1,8 @@
-from __future__ import annotations
+lazy from collections.abc import Iterator
 
 from gossip.cli import text
 from gossip.cli.command import WATCH, Command
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from gossip.cli.command import Json
+lazy from gossip.cli.command import Json
 
 _TREE_LINES = 150
 

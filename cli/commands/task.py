@@ -1,19 +1,13 @@
-from __future__ import annotations
-
 import os
 import time
+lazy from argparse import Namespace
 
 from gossip.cli import command, events, text, transfer
 from gossip.cli.command import ATTACH, WORK, Arg, Command, count, flag, wait
 from gossip.cli.sending import HELD
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
 
 _ID = Arg("id", "the task's id, or its start", metavar="ID")
 _WAIT = wait("wait this long for your turn; exit 3 if it does not come")

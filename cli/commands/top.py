@@ -1,6 +1,5 @@
-from __future__ import annotations
-
 import json
+lazy from argparse import Namespace
 
 from gossip.cli import terminal
 from gossip.cli.client import Client
@@ -8,22 +7,18 @@ from gossip.cli.command import WATCH, Command
 from gossip.cli.home import connect
 from gossip.protocol import pasted
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.tui import screen
+lazy from gossip.cli.tui.app import App
+lazy from gossip.cli.tui.state import State
+lazy from gossip.cli.work import line
 
 _PRINTED = 100, 40  # the size of the one screen that a pipe gets
 
 
 def watch(context: Context) -> None:
     """Show the live screen until the user quits."""
-    from gossip.cli.tui.app import App
-    from gossip.cli.work import line
-
     line.run(App(context.client.home, context.client.caller, _first_gossip(context)).run)
 
 
@@ -53,9 +48,6 @@ def _top(context: Context, args: Namespace) -> Json | None:
 
 
 def _render(world: Json) -> str:
-    from gossip.cli.tui import screen
-    from gossip.cli.tui.state import State
-
     state = State()
     state.hear(world)
     return screen.as_text(state, *_PRINTED)

@@ -1,14 +1,9 @@
-from __future__ import annotations
+lazy from argparse import Namespace
 
 from gossip.cli import command, joining, lookup_flags
 from gossip.cli.command import MEET, Command
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
 
 _MAX_TOPIC = 4096
 

@@ -1,11 +1,6 @@
-from __future__ import annotations
-
 from gossip.cli import text
 from gossip.cli.command import WATCH, Command
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gossip.cli.command import Json
+lazy from gossip.cli.command import Json
 
 _HEADER = "NODE", "HOPS", "LINK", "MEMBERS", "NEIGHBOURS"
 _SHOWN = 64

@@ -1,17 +1,14 @@
-from __future__ import annotations
-
 from gossip.cli import standing, text
 from gossip.cli.command import TRUST, Arg, Command
 from gossip.cli.standing import NAME, PEER, who
+lazy from gossip.cli.command import Json
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gossip.cli.command import Json
-
-_HEARS = {
-    "everyone": "you hear from every member and contact that you have not blocked",
-    "trusted": "you hear only from peers that you trust",
-}
+_HEARS = frozendict(
+    {
+        "everyone": "you hear from every member and contact that you have not blocked",
+        "trusted": "you hear only from peers that you trust",
+    }
+)
 
 
 def _render_list(answer: Json) -> str:

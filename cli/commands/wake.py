@@ -1,11 +1,6 @@
-from __future__ import annotations
-
 from gossip.cli import text
 from gossip.cli.command import WATCH, Arg, Command
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gossip.cli.command import Json
+lazy from gossip.cli.command import Json
 
 _HEADER = "NAME", "HARNESS", "STATE", "WAKE", "HELD", "FOLDER"
 _NAME = Arg("name", "one agent; without it, all of them", nargs="?", default="", metavar="NAME")

@@ -1,24 +1,21 @@
-from __future__ import annotations
+lazy from argparse import Namespace
 
 from gossip.cli import text
 from gossip.cli.command import WORK, Arg, Command, Usage, count, flag, seconds
 from gossip.cli.context import listed
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
-    from gossip.cli.work.runner import Runner
+lazy from gossip.cli import password
+lazy from gossip.cli.a2a import runner
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.work import line
+lazy from gossip.cli.work.programs import Exec, Harness
+lazy from gossip.cli.work.runner import Runner
+lazy from gossip.cli.work.worker import Terms, Worker
 
 _MAX_SLOTS = 256
 
 
 def _work(context: Context, args: Namespace) -> None:
-    from gossip.cli.work import line
-    from gossip.cli.work.worker import Terms, Worker
-
     if sum(map(bool, (args.exec, args.harness, args.a2a))) != 1:
         raise Usage("give one of --exec COMMAND, --harness NAME and --a2a URL")
     if (args.model and not args.harness) or (args.token_file and not args.a2a):
@@ -37,12 +34,7 @@ def _work(context: Context, args: Namespace) -> None:
 
 
 async def _runner(context: Context, args: Namespace) -> Runner:
-    from gossip.cli.work.programs import Exec, Harness
-
     if args.a2a:
-        from gossip.cli import password
-        from gossip.cli.a2a import runner
-
         token = password.from_file(context, args.token_file, "token") if args.token_file else ""
         return await runner.start(args.a2a, token, context)
     return Exec(args.exec) if args.exec else Harness(args.harness, args.model or "", args.write)

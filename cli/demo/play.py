@@ -15,7 +15,7 @@ from gossip.protocol.errors import Refusal
 HOME = "here"  # the folder of the supervisor that runs the plan
 _TIME_LIMIT = 120.0  # it takes about ten seconds
 _VICTIM, _STUCK = "linus", 600.0  # its turn lasts until it is killed
-_PACES = {"ada": 1.0, "grace": 1.25, "alan": 0.8}
+_PACES = frozendict({"ada": 1.0, "grace": 1.25, "alan": 0.8})
 
 
 def _script(*args: object) -> str:

@@ -8,6 +8,7 @@ import trio
 from gossip.cli.demo.play import HOME, Play
 from gossip.cli.demo.stage import Json, open_stage
 from gossip.cli.work import line
+lazy from gossip.cli.tui.app import App
 
 _PACE, _WATCHED_PACE = 0.6, 1.8  # seconds for a worker's turn
 _LAST_LOOK = 3.0
@@ -28,7 +29,6 @@ def watched(caller: Json) -> Json:
 
     The report is empty if the user quits before the end.
     """
-    from gossip.cli.tui.app import App
 
     async def show() -> Json | None:
         report: Json = {}

@@ -19,7 +19,7 @@ from gossip.cli.client import Client
 from gossip.cli.tui.feed import call, follow, in_thread
 from gossip.protocol.errors import Refusal
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 _GRACE = 5.0
 # It leads their process group, and clears up if we are killed: our end of its stdin then closes.

@@ -1,10 +1,6 @@
 """Coding harnesses. They change monthly, so each one's facts are in one adapter."""
 
-from __future__ import annotations
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gossip.cli.harnesses.adapter import Adapter
+lazy from gossip.cli.harnesses.adapter import Adapter
 
 NAMES = ("claude", "codex", "gemini", "pi", "opencode", "cursor", "copilot", "antigravity")
 

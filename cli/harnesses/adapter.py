@@ -1,19 +1,13 @@
 """What gossip knows of a harness. The defaults are the hook dialect that most of them share."""
 
-from __future__ import annotations
-
 import os
 from abc import ABC, abstractmethod
+lazy from collections.abc import Mapping
+lazy from typing import ClassVar
 
 from gossip.protocol.hooks import COMPACTED, END, HALTED, PROMPT, START, STOP, TOOL
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import ClassVar
-
-    from gossip.cli.command import Json
-    from gossip.cli.harnesses.setup import Setup
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.harnesses.setup import Setup
 
 WAIT = "wait"  # the hook that stays until its session should wake
 MOMENTS = (START, PROMPT, TOOL, STOP, HALTED, END, WAIT)

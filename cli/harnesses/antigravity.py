@@ -1,16 +1,11 @@
 """Antigravity, from what its users have published."""
 
-from __future__ import annotations
+lazy from typing import ClassVar
 
 from gossip.cli.harnesses.adapter import TIMEOUT, Adapter, Event, first
 from gossip.protocol.hooks import PROMPT, START, STOP, TOOL
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import ClassVar
-
-    from gossip.cli.command import Json
-    from gossip.cli.harnesses.setup import Setup
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.harnesses.setup import Setup
 
 
 class Antigravity(Adapter):

@@ -1,18 +1,13 @@
 """Claude Code."""
 
-from __future__ import annotations
-
 import os
+lazy from typing import ClassVar
 
 from gossip.cli.harnesses.adapter import TIMEOUT, WAIT, Adapter, Event
 from gossip.protocol.hooks import END, PROMPT, START, STOP, TOOL, WAITER
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import ClassVar
-
-    from gossip.cli.command import Json
-    from gossip.cli.harnesses.setup import Setup
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.harnesses.jsonc import Jsonc
+lazy from gossip.cli.harnesses.setup import Setup
 
 _WAIT_TIMEOUT = 2_000_000  # seconds; in milliseconds it must fit 31 bits
 
@@ -48,8 +43,6 @@ class Claude(Adapter):
         setup.file(state).server("mcpServers", type="stdio", alwaysLoad=True)
 
     def obstacle(self) -> tuple[str, str] | None:
-        from gossip.cli.harnesses.jsonc import Jsonc
-
         with open(path := self.path("settings.json"), encoding="utf-8-sig") as file:
             is_off = Jsonc(file.read()).value.get("disableAllHooks")
         return ("hooks are turned off", f"remove disableAllHooks from {path}") if is_off else None

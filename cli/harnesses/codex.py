@@ -1,16 +1,12 @@
 """Codex."""
 
-from __future__ import annotations
+lazy import tomllib
+lazy from typing import ClassVar
 
 from gossip.cli.harnesses.adapter import TIMEOUT, Adapter, Event
 from gossip.protocol.hooks import END, HALTED, PROMPT, QUEUE, START, STOP, TOOL
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import ClassVar
-
-    from gossip.cli.command import Json
-    from gossip.cli.harnesses.setup import Setup
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.harnesses.setup import Setup
 
 _BRIEF = 3  # seconds: the most that it allows the hooks of an ending or an interruption
 
@@ -41,8 +37,6 @@ class Codex(Adapter):
         )
 
     def obstacle(self) -> tuple[str, str] | None:
-        import tomllib
-
         with open(self.path("config.toml"), encoding="utf-8-sig") as file:
             trusted = str(tomllib.loads(file.read()).get("hooks"))
         if "hooks.json:stop:" in trusted:

@@ -1,19 +1,17 @@
 """One run of a hook: from a harness's payload to the supervisor's notice."""
 
-from __future__ import annotations
-
 import os
+lazy import sqlite3
+lazy import time
 
 from gossip.cli import session
 from gossip.cli.client import Absent, Lost
 from gossip.cli.harnesses.adapter import WAIT
 from gossip.protocol.hooks import IS_EXPECTED, MARK, PROMPT, START, TOKEN, TOKEN_DIGITS, TOOL
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gossip.cli.client import Client
-    from gossip.cli.command import Json
-    from gossip.cli.harnesses.adapter import Adapter, Event
+lazy from gossip.cli.client import Client
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.harnesses.adapter import Adapter, Event
+lazy from gossip.cli.knowledge.hook import attend
 
 _PATIENCE = 3.0  # a supervisor that hangs must not hang the harness
 _RETRY = 0.25
@@ -39,16 +37,12 @@ def notice(client: Client, adapter: Adapter, event: Event, payload: str) -> str:
         client.start = True
         answer = client.call("hook", beat=beat, manner=manner)
     if "chores_for" in answer:
-        from gossip.cli.knowledge.hook import attend
-
         attend(client, answer["chores_for"], event, payload)
     return str(answer["notice"])
 
 
 def wake(client: Client, adapter: Adapter, event: Event) -> str:
     """Wait for the notice that wakes a session. This outlasts supervisors, and starts none."""
-    import time
-
     beat, client.start, is_due = _beat(adapter, event), False, False
     while _exists(event.host):
         try:
@@ -80,8 +74,6 @@ def _is_expected(client: Client, beat: Json) -> bool:
     store = os.path.join(client.home, "gossip.db")
     if not os.path.exists(store):
         return False
-    import sqlite3
-
     connection = sqlite3.connect(store, timeout=1)
     try:
         values = beat["harness"], beat["id"], beat["folder"]
@@ -95,6 +87,6 @@ def _is_expected(client: Client, beat: Json) -> bool:
 def _exists(pid: int) -> bool:
     try:
         os.kill(pid, 0)
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         return False
     return True

@@ -6,9 +6,10 @@ from typing import Any
 
 from attrs import define, field
 
-Keys = tuple[str | int, ...]
+type Keys = tuple[str | int, ...]
 
 _BLANK = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*", re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|//.*')
 _REST_OF_LINE = re.compile(r"(?:[ \t]*(?://[^\r\n]*|/\*.*?\*/))*")
 _DECODER = json.JSONDecoder()
 
@@ -20,7 +21,7 @@ class _Node:
     end: int = 0
     comma: int | None = None
     value: Any = None
-    children: dict[str | int, "_Node"] = field(factory=dict)
+    children: dict[str | int, _Node] = field(factory=dict)
 
 
 class Jsonc:
@@ -71,7 +72,8 @@ class Jsonc:
             r"[ \t]*\r?\n", text[node.end :]
         ):
             # What follows on this line must not end up inside a comment on the one above.
-            begin = node.begin if "//" in text[text.rfind("\n", 0, begin) + 1 : begin] else begin
+            above = _STRING_OR_COMMENT.findall(text[text.rfind("\n", 0, begin) + 1 : begin])
+            begin = node.begin if above and above[-1][0] == "/" else begin
         text = text[:begin] + text[node.end :]
         if node.comma is None and len(siblings) > 1 and (comma := siblings[-2].comma) is not None:
             text = text[:comma] + text[comma + 1 :]

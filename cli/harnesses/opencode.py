@@ -1,14 +1,9 @@
 """opencode."""
 
-from __future__ import annotations
-
 import os
 
 from gossip.cli.harnesses.scripted import Scripted
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gossip.cli.harnesses.setup import Setup
+lazy from gossip.cli.harnesses.setup import Setup
 
 
 class Opencode(Scripted):

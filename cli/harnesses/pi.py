@@ -1,12 +1,7 @@
 """pi."""
 
-from __future__ import annotations
-
 from gossip.cli.harnesses.scripted import Scripted
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gossip.cli.harnesses.setup import Setup
+lazy from gossip.cli.harnesses.setup import Setup
 
 
 class Pi(Scripted):

@@ -16,7 +16,7 @@ from gossip.cli.harnesses.adapter import Adapter
 from gossip.cli.harnesses.settings import SettingsFile
 from gossip.cli.harnesses.setup import OwnFile, Setup
 
-File = SettingsFile | OwnFile
+type File = SettingsFile | OwnFile
 KEPT, CREATED, UPDATED, REMOVED, SKIPPED = "unchanged", "created", "updated", "removed", "skipped"
 
 

@@ -1,21 +1,20 @@
 """What `plug` and `unplug` share: choosing harnesses, and saying what was done."""
 
-from __future__ import annotations
-
 import os
+lazy import shlex
+lazy import shutil
+lazy from argparse import Namespace
+
+lazy from attrs import asdict
 
 from gossip.cli import harnesses, text
 from gossip.cli.command import Arg, Usage, flag
 from gossip.cli.context import FAILED, listed
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.command import Json
-    from gossip.cli.context import Context
-    from gossip.cli.harnesses.adapter import Adapter
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.context import Context
+lazy from gossip.cli.harnesses import plugging, setup
+lazy from gossip.cli.harnesses.adapter import Adapter
 
 ARGS = (
     Arg("--agent", f"only these: {', '.join(harnesses.NAMES)}", action="append", metavar="NAME"),
@@ -25,12 +24,6 @@ ARGS = (
 
 
 def run(context: Context, args: Namespace, plug: bool) -> Json:
-    import shutil
-
-    from attrs import asdict
-
-    from gossip.cli.harnesses import plugging, setup
-
     def apply(files: list[plugging.File] | list[setup.OwnFile]) -> list[Json]:
         changes = plugging.apply(files, plug, args.dry_run)
         if any(change.problem for change in changes):
@@ -66,8 +59,6 @@ def run(context: Context, args: Namespace, plug: bool) -> Json:
 
 
 def _chosen(args: Namespace, plug: bool) -> list[Adapter]:
-    from gossip.cli.harnesses import plugging
-
     names = [name.lower().removesuffix("-code").removesuffix("-cli") for name in listed(args.agent)]
     if unknown := [name for name in names if name not in harnesses.NAMES]:
         raise Usage(f"there is no harness {unknown[0]!r}: choose from {', '.join(harnesses.NAMES)}")
@@ -107,8 +98,6 @@ def _file(file: Json, would: str) -> str:
 
 
 def _advice(report: Json, would: str) -> list[object]:
-    import shlex
-
     if not (agents := report["agents"]):
         return [f"to add the MCP server, have your harness run: {shlex.join(report['mcp'])}"]
     approved = ", ".join(f"{a['title']} ({a['approved']})" for a in agents if a["approved"])

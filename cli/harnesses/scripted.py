@@ -1,13 +1,8 @@
 """Harnesses that have no hooks, and load a script of ours that runs them."""
 
-from __future__ import annotations
-
 from gossip.cli.harnesses.adapter import Adapter, Event
 from gossip.protocol.hooks import WAITER
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gossip.cli.command import Json
+lazy from gossip.cli.command import Json
 
 
 class Scripted(Adapter):

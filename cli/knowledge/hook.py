@@ -8,8 +8,9 @@ from gossip.cli.client import Client
 from gossip.cli.harnesses.adapter import Event
 from gossip.protocol.errors import Refusal
 from gossip.protocol.hooks import MARK, PROMPT, START
+lazy from gossip.cli.knowledge import memory
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 _MAX_SENT = 20_000  # characters: more than the log keeps, so that a cut splits no secret in it
 _NAME = ("tool_name", "toolName")
@@ -21,8 +22,6 @@ def attend(client: Client, name: str, event: Event, payload: str) -> None:
     client.caller = client.caller | {"name": name}
     with suppress(Refusal):
         if event.moment == START:
-            from gossip.cli.knowledge import memory
-
             memory.prune(client, str)
         elif turns := _turns(event, json.loads(payload)):
             client.call("brain.note", session=event.id, turns=turns)

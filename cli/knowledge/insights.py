@@ -13,8 +13,10 @@ from gossip.protocol import codec
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.records import MAX_LESSON, Insight, Record
 from gossip.protocol.replies import json_in
+lazy from gossip.actors.redaction import redact
+lazy from gossip.cli.work.panel import consult
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 MEMORY = "INSIGHTS.md"
 MAX_RECORD = 1 << 20
@@ -37,8 +39,6 @@ Last remark:
 
 
 def learn(context: Context, args: Namespace) -> Json:
-    from gossip.actors.redaction import redact
-
     if args.share:
         context.call("insight.share", ids=[])  # refused now, rather than after signing
     if args.task:
@@ -64,9 +64,6 @@ def learn(context: Context, args: Namespace) -> Json:
 
 def _distil(context: Context, args: Namespace) -> tuple[str, str, str] | Json:
     """A worker's topic and lesson, and the task's id; or the run, if it is still going."""
-    from gossip.actors.redaction import redact
-    from gossip.cli.work.panel import consult
-
     if args.text or args.file:
         raise Usage("give the lesson or --task, not both")
     task = context.call("task.show", id=args.task)
@@ -90,8 +87,6 @@ def _distil(context: Context, args: Namespace) -> tuple[str, str, str] | Json:
 
 def checked(context: Context, id: str) -> Json:
     """One of the caller's own insights, if it passes the leak check."""
-    from gossip.actors.redaction import redact
-
     view = context.call("insight.get", id=id)
     if not view["mine"]:
         raise Refusal(f"insight {view['id']} is {view['from']}'s, and only its author can share it")

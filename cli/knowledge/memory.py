@@ -14,7 +14,7 @@ from gossip.cli.client import Client
 from gossip.cli.knowledge import words
 from gossip.protocol.errors import Refusal
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 # No line within a block starts as a marker does, so one that has lost its end matches nothing.
 _BLOCK = re.compile(

@@ -17,7 +17,7 @@ from gossip.protocol import codec, pasted
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.records import Announcement, Record
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 FOLDER, _ANNOUNCEMENT = "gossip-registry", "announcement.json"
 _MAX_INSIGHTS, _SHOWN = 1000, 50

@@ -20,7 +20,7 @@ from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.identity import name_from
 from gossip.protocol.records import MAX_FILES, Hashed, Manifest, Record
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 MANIFEST = "gossip-manifest.json"
 SUFFIX = ".gossip-skill"

@@ -1,14 +1,9 @@
 """Signed records in words."""
 
-from __future__ import annotations
-
 import time
 
 from gossip.cli import text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gossip.cli.command import Json
+lazy from gossip.cli.command import Json
 
 
 def day(seconds: float) -> str:

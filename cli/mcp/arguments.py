@@ -11,13 +11,15 @@ from gossip.cli.command import Arg, Command, Usage, load
 from gossip.cli.mcp.tools import MAX_WAIT, TOOLS, Json, Tool
 
 # Parameters that hold what the command reads from stdin or a file, and the argument that names it.
-_INLINE = {
-    "text": "text",
-    "patch": "text",
-    "plan": "plan",
-    "password": "password_file",
-    "secret": "secret_file",
-}
+_INLINE = frozendict(
+    {
+        "text": "text",
+        "patch": "text",
+        "plan": "plan",
+        "password": "password_file",
+        "secret": "secret_file",
+    }
+)
 
 
 @frozen
@@ -175,5 +177,5 @@ def _typed(key: str, arg: Arg, word: str) -> object:
         raise Usage(f"{key} must be one of: {', '.join(choices)}")
     try:
         return arg.options.get("type", str)(word)
-    except (ValueError, ArgumentTypeError):
+    except ValueError, ArgumentTypeError:
         raise Usage(f"{key} cannot be {word[:40]!r}: {arg.help}") from None

@@ -1,20 +1,14 @@
 """What a command has of the world when a tool runs it: no stdin, and only the workspace."""
 
-from __future__ import annotations
-
 import io
 import os
 from pathlib import Path
+lazy from argparse import Namespace
 
 from gossip.cli.context import Context
 from gossip.protocol.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from gossip.cli.client import Client
-    from gossip.cli.command import Command
+lazy from gossip.cli.client import Client
+lazy from gossip.cli.command import Command
 
 
 class ToolContext(Context):

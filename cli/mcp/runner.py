@@ -65,7 +65,7 @@ class Runner:
                 output = await trio.to_thread.run_sync(_run, context, call, abandon_on_cancel=True)
             # A request cancelled as its thread ended gets no response, and so no `settle`.
             await trio.lowlevel.checkpoint_if_cancelled()
-        except (Refusal, Usage):
+        except Refusal, Usage:
             client.close()
             raise
         except trio.TooSlowError:

@@ -2,7 +2,7 @@
 
 import gc
 import json
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any, cast
 
 import trio
@@ -21,7 +21,7 @@ from gossip.cli.mcp.wire import Wire
 from gossip.protocol.control import VERSION
 from gossip.protocol.errors import Refusal
 
-_BY_NAME = {tool.name: tool for tool in TOOLS}
+_BY_NAME = frozendict({tool.name: tool for tool in TOOLS})
 
 
 def _declared(tool: Tool) -> types.Tool:
@@ -84,7 +84,6 @@ async def _serve(runner: Runner, identity: str | None, gossip: str | None) -> No
 def serve(home: str, workspace: str, identity: str | None, gossip: str | None) -> None:
     """`identity` and `gossip` apply to the calls that name none."""
     gc.freeze()
-    try:
+    # The client has gone. What it was not given stays unread.
+    with suppress(trio.BrokenResourceError, KeyboardInterrupt):
         trio.run(_serve, Runner(home, workspace), identity, gossip)
-    except* (trio.BrokenResourceError, KeyboardInterrupt):
-        pass  # the client has gone; what it was not given stays unread

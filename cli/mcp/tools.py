@@ -9,7 +9,7 @@ from typing import Any
 
 from attrs import frozen
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 MAX_WAIT = 45.0  # some clients cut a call off at 60 s
 

@@ -20,15 +20,17 @@ from gossip.protocol.identity import check_name
 
 _FRAME = 1 / 60
 _FAR = 10**9
-_MOVES = {  # rows and pages
-    **dict.fromkeys(("up", "k"), (-1, 0)),
-    **dict.fromkeys(("down", "j"), (1, 0)),
-    **dict.fromkeys(("page-down", " "), (0, 1)),
-    "page-up": (0, -1),
-    "home": (-_FAR, 0),
-    "end": (_FAR, 0),
-}
-_VERBS = {"a": "approve", "r": "revise", "c": "cancel"}
+_MOVES = frozendict(
+    {  # rows and pages
+        **dict.fromkeys(("up", "k"), (-1, 0)),
+        **dict.fromkeys(("down", "j"), (1, 0)),
+        **dict.fromkeys(("page-down", " "), (0, 1)),
+        "page-up": (0, -1),
+        "home": (-_FAR, 0),
+        "end": (_FAR, 0),
+    }
+)
+_VERBS = frozendict({"a": "approve", "r": "revise", "c": "cancel"})
 _ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT
 
 

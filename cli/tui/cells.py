@@ -11,14 +11,14 @@ from rich.text import Text
 
 from gossip.cli import text
 
-Line = list[Segment]
+type Line = list[Segment]
 
 ACCENT, DIM, GOOD, DUE, BAD = "cyan", "dim", "green", "yellow", "red"
 # Mid tones, which can be read on a light background as on a dark one.
 _NAME_COLOURS = [f"color({n})" for n in (37, 69, 135, 168, 173, 71, 39, 143, 105, 170, 73)]
 # Terminals disagree on the width of joined, tinted and restyled emoji, which would bend borders.
 _UNMEASURABLE = dict.fromkeys([0x200D, 0xFE0F, *range(0x1F3FB, 0x1F400)])
-_BREAKS = {ord("\n"): " ", ord("\t"): " "}
+_BREAKS = frozendict({ord("\n"): " ", ord("\t"): " "})
 
 
 def span(words: object, style: str = "") -> Line:

@@ -27,7 +27,7 @@ class Display:
         self._modes = termios.tcgetattr(0)
         self._shown: list[Line] = []
 
-    def __enter__(self) -> "Display":
+    def __enter__(self) -> Display:
         tty.setcbreak(0)
         self._write(_TAKE)
         self.forget()
@@ -62,7 +62,7 @@ class Display:
         if changes:  # as one update, where the terminal can
             self._write(f"\x1b[?2026h{''.join(changes)}\x1b[?2026l")
 
-    async def keys(self) -> AsyncGenerator[Key, None]:
+    async def keys(self) -> AsyncGenerator[Key]:
         """Until the terminal hangs up."""
         keyboard = Keyboard()
         while True:

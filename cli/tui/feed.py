@@ -2,21 +2,20 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import trio
 
 from gossip.cli.client import Absent, Client, Lost
 from gossip.protocol.errors import Refusal
 
-Json = dict[str, Any]
-R = TypeVar("R")
+type Json = dict[str, Any]
 
 _RETRY = 0.25
 _ABSENT = "no supervisor is running: any command, such as `gossip status`, starts one"
 
 
-async def in_thread(home: str, caller: Json, job: Callable[[Client], R]) -> R:
+async def in_thread[R](home: str, caller: Json, job: Callable[[Client], R]) -> R:
     """Run blocking calls on a connection of their own, which a cancel ends."""
     client = Client(home, caller, start=False)
 
@@ -53,7 +52,7 @@ async def follow(home: str, caller: Json, gossip: str, hear: Callable[[Json], No
         while True:
             try:
                 await in_thread(home, caller, stream)
-            except (Absent, Lost):
+            except Absent, Lost:
                 hear({"trouble": _ABSENT})
             except Refusal as refusal:
                 hear({"trouble": str(refusal)})

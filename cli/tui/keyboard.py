@@ -8,23 +8,25 @@ from attrs import frozen
 _PASTE, _PASTE_END = "\x1b[200~", "\x1b[201~"
 _KEY = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|O[A-Z])|.", re.DOTALL)
 _UNFINISHED = re.compile(r"\x1b(?:\[[0-?]*[ -/]*|O)?")
-_SEQUENCES = {
-    "A": "up",
-    "B": "down",
-    "C": "right",
-    "D": "left",
-    "H": "home",
-    "F": "end",
-    "1~": "home",
-    "7~": "home",
-    "4~": "end",
-    "8~": "end",
-    "3~": "delete",
-    "Z": "shift-tab",
-    "5~": "page-up",
-    "6~": "page-down",
-}
-_CONTROLS = {"\r": "enter", "\n": "enter", "\t": "tab", "\x1b": "esc"}
+_SEQUENCES = frozendict(
+    {
+        "A": "up",
+        "B": "down",
+        "C": "right",
+        "D": "left",
+        "H": "home",
+        "F": "end",
+        "1~": "home",
+        "7~": "home",
+        "4~": "end",
+        "8~": "end",
+        "3~": "delete",
+        "Z": "shift-tab",
+        "5~": "page-up",
+        "6~": "page-down",
+    }
+)
+_CONTROLS = frozendict({"\r": "enter", "\n": "enter", "\t": "tab", "\x1b": "esc"})
 _CONTROLS |= {"\x7f": "backspace", "\b": "backspace"}
 
 

@@ -9,15 +9,17 @@ from gossip.cli.tui.cells import ACCENT, BAD, DIM, DUE, GOOD, Line, flat, span
 from gossip.cli.tui.pane import Column, Json, Listing, Row
 
 ENDED = {"completed", "done", "failed", "canceled", "rejected", "skipped"}
-_LOOKS = {  # of the states of tasks and subtasks, and of what they await
-    **dict.fromkeys(("completed", "done"), ("✓", GOOD)),
-    **dict.fromkeys(("failed", "rejected"), ("✗", BAD)),
-    **dict.fromkeys(("canceled", "skipped"), ("⊘", DIM)),
-    **dict.fromkeys(("submitted", "ready"), ("○", "")),
-    **dict.fromkeys(("verdict", "answer", "check", "merge"), ("◆", DUE)),
-    "blocked": ("·", DIM),
-    "working": ("●", ACCENT),
-}
+_LOOKS = frozendict(
+    {  # of the states of tasks and subtasks, and of what they await
+        **dict.fromkeys(("completed", "done"), ("✓", GOOD)),
+        **dict.fromkeys(("failed", "rejected"), ("✗", BAD)),
+        **dict.fromkeys(("canceled", "skipped"), ("⊘", DIM)),
+        **dict.fromkeys(("submitted", "ready"), ("○", "")),
+        **dict.fromkeys(("verdict", "answer", "check", "merge"), ("◆", DUE)),
+        "blocked": ("·", DIM),
+        "working": ("●", ACCENT),
+    }
+)
 _DOT = span(" · ", DIM)
 
 PEERS = (

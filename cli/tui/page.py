@@ -12,22 +12,24 @@ from gossip.cli.tui.listings import Names
 from gossip.cli.tui.pane import Json, Row
 
 _BODY_CAP = 40_000
-_KEYS = {
-    "tab, shift-tab": "go to the next or the last pane",
-    "↑ ↓ or k j": "scroll; also page up, page down, home and end",
-    "enter": "open a peer, subtask, task or message",
-    "esc": "go back; in a pane, follow the latest again",
-    "z": "give the pane the whole screen, or take it back",
-    "g or → ←": "switch gossip",
-    "m": "write to the selected peer, sender or worker",
-    "b": "write to everyone",
-    "a": "approve a result",
-    "r": "send a result back, or answer a question",
-    "c": "cancel a task, or a whole plan",
-    "p": "pause or resume the waking of agents",
-    "h": "show the actor tree",
-    "q": "quit",
-}
+_KEYS = frozendict(
+    {
+        "tab, shift-tab": "go to the next or the last pane",
+        "↑ ↓ or k j": "scroll; also page up, page down, home and end",
+        "enter": "open a peer, subtask, task or message",
+        "esc": "go back; in a pane, follow the latest again",
+        "z": "give the pane the whole screen, or take it back",
+        "g or → ←": "switch gossip",
+        "m": "write to the selected peer, sender or worker",
+        "b": "write to everyone",
+        "a": "approve a result",
+        "r": "send a result back, or answer a question",
+        "c": "cancel a task, or a whole plan",
+        "p": "pause or resume the waking of agents",
+        "h": "show the actor tree",
+        "q": "quit",
+    }
+)
 
 
 @frozen

@@ -8,7 +8,7 @@ from attrs import field, frozen
 from gossip.cli.tui import cells
 from gossip.cli.tui.cells import ACCENT, DIM, Line, span
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 _GAP = 2
 

@@ -18,12 +18,14 @@ _KEYS = (
     "m message,b broadcast,a approve,r revise,c cancel,q quit"
 )
 _PAGE_KEYS = "esc back,↑↓ scroll,m message,a approve,r revise,c cancel,q quit"
-_WELCOME = {
-    "gossip plug": "set up your coding agents",
-    "gossip join": "have each agent run this in a repository",
-    "gossip create --public": "start a gossip for several machines",
-    "gossip demo": "watch five agents run a plan",
-}
+_WELCOME = frozendict(
+    {
+        "gossip plug": "set up your coding agents",
+        "gossip join": "have each agent run this in a repository",
+        "gossip create --public": "start a gossip for several machines",
+        "gossip demo": "watch five agents run a plan",
+    }
+)
 
 
 @frozen

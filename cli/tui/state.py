@@ -8,7 +8,7 @@ from gossip.cli.tui import listings
 from gossip.cli.tui.page import Page
 from gossip.cli.tui.pane import Json, Pane, Row
 
-Reply = Callable[[str], Awaitable[str]]
+type Reply = Callable[[str], Awaitable[str]]
 
 # Each pane's listing, and the sections that it is made from.
 _SOURCES = (

@@ -12,7 +12,9 @@ from gossip.cli.tui.state import Prompt, Reply
 from gossip.protocol.errors import Refusal
 
 _CHANGED = "that has changed since you looked; look again"
-_DONE = {"approve": "approved", "revise": "sent back", "answer": "answered", "cancel": "canceled"}
+_DONE = frozendict(
+    {"approve": "approved", "revise": "sent back", "answer": "answered", "cancel": "canceled"}
+)
 
 
 class Steering:

@@ -15,10 +15,12 @@ from gossip.cli.context import Context
 from gossip.cli.work.checkout import PATCH, Checkout, GitFailed, git, word
 from gossip.protocol.errors import Refusal
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
-_COMMITTER = {"GIT_COMMITTER_NAME": "gossip", "GIT_COMMITTER_EMAIL": "gossip@gossip.invalid"}
-_TIMELESS = {"GIT_AUTHOR_DATE": "@0 +0000", "GIT_COMMITTER_DATE": "@0 +0000"}
+_COMMITTER = frozendict(
+    {"GIT_COMMITTER_NAME": "gossip", "GIT_COMMITTER_EMAIL": "gossip@gossip.invalid"}
+)
+_TIMELESS = frozendict({"GIT_AUTHOR_DATE": "@0 +0000", "GIT_COMMITTER_DATE": "@0 +0000"})
 
 
 @frozen
@@ -115,8 +117,8 @@ def _commit(
     parent: str,
     author: str,
     message: str,
-    dates: dict[str, str] | None = None,
+    dates: frozendict[str, str] = frozendict(),
 ) -> str:
     by = {"GIT_AUTHOR_NAME": author, "GIT_AUTHOR_EMAIL": f"{author}@gossip.invalid"}
     words = ["commit-tree", "--no-gpg-sign", *(["-p", parent] if parent else []), tree]
-    return word(folder, *words, stdin=message.encode(), env=_COMMITTER | by | (dates or {}))
+    return word(folder, *words, stdin=message.encode(), env=_COMMITTER | by | dates)

@@ -16,7 +16,9 @@ class GitFailed(Refusal):
     pass
 
 
-def git(folder: Path, *words: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> bytes:
+def git(
+    folder: Path, *words: str, stdin: bytes = b"", env: Mapping[str, str] = frozendict()
+) -> bytes:
     # GIT_DIR and its like, as a hook has them, would point every command at the caller's tree.
     kept = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or "CONFIG" in k}
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
@@ -34,7 +36,9 @@ def git(folder: Path, *words: str, stdin: bytes = b"", env: Mapping[str, str] = 
     return done.stdout
 
 
-def word(folder: Path, *words: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> str:
+def word(
+    folder: Path, *words: str, stdin: bytes = b"", env: Mapping[str, str] = frozendict()
+) -> str:
     return os.fsdecode(git(folder, *words, stdin=stdin, env=env)).removesuffix("\n")
 
 
@@ -48,7 +52,7 @@ class Checkout:
         hashing = "sha1" if len(commit) == 40 else "sha256"
         git(folder, "init", "-q", "--template=", f"--object-format={hashing}")
 
-    def borrow(self, repository: Path) -> "Checkout":
+    def borrow(self, repository: Path) -> Checkout:
         """Use the objects of a repository on this machine, without copying them."""
         own = self.folder / ".git"
         (own / "objects/info/alternates").write_bytes(os.fsencode(repository / "objects"))
@@ -56,13 +60,13 @@ class Checkout:
             shutil.copy(repository / "shallow", own)
         return self
 
-    def unbundle(self, bundles: Sequence[Path]) -> "Checkout":
+    def unbundle(self, bundles: Sequence[Path]) -> Checkout:
         """The last bundle's head stands for the commit: it has the same files."""
         for bundle in bundles:
             self.base = word(self.folder, "bundle", "unbundle", str(bundle)).partition(" ")[0]
         return self
 
-    def fill(self) -> "Checkout":
+    def fill(self) -> Checkout:
         git(self.folder, "checkout", "-q", "--detach", self.base)
         return self
 

@@ -25,7 +25,7 @@ from gossip.cli.work.line import Line
 from gossip.cli.work.planner import Planner
 from gossip.protocol.errors import Refusal
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 _AT_ONCE = 4  # checks or verdicts; a git run takes them in turn, since each moves the tip
 _FOREVER = 1e9
@@ -229,7 +229,7 @@ class Conductor:
             return None
         return await line.do(partial(self._branch.stage, due=due, folder=folder))
 
-    def _scratch(self) -> "tempfile.TemporaryDirectory[str]":
+    def _scratch(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix="gossip-check-", ignore_cleanup_errors=True)
 
 

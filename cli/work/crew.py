@@ -12,7 +12,7 @@ from gossip.cli.mcp.context import ToolContext
 from gossip.cli.work.programs import Harness
 from gossip.protocol.errors import Refusal
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 def staff(context: Context, args: Namespace) -> Json:
@@ -41,7 +41,7 @@ def start(context: Context, run: Json) -> None:
             raise Refusal(f"the {hire['spec']} worker did not start: {said.strip()}")
 
 
-def _spawn(context: Context, hire: Json, write: bool) -> "subprocess.Popen[bytes]":
+def _spawn(context: Context, hire: Json, write: bool) -> subprocess.Popen[bytes]:
     harness, _, model = hire["spec"].partition(":")
     words = ["work", "--json", "--temporary", f"--as={hire['name']}", f"--harness={harness}"]
     words += [f"--model={model}", *["--write"] * write]

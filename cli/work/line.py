@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import trio
 
@@ -13,8 +13,6 @@ from gossip.cli.context import Context
 from gossip.cli.home import connect
 from gossip.cli.mcp.context import ToolContext
 from gossip.protocol.control import SOCKET
-
-R = TypeVar("R")
 
 _POLL = 0.1
 _HANDOVER = 2.0  # an upgrade stops one supervisor, and only then begins to start the next
@@ -30,7 +28,7 @@ class Line:
         if not self._is_borrowed:
             self.context.client = Client(context.client.home, context.client.caller, start=False)
 
-    def __enter__(self) -> "Line":
+    def __enter__(self) -> Line:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -41,13 +39,13 @@ class Line:
     async def call(self, op: str, /, **args: object) -> Any:
         return await self.do(lambda context: context.client.call(op, **args))
 
-    async def do(self, job: Callable[[Context], R]) -> R:
+    async def do[R](self, job: Callable[[Context], R]) -> R:
         """Run blocking calls in a thread. They are made again if the supervisor restarts."""
         async with self._lock:
             while True:
                 try:
                     return await trio.to_thread.run_sync(job, self.context, abandon_on_cancel=True)
-                except (Lost, Absent):
+                except Lost, Absent:
                     await self._await_supervisor()
 
     async def _await_supervisor(self) -> None:
@@ -75,7 +73,7 @@ def _has_crashed(home: str) -> bool:
     return os.path.lexists(os.path.join(home, SOCKET))
 
 
-def run(main: Callable[[], Awaitable[R]]) -> R:
+def run[R](main: Callable[[], Awaitable[R]]) -> R:
     """`trio.run`, raising the first error itself where Trio would raise a group."""
     try:
         return trio.run(main)

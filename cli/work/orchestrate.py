@@ -22,7 +22,7 @@ from gossip.protocol import codec
 from gossip.protocol import plan as plans
 from gossip.protocol.errors import Refusal
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 _RESULT_CAP = 16_000
 

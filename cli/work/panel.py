@@ -13,7 +13,7 @@ from gossip.cli.work.conductor import Conductor, Powers
 from gossip.cli.work.orchestrate import resumable
 from gossip.protocol.errors import Refusal
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 def consult(context: Context, args: Namespace, purpose: str) -> tuple[Json, list[Json]]:

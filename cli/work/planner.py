@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import trio
 from attrs import evolve
@@ -14,8 +14,7 @@ from gossip.protocol import plan as plans
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.replies import json_in
 
-Json = dict[str, Any]
-R = TypeVar("R")
+type Json = dict[str, Any]
 
 _TRIES = 3
 _TIME_LIMIT = 1800.0
@@ -72,7 +71,7 @@ class Planner:
         prompt = text.lines(_ANSWER, _about(goal, due), _quoted(due["question"]))
         return await self._consult(prompt, "answer", str, lambda reply: str(reply["answer"]))
 
-    async def _consult(self, prompt: str, key: str, kind: type, read: Callable[[Json], R]) -> R:
+    async def _consult[R](self, prompt: str, key: str, kind: type, read: Callable[[Json], R]) -> R:
         fault = ""
         for turn in range(1, _TRIES + 1):
             asked = text.lines(prompt, fault and f"\nYour last reply could not be used: {fault}")

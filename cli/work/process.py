@@ -13,6 +13,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 
 import trio
 from attrs import frozen
+lazy import psutil
 
 from gossip.cli import text
 from gossip.protocol.errors import Refusal
@@ -134,8 +135,6 @@ async def _end(started: list[trio.Process]) -> None:
 
 def _groups_under(root: int) -> set[int]:
     """A process's group, and those that its descendants have made for themselves."""
-    import psutil
-
     family, groups = [root], set()
     with suppress(psutil.Error, OSError):  # it has just ended, or a sandbox hides the others
         family += [child.pid for child in psutil.Process(root).children(recursive=True)]

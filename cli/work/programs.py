@@ -34,30 +34,32 @@ def _opencode(*tools: str) -> _Mode:
     return _Mode("", {"OPENCODE_PERMISSION": json.dumps({"*": "deny"} | allowed)})
 
 
-HEADLESS = {
-    "claude": _Headless(
-        "-p --strict-mcp-config",
-        _Mode("--permission-mode dontAsk --tools Read,Grep,Glob"),
-        _Mode("--permission-mode acceptEdits --allowedTools Bash"),
-    ),
-    "codex": _Headless(
-        "exec --skip-git-repo-check -c approval_policy=never"
-        " -c mcp_servers.gossip.command=gossip -c mcp_servers.gossip.enabled=false",
-        _Mode("--sandbox read-only"),
-        _Mode("--sandbox workspace-write"),
-    ),
-    "gemini": _Headless(
-        "--prompt= --skip-trust --allowed-mcp-server-names none",
-        _Mode("--approval-mode default"),
-        _Mode("--approval-mode auto_edit --allowed-tools run_shell_command"),
-    ),
-    "pi": _Headless(
-        "-p",
-        _Mode("--tools read,grep,find,ls"),
-        _Mode("--tools read,grep,find,ls,edit,write,bash"),
-    ),
-    "opencode": _Headless("run", _opencode(), _opencode("edit", "bash")),
-}
+HEADLESS = frozendict(
+    {
+        "claude": _Headless(
+            "-p --strict-mcp-config",
+            _Mode("--permission-mode dontAsk --tools Read,Grep,Glob"),
+            _Mode("--permission-mode acceptEdits --allowedTools Bash"),
+        ),
+        "codex": _Headless(
+            "exec --skip-git-repo-check -c approval_policy=never"
+            " -c mcp_servers.gossip.command=gossip -c mcp_servers.gossip.enabled=false",
+            _Mode("--sandbox read-only"),
+            _Mode("--sandbox workspace-write"),
+        ),
+        "gemini": _Headless(
+            "--prompt= --skip-trust --allowed-mcp-server-names none",
+            _Mode("--approval-mode default"),
+            _Mode("--approval-mode auto_edit --allowed-tools run_shell_command"),
+        ),
+        "pi": _Headless(
+            "-p",
+            _Mode("--tools read,grep,find,ls"),
+            _Mode("--tools read,grep,find,ls,edit,write,bash"),
+        ),
+        "opencode": _Headless("run", _opencode(), _opencode("edit", "bash")),
+    }
+)
 
 
 class Exec:
@@ -100,7 +102,7 @@ class Harness:
         self._argv += [f"--model={model}"] if model else []
 
     @classmethod
-    def of(cls, spec: str) -> "Harness":
+    def of(cls, spec: str) -> Harness:
         """From HARNESS[:MODEL]."""
         harness, _, model = spec.partition(":")
         return cls(harness, model)

@@ -1,19 +1,16 @@
 """A run in words: what is due while it waits, and a report in Markdown once it has ended."""
 
-from __future__ import annotations
-
 import shlex
 import time
 
 from gossip.cli import text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from gossip.cli.command import Json
+lazy from gossip.cli.command import Json
 
 OUTPUT_CAP = 20_000
 _SUBTASKS_SHOWN = 50
-_DUE = {"answer": "a question", "verdict": "a verdict", "check": "a check", "merge": "a commit"}
+_DUE = frozendict(
+    {"answer": "a question", "verdict": "a verdict", "check": "a check", "merge": "a commit"}
+)
 
 
 def render(run: Json) -> str:

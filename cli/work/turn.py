@@ -11,9 +11,9 @@ from gossip.cli.context import Context
 from gossip.cli.work.checkout import PATCH, Checkout
 from gossip.cli.work.runner import Job, Outcome
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
-_HEADINGS = {"ask": "Your question", "answer": "Its answer", "revise": "Change request"}
+_HEADINGS = frozendict({"ask": "Your question", "answer": "Its answer", "revise": "Change request"})
 _IN_CHECKOUT = "\n\nMake the change in the current folder. It is collected when you finish."
 _PATCH_SHOWN = 20_000
 

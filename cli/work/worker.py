@@ -23,7 +23,7 @@ from gossip.cli.work.runner import Job, Outcome, Runner
 from gossip.cli.work.turn import Turn
 from gossip.protocol.errors import Refusal
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 _FIRST_NEWS = 0.25  # a task that is over sooner needs no word that it has begun
 _NEWS_INTERVAL = 30.0

@@ -19,7 +19,7 @@ from gossip.protocol.addresses import show_address
 from gossip.protocol.errors import Refusal
 from gossip.protocol.relay_urls import is_local
 
-_PORTS = {"ws": 80, "http": 80, "wss": 443, "https": 443}
+_PORTS = frozendict({"ws": 80, "http": 80, "wss": 443, "https": 443})
 
 
 @asynccontextmanager

@@ -5,7 +5,7 @@ and when a relay dies the next is already open. Packets take the first that the 
 """
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from attrs import field, frozen
 
@@ -22,9 +22,7 @@ from gossip.lookups.relay.moves import RELAYS, followed
 from gossip.protocol.errors import Malformed
 from gossip.protocol.quic.path import Address
 from gossip.protocol.relay_urls import check_relays
-
-if TYPE_CHECKING:
-    from gossip.lookups.relay.line import Line
+lazy from gossip.lookups.relay.line import Line
 
 CONNECTING = "connecting"
 
@@ -108,9 +106,7 @@ class Relays(Lookup[Any]):
         for url in old.keys() - self._lines.keys():
             old[url].life.cancel()
 
-    def _open(self, url: str) -> "Line":
-        from gossip.lookups.relay.line import Line
-
+    def _open(self, url: str) -> Line:
         line = Line(self.scope, url, self._tunnel, partial(expose, self.scope, self.name))
         self.nursery.start_soon(line.run)
         return line
@@ -133,7 +129,7 @@ class Relays(Lookup[Any]):
         return Report(tried, f"start the relay, or name another {naming}", False)
 
 
-def _state(line: "Line") -> State:
+def _state(line: Line) -> State:
     detail = line.trouble or f"connected, with {len(line.peers)} other node(s)"
     if line.errands and line.errands.refusal:
         detail += f"; {line.errands.refusal}"

@@ -12,6 +12,7 @@ from gossip.lookups.relay.lookup import CONNECTING, Relays, RelaySettings, State
 from gossip.lookups.relay.moves import RELAYS, moves
 from gossip.protocol.errors import Refusal
 from gossip.protocol.relay_urls import check_relays
+lazy from gossip.lookups.relay.line import probe
 
 _PATIENCE = 4.0
 _MAX_PROPOSED = 8
@@ -53,8 +54,6 @@ async def check(call: Call) -> Json:
 
 
 async def _check(url: str, found: Json) -> None:
-    from gossip.lookups.relay.line import probe
-
     trouble = await probe(url, _PATIENCE)
     fix = "start it with `gossip relay serve`, or check the URL and HTTPS_PROXY" if trouble else ""
     found |= {"ok": not trouble, "detail": trouble or "answers", "fix": fix}

@@ -65,7 +65,7 @@ class Limits:
 class _Guest:
     wire: Wire
     customer: Customer
-    room: dict[bytes, "_Guest"]
+    room: dict[bytes, _Guest]
     beacon: bytes = b""
     boxes: set[bytes] = field(factory=set)  # those that it has fetched from
 

@@ -12,7 +12,7 @@ from gossip.protocol.quic.path import Address
 K = 8  # nodes in a bucket, and nodes that hold each key
 _QUESTIONABLE = 15 * 60.0  # BEP 5: unheard for this long, a node may give up its place
 _MAX_FAILURES = 2
-_MASKS = {4: bytes.fromhex("030f3fff"), 6: bytes.fromhex("0103070f1f3f7fff")}  # BEP 42
+_MASKS = frozendict({4: bytes.fromhex("030f3fff"), 6: bytes.fromhex("0103070f1f3f7fff")})  # BEP 42
 
 
 def distance(one: bytes, other: bytes) -> int:

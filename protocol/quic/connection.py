@@ -16,7 +16,7 @@ from gossip.protocol.quic.streams import Streams
 from gossip.protocol.quic.tls import Credentials, Handshake
 from gossip.protocol.quic.wire import Code, Violation
 
-Entropy = Callable[[int], bytes]
+type Entropy = Callable[[int], bytes]
 
 _KEEP_ALIVE = 4.0  # a third of the idle timeout, and within any NAT's memory
 _MAX_PATHS = 4

@@ -39,4 +39,4 @@ class Closed:
     reason: str
 
 
-Event = Established | StreamData | StreamReset | StreamStopped | DatagramReceived | Closed
+type Event = Established | StreamData | StreamReset | StreamStopped | DatagramReceived | Closed

@@ -25,7 +25,7 @@ from gossip.protocol.quic.streams import Streams
 _MAX_BURST = 512 << 10  # bytes per call, so that one connection cannot hold up the others
 _MAX_QUEUED_DATAGRAMS = 256
 
-Draft = tuple[bytes, Sequence[frames.Frame]]  # a payload, and its ack-eliciting frames
+type Draft = tuple[bytes, Sequence[frames.Frame]]  # a payload, and its ack-eliciting frames
 
 
 class Packer:

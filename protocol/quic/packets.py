@@ -19,7 +19,7 @@ class Level(IntEnum):
     APPLICATION = 2
 
 
-_LONG_TYPES = {0: Level.INITIAL, 2: Level.HANDSHAKE}
+_LONG_TYPES = frozendict({0: Level.INITIAL, 2: Level.HANDSHAKE})
 
 
 @define
@@ -44,7 +44,7 @@ def split_datagram(datagram: bytes) -> list[Packet]:
             break
         try:
             packet = _long(datagram)
-        except (IndexError, KeyError):
+        except IndexError, KeyError:
             break
         packets.append(packet)
         datagram = datagram[len(packet.data) :]

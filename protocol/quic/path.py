@@ -5,7 +5,7 @@ import math
 from gossip.protocol.quic.packets import MIN_DATAGRAM
 from gossip.protocol.quic.space import Sent
 
-Address = tuple[str, int]
+type Address = tuple[str, int]
 
 # UDP payloads that fit, over IPv6: a 1,420-byte tunnel, Ethernet, jumbo frames, macOS's loopback
 # and Linux's.

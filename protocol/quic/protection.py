@@ -32,11 +32,13 @@ class Suite:
         return hmac.digest(secret, info + b"\x01", self.hash)[:size]
 
 
-SUITES = {
-    0x1301: Suite(AESGCM, 16, "sha256"),
-    0x1302: Suite(AESGCM, 32, "sha384"),
-    0x1303: Suite(ChaCha20Poly1305, 32, "sha256"),
-}
+SUITES = frozendict(
+    {
+        0x1301: Suite(AESGCM, 16, "sha256"),
+        0x1302: Suite(AESGCM, 32, "sha384"),
+        0x1303: Suite(ChaCha20Poly1305, 32, "sha256"),
+    }
+)
 
 
 class Key:
@@ -56,7 +58,7 @@ class Key:
         except InvalidTag:
             return None
 
-    def successor(self) -> "Key":
+    def successor(self) -> Key:
         return Key(self._suite, self._suite.expand(self._secret, b"quic ku", len(self._secret)))
 
 

@@ -19,12 +19,14 @@ ALPN = "gossip/1"  # also fixes the transport parameters, which `ssl` cannot sen
 SERVER_NAME = "gossip"
 _HANDSHAKE, _ENCRYPTED = 22, 23  # record types
 _MAX_RECORD = 2**14
-_LABELS = {
-    "CLIENT_HANDSHAKE_TRAFFIC_SECRET": (Level.HANDSHAKE, True),
-    "SERVER_HANDSHAKE_TRAFFIC_SECRET": (Level.HANDSHAKE, False),
-    "CLIENT_TRAFFIC_SECRET_0": (Level.APPLICATION, True),
-    "SERVER_TRAFFIC_SECRET_0": (Level.APPLICATION, False),
-}
+_LABELS = frozendict(
+    {
+        "CLIENT_HANDSHAKE_TRAFFIC_SECRET": (Level.HANDSHAKE, True),
+        "SERVER_HANDSHAKE_TRAFFIC_SECRET": (Level.HANDSHAKE, False),
+        "CLIENT_TRAFFIC_SECRET_0": (Level.APPLICATION, True),
+        "SERVER_TRAFFIC_SECRET_0": (Level.APPLICATION, False),
+    }
+)
 
 
 class Credentials:

@@ -4,11 +4,13 @@ from enum import IntEnum
 from struct import Struct
 
 VARINT_MAX = 2**62 - 1
-_LONGER = {  # by a varint's first two bits
-    1: (Struct("!H").unpack_from, 2, 2**14 - 1),
-    2: (Struct("!I").unpack_from, 4, 2**30 - 1),
-    3: (Struct("!Q").unpack_from, 8, VARINT_MAX),
-}
+_LONGER = frozendict(
+    {  # by a varint's first two bits
+        1: (Struct("!H").unpack_from, 2, 2**14 - 1),
+        2: (Struct("!I").unpack_from, 4, 2**30 - 1),
+        3: (Struct("!Q").unpack_from, 8, VARINT_MAX),
+    }
+)
 
 
 class Code(IntEnum):

@@ -60,7 +60,7 @@ async def wiretap(nursery, relay):
             async for data in source:
                 keep.extend(data)
                 await sink.send_all(data)
-        except (trio.BrokenResourceError, trio.ClosedResourceError):
+        except trio.BrokenResourceError, trio.ClosedResourceError:
             pass
         await sink.aclose()
 

@@ -6,6 +6,7 @@ prints every row, or those whose names hold the words given.
 
 import argparse
 import operator
+import os
 import statistics
 import subprocess
 import sys
@@ -126,13 +127,18 @@ ROWS = [
 ]
 
 
-def measure(row, runs, alone):
+def measure(row, runs, alone, limit):
+    """Prints a row, and says whether every contender gave its figures."""
     contenders = {"gossip": row.ours, **({} if alone else row.peers)}
     figures = {name: [] for name in contenders}
     for _ in range(runs):  # interleaved, so that the machine's drift falls on all alike
         for name, run in contenders.items():
-            with Rig() as rig:
-                figures[name].append(run(rig))
+            try:
+                with Rig() as rig, rig.time_limit(limit):
+                    figures[name].append(run(rig))
+            except (TimeoutError, AssertionError) as error:
+                print(f"| {row.name} | | {name}: {error} | | failed |", flush=True)
+                return False
     ours = figures.pop("gossip")
     ratio, verdict = row.verdict(
         statistics.median(ours), [*map(statistics.median, figures.values())]
@@ -140,12 +146,16 @@ def measure(row, runs, alone):
     peers = "; ".join(f"{name} {spread(values)}" for name, values in figures.items())
     target = "" if alone else f"{row.target}: {verdict}"
     print(f"| {row.name} | {spread(ours)} | {peers} | {ratio} | {target} |", flush=True)
+    return True
 
 
 def install():
     groups = tomllib.loads(Path("pyproject.toml").read_text())["dependency-groups"]
     for group, packages in groups.items():
-        subprocess.run([sys.executable, "-m", "venv", PEERS / group], check=True)
+        # libp2p's coincurve builds on no later Python. The variable is for those who use pyenv.
+        python = "python3.13" if group == "libp2p" else sys.executable
+        venv = [python, "-m", "venv", "--clear", PEERS / group]
+        subprocess.run(venv, check=True, env=os.environ | {"PYENV_VERSION": "3.13"})
         subprocess.run([PEERS / group / "bin" / "pip", "install", "-q", *packages], check=True)
 
 
@@ -155,14 +165,16 @@ def main():
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--alone", action="store_true", help="without the peers")
     parser.add_argument("--install", action="store_true")
+    parser.add_argument("--limit", type=float, default=180, help="seconds for one measurement")
     args = parser.parse_args()
     if args.install:
         sys.exit(install())
     isolate("tests.benchmarks")
     print("| | gossip | Peers | Ratio | Target |\n|---|--:|---|--:|---|")
-    for row in ROWS:
-        if not args.words or any(word in row.name for word in args.words):
-            measure(row, args.runs, args.alone)
+    chosen = [row for row in ROWS if any(word in row.name for word in args.words or [""])]
+    passed = [measure(row, args.runs, args.alone, args.limit) for row in chosen]
+    sys.exit(not all(passed))
 
 
-main()
+if __name__ == "__main__":
+    main()

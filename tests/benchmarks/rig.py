@@ -2,12 +2,13 @@
 
 import json
 import os
+import signal
 import socket
 import statistics
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from gossip.cli.client import Client
@@ -39,12 +40,30 @@ class Rig(Agents, ExitStack):
         Agents.__init__(self)
         ExitStack.__init__(self)
         self.callback(Agents.close, self)
+        self._processes = []
         self.env = {"HOME": str(self.folder), "PATH": os.defpath}
+
+    @contextmanager
+    def time_limit(self, seconds):
+        """Past it, the rig's processes are ended, which frees any thread that waits on one."""
+
+        def expire(*_):
+            for process in self._processes:
+                process.kill()
+            raise TimeoutError(f"no result in {seconds:g} s")
+
+        earlier = signal.signal(signal.SIGALRM, expire)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, earlier)
 
     def spawn(self, command, env=None, **options):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0, **options}
         process = subprocess.Popen(map(str, command), env=env or self.env, cwd=self.folder, **pipes)
-        self.enter_context(process)
+        self._processes.append(self.enter_context(process))
         self.callback(process.kill)
         return process
 

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -38,7 +39,7 @@ await client.close();
 )
 def test_the_official_typescript_client(agents, modules):
     _, bob = agents.gossip("alice", "bob", together=True)
-    node = [INSTALLED / "node/bin/node", "--input-type=module", "-e", SCRIPT, "--"]
+    node = [shutil.which("node"), "--input-type=module", "-e", SCRIPT, "--"]
     done = subprocess.run(
         [*node, *(f"@modelcontextprotocol/{module}" for module in modules), *bob.command("mcp")],
         env=bob.env,

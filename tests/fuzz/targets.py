@@ -27,6 +27,7 @@ from gossip.protocol import (
     pasted,
     plan,
     relay,
+    tags,
 )
 from gossip.protocol.cipher import digest
 from gossip.protocol.dht import krpc
@@ -167,7 +168,7 @@ def _krpc():
 
 def relay_messages(data):
     with suppress(Refusal):
-        relay.encode(relay.decode(data))
+        relay.decode(data)
 
 
 def control_requests(data):
@@ -215,7 +216,7 @@ def settings(data):
             file.hook(("hooks", "Stop"), "stop")
         try:
             plugged = file.plugged(data.decode())
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             continue
         assert file.plugged(plugged) == plugged != file.unplugged(plugged)
 
@@ -319,7 +320,7 @@ TARGETS = {
     documents: (_as_cbor, [cbor2.dumps(_WRITES), cbor2.dumps([*_WRITES, _SWEEP])]),
     pasted_words: (_as_cbor, _words()),
     dht: (_as_bencode, _krpc()),
-    relay_messages: (_as_cbor, list(map(relay.encode, _RELAYED))),
+    relay_messages: (_as_cbor, list(map(tags.encode, _RELAYED))),
     control_requests: (
         _as_json,
         [b'{"op": "status", "args": {}, "caller": {"name": "a"}, "version": "0.1.0"}'],

@@ -28,8 +28,8 @@ from gossip.protocol.relay import (
     Refused,
     Welcome,
     decode,
-    encode,
 )
+from gossip.protocol.tags import encode
 from tests.support.relays import relays_fixture  # noqa: F401
 
 BOX, TOKEN = b"b" * 16, b"t" * 16

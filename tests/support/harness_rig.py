@@ -7,6 +7,7 @@ and a scratch home. Ending the first process of the pid namespace ends all the r
 import json
 import os
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -158,7 +159,7 @@ class Rig:
     def _environment(self):
         folders = (
             Path(sys.executable).parent,
-            INSTALLED / "node/bin",
+            Path(shutil.which("node")).resolve().parent,
             INSTALLED / "node_modules/.bin",
         )
         assert all(folder.exists() for folder in folders), "run .ci/install-harnesses"

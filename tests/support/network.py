@@ -28,6 +28,8 @@ table ip router {
 }
 """
 
+DEBIAN_PYTHON = "/usr/bin/python3"  # libtorrent has no build for ours
+
 
 class Host:
     def __init__(self, network, name):
@@ -175,7 +177,7 @@ class Network:
         """libtorrent nodes on a host of their own. Its `config` is the line that names them."""
         host = self.host(internet)
         script = Path(__file__).with_name("libtorrent_dht.py")
-        nodes = host.start(sys.executable, script, host.ip or host.ip6)
+        nodes = host.start(DEBIAN_PYTHON, script, host.ip or host.ip6)
         nodes.config = f'dht_bootstrap = ["{nodes.json()[0]}"]\n'
         return nodes
 

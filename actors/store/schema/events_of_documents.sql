@@ -1,1 +1,0 @@
-CREATE INDEX events_of_documents ON events (gossip, seq) WHERE kind = 'state';

@@ -1,0 +1,38 @@
+"""A lazy import hides a wrong name until its first use, and a slow one until someone times it."""
+
+import subprocess
+import sys
+
+import pytest
+
+_RESOLVE = """
+import importlib, pkgutil, sys, types
+for top in "protocol", "actors", "lookups", "cli":
+    package = importlib.import_module(f"gossip.{top}")
+    for found in pkgutil.walk_packages(package.__path__, f"gossip.{top}."):
+        if not found.name.endswith("__main__"):
+            module = importlib.import_module(found.name)
+            for name in list(vars(module)):
+                assert not isinstance(getattr(module, name), types.LazyImportType), name
+print(sum(name.startswith("gossip.") for name in sys.modules))
+"""
+_LIST_MODULES = """
+import sys
+from gossip.cli import main
+status = main.run(sys.argv[1:])
+print(*sys.modules, file=sys.stderr)
+sys.exit(status)
+"""
+_SLOW = {"typing", "trio", "attrs", "rich", "cbor2", "dataclasses", "inspect", "annotationlib"}
+
+
+def test_every_lazy_name_resolves():
+    assert int(subprocess.check_output([sys.executable, "-P", "-c", _RESOLVE])) > 300
+
+
+@pytest.mark.parametrize("words", [["msg", "bob", "hello"], ["inbox"], ["task", "list"]])
+def test_an_everyday_command_imports_nothing_slow(agents, words):
+    alice, _ = agents.gossip("alice", "bob", together=True)
+    command = [sys.executable, "-P", "-c", _LIST_MODULES, *words]
+    done = subprocess.run(command, env=alice.env, capture_output=True, text=True, check=True)
+    assert not _SLOW & set(done.stderr.split())
