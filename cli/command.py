@@ -22,10 +22,6 @@ MEET, TALK, WORK, SHARE, TRUST, WATCH, SETUP = SECTIONS = (
 )
 
 
-class Usage(Exception):
-    """The arguments make no sense together. The exit status is 2."""
-
-
 class Arg:
     """A positional argument or, with two leading dashes, an option. `options` are argparse's."""
 
@@ -35,13 +31,13 @@ class Arg:
 
 
 class Command:
-    def __init__(
+    def __init__[R](
         self,
         name: str,
         summary: str,
         section: str,
-        run: Callable[[Context, Namespace], Json | None],
-        render: Callable[[Json], str] = str,
+        run: Callable[[Context, Namespace], R | None],
+        render: Callable[[R], str] = str,
         args: Sequence[Arg] = (),
         details: str = "",
         as_member: bool = True,
@@ -51,7 +47,9 @@ class Command:
         A command that acts `as_member` takes `--as` and `--in`.
         """
         self.name, self.summary, self.section, self.details = name, summary, section, details
-        self.run, self.render, self.args, self.as_member = run, render, args, as_member
+        self.run: Callable[[Context, Namespace], object] = run
+        self.render: Callable[[Any], str] = render
+        self.args, self.as_member = args, as_member
 
 
 def flag(name: str, help: str) -> Arg:

@@ -3,15 +3,21 @@
 import io
 import os
 import sys
+from collections.abc import Callable
 lazy from argparse import Namespace
 lazy from collections.abc import Sequence
+lazy from typing import Any
 
-from gossip.cli import text
-from gossip.cli.command import Usage
-from gossip.protocol.errors import Refusal
-lazy from gossip.cli.client import Client
-lazy from gossip.cli.command import Command, Json
-lazy from gossip.cli.progress import show
+from gossip.actors.client.permissions import Permissions
+from gossip.cli.actions.agent import Agent, take_waited
+from gossip.protocol import text
+from gossip.protocol.control.operation import Operation
+from gossip.protocol.errors import Refusal, TooLarge, Usage
+lazy from gossip.actors.client.blocking import Client
+lazy from gossip.actors.client.transfer import Transfer
+lazy from gossip.cli.output.progress import show
+lazy from gossip.protocol.control.answers.tasks import TaskView
+lazy from gossip.protocol.control.operations.inbox import ConfirmRead
 
 DONE, FAILED, WRONG_USAGE, WAITING = range(4)  # exit statuses
 MAX_PASTE = 64 << 10  # of a hash, an invite or a ticket
@@ -21,29 +27,40 @@ _MAX_SMALL = 8 << 20
 class Context:
     """The command line's. The MCP server has its own, with no stdin and only the workspace."""
 
-    def __init__(self, client: Client, command: Command, as_json: bool) -> None:
-        self.client, self.command, self.as_json = client, command, as_json
+    def __init__(
+        self,
+        client: Client,
+        name: str,
+        render: Callable[[Any], str] | None,
+        permissions: Permissions | None = None,
+    ) -> None:
+        """With no `render`, results are written as JSON."""
+        self.client, self.name = client, name
+        self.as_json, self.render = render is None, render or text.as_json
+        self.permissions = permissions or Permissions()
         self.status = DONE
         self.loan: list[int] = []  # mail to mark read once the output is written
-        self._stdin_taken = False
 
-    def call(self, op: str, /, **args: object) -> Json:
-        return self.absorb(self.client.call(op, **args))
+    @property
+    def transfer(self) -> Transfer:
+        return Transfer(self.client, self.permissions, self.progress)
 
-    def insist(self, op: str, /, **args: object) -> Json:
-        """A call that is safe to repeat, and so outlasts a restart of the supervisor."""
-        return self.absorb(self.client.insist(op, **args))
+    @property
+    def agent(self) -> Agent:
+        return _CommandAgent(self)
 
-    def absorb(self, answer: Json) -> Json:
-        """Take out of an answer what is meant for the client and not for its user."""
-        self.loan += answer.pop("loan", ())
-        if answer.pop("timed_out", False):
+    def call[R](self, request: Operation[R]) -> R:
+        return self.absorb(self.client.call(request))
+
+    def absorb[R](self, answer: R) -> R:
+        loan, timed_out = take_waited(answer)
+        self.loan += loan
+        if timed_out:
             self.status = WAITING
         return answer
 
-    def emit(self, *results: Json) -> None:
-        show = text.as_json if self.as_json else self.command.render
-        self.write("".join([f"{show(result)}\n" for result in results]))
+    def emit(self, *results: object) -> None:
+        self.write("".join([f"{self.render(result)}\n" for result in results]))
 
     def write(self, output: str) -> None:
         if self.loan and sys.__stdout__ is None:
@@ -58,7 +75,7 @@ class Context:
     def confirm(self) -> None:
         """The output is written, so what it showed is read."""
         if self.loan:
-            self.client.insist("read", loan=self.loan)
+            self.client.call(ConfirmRead(loan=self.loan))
             self.loan = []
 
     def progress(self, label: str, done: int = 0, total: int = 0) -> None:
@@ -67,25 +84,10 @@ class Context:
             show(label, done, total)
 
     def path(self, given: str) -> str:
-        """Every path that a user gives passes through here."""
-        return given
-
-    def stdin(self) -> io.BufferedIOBase:
-        if sys.__stdin__ is None:
-            raise Refusal("stdin is closed; give a file in its place")
-        if self._stdin_taken:
-            raise Usage("stdin can give only one thing; put the other in a file")
-        assert isinstance(sys.stdin.buffer, io.BufferedIOBase)
-        return sys.stdin.buffer
+        return self.permissions.path(given)
 
     def open(self, given: str) -> io.BufferedIOBase:
-        if given == "-":
-            source, self._stdin_taken = self.stdin(), True
-            return source
-        try:
-            return open(self.path(given), "rb")
-        except OSError as error:
-            raise Refusal(f"cannot read {given}: {error.strerror}") from None
+        return self.permissions.open(given)
 
     def source(self, args: Namespace, required: bool = True) -> io.BufferedIOBase:
         """The bytes of a `command.text` argument."""
@@ -102,11 +104,25 @@ class Context:
         with source:
             data = source.read(limit + 1)
         if len(data) > limit:
-            raise Refusal(f"the {what} is too large: the limit is {text.size(limit)}")
+            raise TooLarge(f"the {what} is too large: the limit is {text.size(limit)}")
         try:  # UTF-16 with no mark would pass for UTF-8 that is full of NULs
             return data.replace(b"\0", b"\xff").decode("utf-8-sig")
         except UnicodeDecodeError as error:
             raise Refusal(f"the {what} is not UTF-8 (byte {error.start}); save it so") from None
+
+
+class _CommandAgent(Agent):
+    """A command's mail is read only once its output is written, and its output is kept short."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context.transfer)
+        self._context = context
+
+    def _call[R](self, request: Operation[R]) -> R:
+        return self._context.call(request)
+
+    def _whole_if_cut(self, task: TaskView) -> TaskView:
+        return task
 
 
 def listed(values: Sequence[str] | None) -> list[str]:

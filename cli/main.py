@@ -8,14 +8,13 @@ lazy from collections.abc import Callable
 lazy from typing import NoReturn
 
 from gossip.cli import command as commands
-from gossip.cli import session, text
-from gossip.cli.client import Client
-from gossip.cli.command import Arg, Command, Usage, flag
+from gossip.cli.actions.agent import client_for
+from gossip.cli.command import Arg, Command, flag
 from gossip.cli.context import FAILED, WRONG_USAGE, Context
-from gossip.cli.home import default_home
-from gossip.protocol.control import VERSION
-from gossip.protocol.errors import Refusal
-lazy from gossip.cli import overview, terminal
+from gossip.protocol import text
+from gossip.protocol.control.wire import VERSION
+from gossip.protocol.errors import Refusal, Usage, first_leaf
+lazy from gossip.cli.output import help, terminal
 
 AS_MEMBER = (
     Arg("--as", "act as this identity (or set GOSSIP_AS)", dest="identity", metavar="NAME"),
@@ -83,7 +82,7 @@ def parse(command: Command, argv: list[str]) -> argparse.Namespace:
     parser = parser_for(command)
     args, surplus = parser.parse_known_intermixed_args([*words, *argv[at:]])
     if surplus:
-        parser.error(overview.of_surplus(command, surplus))
+        parser.error(help.of_surplus(command, surplus))
     return args
 
 
@@ -94,27 +93,27 @@ def find(argv: list[str]) -> tuple[Command, list[str]]:
         if argv[: len(words)] == words:
             return command, argv[len(words) :]
     if family and argv[1:] in (["-h"], ["--help"]):
-        print(overview.of_family(family))
+        print(help.of_family(family))
         sys.exit()
-    raise Usage(overview.of_family(family) if family else overview.of_unknown(argv[0]))
+    raise Usage(help.of_family(family) if family else help.of_unknown(argv[0]))
 
 
 def run(argv: list[str]) -> int:
     if argv[:1] in ([], ["-h"], ["--help"], ["help"]):
         if argv[:1] == ["help"] and argv[1:]:
             return run([*argv[1:], "--help"])
-        print(overview.of_everything())
+        print(help.of_everything())
         return 0
     if argv == ["--version"]:
         print(f"gossip {VERSION}")
         return 0
     command, rest = find(argv)
     args = parse(command, rest)
-    with Client(default_home(), session.caller(args.identity, args.gossip)) as client:
-        context = Context(client, command, args.json)
-        if not args.json and sys.stdout.isatty() and "origin" not in client.caller:
+    with client_for(args.identity, args.gossip) as client:
+        context = Context(client, command.name, None if args.json else command.render)
+        if not args.json and sys.stdout.isatty() and not client.caller.origin:
             if terminal.is_capable():
-                context = terminal.TerminalContext(client, command)
+                context = terminal.TerminalContext(client, command.name, command.render)
         try:
             if (result := command.run(context, args)) is not None:
                 context.emit(result)
@@ -126,8 +125,6 @@ def run(argv: list[str]) -> int:
 
 def _complain(error: BaseException) -> int:
     """Say what went wrong, and return the exit status."""
-    if isinstance(error, BaseExceptionGroup):
-        return _complain(error.exceptions[0])
     if isinstance(error, SystemExit) or (
         os.environ.get("GOSSIP_DEBUG") and not isinstance(error, Refusal | Usage)
     ):
@@ -153,6 +150,6 @@ def main() -> None:
     try:
         status = run(sys.argv[1:])
     except BaseException as error:
-        status = _complain(error)
+        status = _complain(first_leaf(error))
     gc.freeze()  # or leaving would walk every object first
     sys.exit(status)

@@ -9,10 +9,11 @@ from rich.console import Console
 from rich.segment import SegmentLines
 from rich.terminal_theme import TerminalTheme
 
-from gossip.cli.demo.play import HOME, Play
-from gossip.cli.demo.stage import open_stage
+from gossip.cli.demo.processes import open_processes
+from gossip.cli.demo.script import HOME, Script
 from gossip.cli.tui import feed, screen
 from gossip.cli.tui.state import State
+from gossip.protocol.control.caller import Caller
 
 WIDTH, HEIGHT = 150, 25
 COLOURS = ["414868", "f7768e", "9ece6a", "e0af68", "7aa2f7", "bb9af7", "7dcfff", "c0caf5"]
@@ -29,17 +30,17 @@ def is_busiest(state):
 async def capture():
     state = State()
     state.focus = state.plans
-    async with open_stage() as stage, trio.open_nursery() as nursery:
+    async with open_processes() as processes, trio.open_nursery() as nursery:
 
-        def hear(news):
+        def hear(news, _):
             state.hear(news)
             if is_busiest(state):
                 nursery.cancel_scope.cancel()
 
-        play = Play(stage, 1.8, print)
-        await play.meet()
-        nursery.start_soon(feed.follow, str(stage.folder / HOME), {}, "", hear)
-        await play.perform()
+        script = Script(processes, 1.8, print)
+        await script.meet()
+        nursery.start_soon(feed.follow, str(processes.folder / HOME), Caller(), "", hear)
+        await script.perform()
         raise SystemExit("the demo never had such a moment; run this again")
     return screen.draw(state, WIDTH, HEIGHT)
 

@@ -9,11 +9,10 @@ import trio
 from attrs import frozen
 lazy import ifaddr
 
-from gossip.actors.quic.core import Core, Expose
-from gossip.actors.quic.sockets import EVERYWHERE
-from gossip.actors.scopes import Home, Node, Resident
-from gossip.protocol.addresses import is_ipv6
-from gossip.protocol.quic.path import Address
+from gossip.actors.network.quic.core import Core, Expose
+from gossip.actors.network.quic.sockets import EVERYWHERE
+from gossip.actors.scopes.scopes import Home, Node, ScopedActor
+from gossip.protocol.addresses import Address, is_ipv6
 
 _SETTLE = 0.3  # a new address comes with its routes, in a burst of notices
 _ADDRESS_NOTICES = 0x10 | 0x100  # RTMGRP_IPV4_IFADDR and RTMGRP_IPV6_IFADDR
@@ -71,7 +70,7 @@ def _open_notices() -> socket.socket:
     return notices
 
 
-class Watcher(Resident[Home, None]):
+class Watcher(ScopedActor[Home, None]):
     """It sleeps on the kernel's routing socket, so watching costs nothing while nothing changes."""
 
     name = "interfaces"

@@ -1,11 +1,11 @@
 """What every lookup is: an actor in each node whose terms name it, that can say what it tried."""
 
 import trio
-from attrs import asdict, frozen
+from attrs import frozen
 
-from gossip.actors.calls import Call, Json
 from gossip.actors.runtime.mailbox import Request
-from gossip.actors.scopes import Feature, Node, Resident
+from gossip.actors.scopes.scopes import Node, ScopedActor
+from gossip.protocol.control.answers.lookups import LookupReport
 from gossip.protocol.errors import Refusal
 
 _PATIENCE = 2.0
@@ -23,7 +23,7 @@ class Explain(Request[Report]):
     """Every lookup answers this."""
 
 
-class Lookup[M](Resident[Node, M]):
+class Lookup[M](ScopedActor[Node, M]):
     """Its `name` is the one in `Terms.lookups`. It announces `Found` in its node."""
 
     @classmethod
@@ -31,23 +31,21 @@ class Lookup[M](Resident[Node, M]):
         return cls.name in scope.hash.terms.lookups
 
 
-async def reports(node: Node) -> list[Json]:
-    found = []
-    for resident, mailbox in list(node.residents.items()):
-        if issubclass(resident, Lookup):
+async def reports(node: Node) -> list[LookupReport]:
+    found: list[LookupReport] = []
+    for actor, mailbox in list(node.actors.items()):
+        if issubclass(actor, Lookup):
             try:
                 with trio.fail_after(_PATIENCE):
                     report = await mailbox.ask(Explain())
             except Refusal, trio.TooSlowError:
                 report = Report("is not answering", "see supervisor.log in GOSSIP_HOME", False)
-            found.append({"lookup": resident.name, **asdict(report)})
+            found.append(
+                {
+                    "lookup": actor.name,
+                    "tried": report.tried,
+                    "advice": report.advice,
+                    "working": report.working,
+                }
+            )
     return found
-
-
-async def lookups(call: Call, *, hash: str = "") -> Json:
-    """What each lookup has tried, for the gossip with this hash or else for every one."""
-    nodes = [node for node in call.home.nodes.values() if hash in ("", str(node.hash))]
-    return {"gossips": [{"name": node.name, "lookups": await reports(node)} for node in nodes]}
-
-
-FEATURE = Feature(operations={"lookups": lookups})

@@ -11,11 +11,11 @@ from contextlib import suppress
 import trio
 from attrs import frozen
 
-from gossip.actors.link import LinkDown
-from gossip.actors.news import CoreStarted, Found
-from gossip.actors.quic.core import Addresses, Core
-from gossip.actors.quic.udp import Port
-from gossip.actors.scopes import Feature, Node
+from gossip.actors.network.link import LinkDown
+from gossip.actors.network.quic.core import Addresses, Core
+from gossip.actors.scopes.news import CoreStarted, Found
+from gossip.actors.scopes.ports import Port
+from gossip.actors.scopes.scopes import Node
 from gossip.lookups.lookup import Explain, Lookup, Report
 from gossip.protocol import codec
 from gossip.protocol.addresses import is_dialable
@@ -108,6 +108,3 @@ class Loopback(Lookup[CoreStarted | LinkDown | Explain]):
                         port.send([self._beacon(is_answer=True)], source)
                     elif is_dialable(address := (_HOST, beacon.port)):
                         self.scope.announce(Found(address, beacon.node))
-
-
-FEATURE = Feature(node=(Loopback,), stage=3)

@@ -3,7 +3,8 @@
 import ipaddress
 
 from gossip.protocol.errors import Malformed
-from gossip.protocol.quic.path import Address
+
+type Address = tuple[str, int]
 
 
 def parse_address(text: str) -> Address:

@@ -1,6 +1,6 @@
 """Strict CBOR, and the one place where loose data becomes typed."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
@@ -44,12 +44,13 @@ def _integer(value: Any, _: Any) -> int:
 
 
 def _is_sequence(kind: Any) -> bool:
-    return get_origin(kind) is list or (get_origin(kind) is tuple and ... in get_args(kind))
+    origin = get_origin(kind)
+    return origin in (list, Sequence) or (origin is tuple and ... in get_args(kind))
 
 
 def _sequence(kind: Any) -> Callable[[Any, Any], Any]:
     """cattrs would take any iterable, and so make a list of a text's characters."""
-    make, item = get_origin(kind), get_args(kind)[0]
+    make, item = list if get_origin(kind) is list else tuple, get_args(kind)[0]
     hook = converter.get_structure_hook(item)
 
     def check(value: Any, _: Any) -> Any:

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Collection
 
 from gossip.protocol.cipher import digest
-from gossip.protocol.errors import Malformed, Refusal
+from gossip.protocol.errors import Ambiguous, Malformed, NotFound
 
 MAX_LENGTH = 4096
 _CHECKSUM_SIZE = 4
@@ -24,9 +24,9 @@ def unwrap(text: str) -> str:
 def only[T](found: Collection[T], prefix: str, absent: str) -> T:
     """The one thing whose id starts with a prefix. `absent` is the refusal if there is none."""
     if not found or not prefix:
-        raise Refusal(absent)
+        raise NotFound(absent)
     if len(found) > 1:
-        raise Refusal(f"{prefix!r} is the start of several ids; give more of it")
+        raise Ambiguous(f"{prefix!r} is the start of several ids; give more of it")
     return next(iter(found))
 
 

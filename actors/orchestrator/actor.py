@@ -5,75 +5,58 @@ its step. All three can be repeated, so recovery is one more round over every op
 """
 
 import math
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
-from typing import Any
 
 import trio
-from attrs import evolve, frozen
+from attrs import evolve
 
-from gossip.actors.config import Settings
-from gossip.actors.content import message_of
-from gossip.actors.membership import Leave, Membership
-from gossip.actors.news import Mail, PresenceChanged, Registered
-from gossip.actors.orchestrator import briefs, views
-from gossip.actors.orchestrator.roll import Roll
-from gossip.actors.orchestrator.run import Run
+from gossip.actors.logs.content import message_of
+from gossip.actors.logs.membership import Leave, Membership
+from gossip.actors.orchestrator import briefs, requests, views, workers
+from gossip.actors.orchestrator.messages import Open, Resume, RunRequest, Unwatch
 from gossip.actors.runtime.actor import refusing
 from gossip.actors.runtime.mailbox import Request
-from gossip.actors.scopes import Member, Resident
-from gossip.actors.shift import SHIFT
+from gossip.actors.scopes.config import Settings
+from gossip.actors.scopes.news import Mail, PresenceChanged, Registered
+from gossip.actors.scopes.scopes import Member, ScopedActor
 from gossip.actors.store import events, legs, receipts, runs
 from gossip.actors.store import tasks as records
 from gossip.actors.store.database import Db
-from gossip.actors.store.runs import Head
-from gossip.actors.tasks import RUN_CONTEXT, Act, Begin, TaskChanged, Tasks
+from gossip.actors.tasks.tasks import RUN_CONTEXT, Act, Begin, TaskChanged, Tasks
+from gossip.actors.tasks.worker_feed import OFFER
 from gossip.protocol import codec
 from gossip.protocol.a2a import Part
-from gossip.protocol.blob import Blob
-from gossip.protocol.entries import ABOUT, PROFILE, RECEIPTS
-from gossip.protocol.errors import Refusal
-from gossip.protocol.identity import fingerprint
-from gossip.protocol.plan import Subtask
-from gossip.protocol.plan_scheduler import State, Step
-from gossip.protocol.tasks import KIND, MOVES, Phase, Task, Verb
+from gossip.protocol.errors import NotFound, Refusal
+from gossip.protocol.keys.identity import fingerprint
+from gossip.protocol.logs.blob import Blob
+from gossip.protocol.logs.entries import ABOUT, PROFILE, RECEIPTS
+from gossip.protocol.work.availability import Availability
+from gossip.protocol.work.run import Run
+from gossip.protocol.work.scheduler import State, Step
+from gossip.protocol.work.tasks import KIND, MOVES, Phase, Task, Verb
 
 UNREAD_LIMIT = 120.0
 ABANDONED = 24 * 3600.0  # a run that is still for this long loses its crew, until a resume
 _RETRY = 1.0
 
 
-@frozen(eq=False)
-class Open(Request[None]):
-    head: Head
-    subtasks: Sequence[Subtask]
-    watcher: object
+type OrchestratorMessage = Open | RunRequest | Unwatch | TaskChanged | Registered | PresenceChanged
 
 
-@frozen(eq=False)
-class Steer[R](Request[R]):
-    """Look at a run or change it. Answered once the change is journalled."""
-
-    run: str
-    job: Callable[[Run], R]
-
-
-@frozen
-class Unwatch:
-    watcher: object
-
-
-class Orchestrator(Resident[Member, Any]):
+class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
     name = "orchestrator"
     hears = (TaskChanged, Registered, PresenceChanged)
 
     def __init__(self, member: Member) -> None:
         super().__init__(member)
-        self._roll = Roll()
+        self._availability = Availability()
         self._runs: dict[str, Run] = {}
         self._recover_at = -math.inf
-        self._roll_is_stale = True
+        self._availability_is_stale = True
         self._touched: set[str] = set()  # tasks to look at in this round
         self._held_back: set[str] = set()  # tasks that wait for a bundle
         self._bodies: set[str] = set()  # tasks whose result is still arriving
@@ -82,58 +65,62 @@ class Orchestrator(Resident[Member, Any]):
     def stop(self) -> None:
         member = self.scope
         if member.key not in member.node.members:  # it has left, and its crews obey nobody else
-            for hired in (hired for run in self._runs.values() for hired in self._crew(run)):
-                member.home.address(Membership).offer(Leave(hired))
+            for spawned in (spawned for run in self._runs.values() for spawned in self._crew(run)):
+                member.home.address(Membership).offer(Leave(spawned))
 
     def deadline(self) -> float:
         if self._recover_at < math.inf:
             return self._recover_at
         unread = next(iter(self._read_by.values()), math.inf)
         dismissals = [run.dismiss_at for run in self._runs.values()]
-        return min(unread, self._roll.deadline(), *dismissals) if self._runs else math.inf
+        return (
+            min(unread, self._availability.poll_deadline(), *dismissals) if self._runs else math.inf
+        )
 
     async def on_deadline(self) -> None:
-        self._roll_is_stale = True
+        self._availability_is_stale = True
         await self.handle_batch([])
 
-    async def handle_batch(self, batch: list[Any]) -> None:
-        requests = [message for message in batch if isinstance(message, Open | Steer)]
-        answers: list[tuple[Request[Any], object]] = []
+    async def handle_batch(self, batch: list[OrchestratorMessage]) -> None:
+        asked = [message for message in batch if isinstance(message, Request)]
+        pending: list[requests.Pending] = []
         for message in batch:
             self._note(message)
         try:
             if self._recover_at < math.inf:
                 await self._recover()
-            if not self._runs and not requests:
+            if not self._runs and not asked:
                 self._touched.clear()
                 return
-            await self._call_roll()
+            await self._survey()
             known = await self._hear_tasks()
-            for request in requests:
+            for request in asked:
                 with refusing(request):
-                    answers.append((request, await self._apply(request)))
+                    pending.append(await self._apply(request))
             await self._journal()
-            for answered, answer in answers:
-                answered.reply.give(answer)
+            for answer in pending:
+                answer()
             await self._align_tasks(known)
         except Refusal as refusal:  # the disk is full, or an actor is restarting
-            for request in requests:
+            for request in asked:
                 request.reply.fail(refusal)
             self._recover_at = trio.current_time() + _RETRY
 
-    def _note(self, message: object) -> None:
+    def _note(self, message: OrchestratorMessage) -> None:
         match message:
             case TaskChanged(id):
                 self._touched.add(id)
-            case Registered(subject, author) if subject == SHIFT:
-                self._roll.deaf.pop(fingerprint(author), None)
-                self._roll_is_stale = True
+            case Registered(subject, author) if subject == OFFER:
+                self._availability.unresponsive.pop(fingerprint(author), None)
+                self._availability_is_stale = True
             case Registered(subject, author) if subject == RECEIPTS:
-                self._roll_is_stale |= fingerprint(author) in self._roll.deaf
+                self._availability_is_stale |= (
+                    fingerprint(author) in self._availability.unresponsive
+                )
             case Registered(subject):
-                self._roll_is_stale |= subject in (PROFILE, ABOUT)
-            case PresenceChanged() | Open():
-                self._roll_is_stale = True
+                self._availability_is_stale |= subject in (PROFILE, ABOUT)
+            case PresenceChanged():
+                self._availability_is_stale = True
             case Unwatch(watcher):
                 for run in self._runs.values():
                     run.watchers.discard(watcher)
@@ -146,32 +133,36 @@ class Orchestrator(Resident[Member, Any]):
             run.watchers = before[id].watchers if id in before else set()
             for step in run.scheduler.by_task.values():
                 if not step.state.final:
-                    self._roll.allow_grace(step.worker)
+                    self._availability.allow_grace(step.worker)
                     run.tasks.add(step.task)
             self._touched |= run.tasks
         self._touched.update(await member.transact(legs.open_ids, member.row))
-        self._recover_at, self._roll_is_stale = math.inf, True
+        self._recover_at, self._availability_is_stale = math.inf, True
 
     async def _load(self, id: str) -> Run:
         member = self.scope
-        heads = await member.transact(runs.heads, member.row, id)
-        if not heads:
-            raise Refusal(f"there is no run {id}; see `gossip orchestrate --list`")
-        self._runs[id] = Run(heads[0], await member.transact(runs.steps, id), self._roll)
+        found = await member.transact(runs.find, member.row, id)
+        if not found:
+            raise NotFound(f"there is no run {id}; see `gossip orchestrate --list`")
+        self._runs[id] = Run(
+            found[0], await member.transact(runs.steps, id), self._availability, _new_task_id
+        )
         return self._runs[id]
 
-    async def _call_roll(self) -> None:
-        if not self._roll_is_stale:
+    async def _survey(self) -> None:
+        if not self._availability_is_stale:
             return
-        member, roll, now = self.scope, self._roll, trio.current_time()
+        member, availability, now = self.scope, self._availability, trio.current_time()
         overdue = [task for task, at in self._read_by.items() if at <= now]
-        roll.deaf = await member.transact(self._unread, [*roll.deaf.values(), *overdue])
+        availability.unresponsive = await member.transact(
+            self._unread, [*availability.unresponsive.values(), *overdue]
+        )
         for task in overdue:
             del self._read_by[task]
-        await roll.call(member)
-        self._roll_is_stale = False
+        availability.handle_survey(await workers.survey(member), now)
+        self._availability_is_stale = False
         for run in self._runs.values():
-            run.muster()
+            run.update_workers()
 
     def _unread(self, db: Db, ids: list[str]) -> dict[str, str]:
         """By worker, a task of which it has not read our last leg."""
@@ -224,24 +215,32 @@ class Orchestrator(Resident[Member, Any]):
     def _read(self, parts: Sequence[Part]) -> str:
         return b"".join(islice(briefs.whole(self.scope.home, parts), 1)).decode(errors="replace")
 
-    async def _apply(self, request: Open | Steer[Any]) -> object:
-        if isinstance(request, Steer):
+    async def _apply(self, request: Open | RunRequest) -> requests.Pending:
+        if isinstance(request, Open):
+            await self._open(request)
+            answer: requests.Pending = partial(request.reply.give, None)
+        else:
             if request.run not in self._runs:
-                (await self._load(request.run)).muster()
+                (await self._load(request.run)).update_workers()
             self._runs[request.run].advance()
-            return request.job(self._runs[request.run])
-        run = Run(request.head, map(Step, request.subtasks), self._roll)
+            answer = await requests.apply(self.scope, self._runs[request.run], request)
+        if isinstance(request, Open | Resume):  # they may have brought new workers
+            self._availability_is_stale = True
+            await self._survey()
+        return answer
+
+    async def _open(self, request: Open) -> None:
+        steps = await requests.first_steps(self.scope, request)
+        run = Run(request.record, steps, self._availability, _new_task_id)
         await self.scope.transact(runs.forget_old, self.scope.row)
         run.unsaved = dict(run.scheduler.steps)
         run.watchers.add(request.watcher)
-        run.muster()
-        self._runs[run.head.id] = run
-        return None
+        self._runs[run.record.id] = run
 
     async def _journal(self) -> None:
         member = self.scope
         for run in list(self._runs.values()):
-            head, scheduler = run.head, run.scheduler
+            record, scheduler = run.record, run.scheduler
             run.advance()
             self._check_bundles(run)
             steps, run.unsaved = run.unsaved, {}
@@ -252,22 +251,22 @@ class Orchestrator(Resident[Member, Any]):
                 run.dropped.clear()
             is_idle = scheduler.finished or scheduler.stalled
             idled = is_idle and (not run.was_idle or (scheduler.finished and bool(steps)))
-            head.unseen |= idled
+            record.unseen |= idled
             run.was_idle = is_idle
             is_over = scheduler.finished and not run.tasks
             await self._keep_crew(run, is_over, is_busy=bool(steps or run.watchers))
-            notify = head.unseen and not head.notice and not run.watchers and views.notice(run)
-            is_moot = head.notice and run.watchers
-            if steps or notify or is_moot or run.saved != (codec.encode(head), is_over):
-                head.notice = await member.transact(
+            notify = record.unseen and not record.notice and not run.watchers and views.notice(run)
+            is_moot = record.notice and run.watchers
+            if steps or notify or is_moot or run.saved != (codec.encode(record), is_over):
+                record.notice = await member.transact(
                     self._save, run, steps, not is_over, notify or ""
                 )
-                run.saved = codec.encode(head), is_over
+                run.saved = codec.encode(record), is_over
                 member.bell.ring()
             if notify:
                 member.announce(Mail())
             if is_over and not run.watchers:
-                del self._runs[head.id]
+                del self._runs[record.id]
 
     async def _keep_crew(self, run: Run, is_over: bool, is_busy: bool) -> None:
         if not (crew := self._crew(run)):
@@ -275,35 +274,35 @@ class Orchestrator(Resident[Member, Any]):
         elif not is_over and (is_busy or run.dismiss_at == math.inf):
             run.dismiss_at = trio.current_time() + ABANDONED
         elif is_over or run.dismiss_at <= trio.current_time():
-            for hired in crew:  # their processes end as they leave
-                await self.scope.home.address(Membership).ask(Leave(hired))
+            for spawned in crew:  # their processes end as they leave
+                await self.scope.home.address(Membership).ask(Leave(spawned))
             run.dismiss_at = math.inf
 
     def _check_bundles(self, run: Run) -> None:
         """A blob that no brief has named is soon swept away, and only a command can make it."""
-        if branch := run.head.branch:
+        if branch := run.record.branch:
             blobs = [Blob.of(Part(url=url)) for url in branch.bundles]
             if not all(blob and self.scope.home.blobs.has(blob.hash) for blob in blobs):
                 branch.bundled, branch.bundles = "", ()
-            run.head.unseen |= run.needs_bundle and not run.watchers
+            run.record.unseen |= run.needs_bundle and not run.watchers
 
     def _save(self, db: Db, run: Run, steps: dict[str, Step], is_open: bool, notice: str) -> int:
         """Returns the owner's unread notice. It is withdrawn once the owner looks or attends."""
-        member, seq = self.scope, run.head.notice
+        member, seq = self.scope, run.record.notice
         if notice:
             gossip, now = member.node.row, member.home.clock()
             events.notify(db, gossip, KIND, member.key, member.key, notice, now, [member.row])
-            [(seq,)] = db.execute("SELECT max(seq) FROM events")
-        elif seq and (run.watchers or not run.head.unseen):
+            seq = events.last_seq(db)
+        elif seq and (run.watchers or not run.record.unseen):
             events.mark_read(db, member.row, [seq])
             seq = 0
-        for hire in () if is_open else run.head.crew:
-            runs.forget_hire(db, hire.name)
-        runs.save(db, member.row, evolve(run.head, notice=seq), is_open, steps.values())
+        for worker in () if is_open else run.record.crew:
+            runs.forget_spawned(db, worker.name)
+        runs.save(db, member.row, evolve(run.record, notice=seq), is_open, steps.values())
         return seq
 
     def _crew(self, run: Run) -> list[Member]:
-        crew = {hire.fingerprint for hire in run.head.crew}
+        crew = {worker.fingerprint for worker in run.record.crew}
         return [m for m in self.scope.node.members.values() if m.identity.fingerprint in crew]
 
     async def _align_tasks(self, known: dict[str, Task]) -> None:
@@ -334,7 +333,7 @@ class Orchestrator(Resident[Member, Any]):
         if step.state is not State.WORKING:
             self._read_by.pop(id, None)
             return None
-        worker = self._roll.candidates[step.worker]
+        worker = self._availability.candidates[step.worker]
         is_answered = task and task.phase.awaiting and task.revision == step.revision
         if task and (task.pending or not is_answered):
             self._read_by.setdefault(id, trio.current_time() + UNREAD_LIMIT)
@@ -343,10 +342,10 @@ class Orchestrator(Resident[Member, Any]):
             self._held_back.add(id)
             return None
         if task is None:
-            brief = await briefs.brief(home, run.head, step, run.scheduler.steps, worker.local)
+            brief = await briefs.brief(home, run.record, step, run.scheduler.steps, worker.local)
             return Begin(worker.key, brief, id=id)
         verb, text = (Verb.ANSWER, step.answer) if step.question else (Verb.REVISE, step.feedback)
-        return Act(id, verb, await briefs.reply(home, run.head, text, worker.local))
+        return Act(id, verb, await briefs.reply(home, run.record, text, worker.local))
 
     def _close(self, run: Run, id: str, task: Task | None, step: Step | None) -> Act | None:
         if task is None or task.phase.final or task.pending is Verb.CANCEL:
@@ -359,3 +358,7 @@ class Orchestrator(Resident[Member, Any]):
         if task.pending and task.peer not in self.scope.node.members:
             run.tasks.remove(id)
         return None if task.pending else Act(id, Verb.APPROVE, message_of([Part("")]))
+
+
+def _new_task_id() -> str:
+    return os.urandom(8).hex()

@@ -5,14 +5,14 @@ from itertools import chain
 
 from attrs import evolve
 
-from gossip.actors.content import message_of
-from gossip.actors.scopes import Home
-from gossip.actors.store.runs import Branch, Head
-from gossip.actors.tasks import RUN_CONTEXT
+from gossip.actors.logs.content import message_of
+from gossip.actors.scopes.scopes import Home
+from gossip.actors.tasks.tasks import RUN_CONTEXT
 from gossip.protocol.a2a import Message, Part, text_of
-from gossip.protocol.blob import Blob, is_body
-from gossip.protocol.control import INLINE_TEXT, PREVIEW
-from gossip.protocol.plan_scheduler import Step
+from gossip.protocol.control.wire import INLINE_TEXT, PREVIEW
+from gossip.protocol.logs.blob import Blob, is_body
+from gossip.protocol.work.record import Branch, RunRecord
+from gossip.protocol.work.scheduler import Step
 
 _MAX_FILES = 60
 _BY_HAND = (
@@ -38,18 +38,18 @@ def whole(home: Home, text: Text) -> Iterator[bytes]:
 
 
 async def brief(
-    home: Home, head: Head, step: Step, steps: Mapping[str, Step], local: bool
+    home: Home, record: RunRecord, step: Step, steps: Mapping[str, Step], local: bool
 ) -> Message:
     subtask = step.subtask
-    texts: list[Text] = [subtask.brief, head.subject]
-    files = _files(head.subject)
+    texts: list[Text] = [subtask.brief, record.subject]
+    files = _files(record.subject)
     if subtask.criteria:
         texts += ["\n\n## The result is accepted if\n", subtask.criteria]
-    if head.goal and not head.subject:
-        texts += ["\n\n## This is one part of\n", head.goal]
+    if record.goal and not record.subject:
+        texts += ["\n\n## This is one part of\n", record.goal]
     for id in subtask.after:
         texts += [f"\n\n## The result of {id}\n", steps[id].result]
-        files += [] if head.branch else _files(steps[id].result)
+        files += [] if record.branch else _files(steps[id].result)
     if step.result:
         texts += ["\n\n## An earlier attempt\n", step.result]
         texts += ["\n\n## Change request\n", step.feedback]
@@ -57,24 +57,24 @@ async def brief(
         texts += ["\n\n## A question\n", step.question, "\n\n## Its answer\n", step.answer]
     if left_out := len(files[_MAX_FILES:]):
         texts += [f"\n\n{left_out} more files of these results did not fit in this brief."]
-    return await _message(home, head, texts, files[:_MAX_FILES], local)
+    return await _message(home, record, texts, files[:_MAX_FILES], local)
 
 
-async def reply(home: Home, head: Head, text: str, local: bool) -> Message:
-    return await _message(home, head, [text], [], local)
+async def reply(home: Home, record: RunRecord, text: str, local: bool) -> Message:
+    return await _message(home, record, [text], [], local)
 
 
 async def _message(
-    home: Home, head: Head, texts: list[Text], files: list[Part], local: bool
+    home: Home, record: RunRecord, texts: list[Text], files: list[Part], local: bool
 ) -> Message:
-    if head.branch:
+    if record.branch:
         where = "the last bundle's HEAD (`git fetch` each in order)"
-        where = f"commit {head.branch.tip} of {head.branch.repository}" if local else where
+        where = f"commit {record.branch.tip} of {record.branch.repository}" if local else where
         note = _BY_HAND.format(where=where)
-        texts, files = [*texts, note], _checkout(head.branch, local)
-        files.append(Part(data={"git": _source(head.branch, local), "note_length": len(note)}))
+        texts, files = [*texts, note], _checkout(record.branch, local)
+        files.append(Part(data={"git": _source(record.branch, local), "note_length": len(note)}))
     parts = await _text(home, chain.from_iterable(whole(home, text) for text in texts))
-    return evolve(message_of(parts + files), context_id=RUN_CONTEXT + head.id)
+    return evolve(message_of(parts + files), context_id=RUN_CONTEXT + record.id)
 
 
 def _source(branch: Branch, local: bool) -> dict[str, str]:

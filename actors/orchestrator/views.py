@@ -4,34 +4,41 @@ import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
+from typing import cast
 
-from attrs import asdict
-
-from gossip.actors.calls import Json
-from gossip.actors.orchestrator.run import Run, token
-from gossip.actors.store.runs import Head, Purpose
-from gossip.actors.views import BODY_CAP, WHOLE, parts_view
-from gossip.protocol.plan_scheduler import State, Step
+from gossip.actors.mail.views import BODY_CAP, WHOLE, parts_view
+from gossip.protocol.control.answers.runs import (
+    BranchView,
+    DueView,
+    OpenedRun,
+    RunState,
+    RunSummary,
+    SubtaskView,
+    WholeRun,
+)
+from gossip.protocol.work.record import Branch, Purpose, RunRecord, SpawnedWorker
+from gossip.protocol.work.run import Run, token
+from gossip.protocol.work.scheduler import State, Step
 
 _DUE_AT_ONCE = 16
 _ALL_RESULTS = 4 << 20  # characters, shared out among the subtasks
 _LINE = 200
 
 
-def summary(head: Head, counts: Mapping[str, int]) -> Json:
+def summary(record: RunRecord, counts: Mapping[str, int]) -> RunSummary:
     present = {State(state) for state, count in counts.items() if count}
     ended = "done" if present == {State.DONE} else "failed"
     return {
-        "run": head.id,
+        "run": record.id,
         "state": ended if all(state.final for state in present) else "waiting",
-        "kind": head.purpose.value,
-        "goal": head.goal[:BODY_CAP],
-        "canceled": head.canceled,
-        "created": round(head.created, 3),
+        "kind": record.purpose.value,
+        "goal": record.goal[:BODY_CAP],
+        "canceled": record.canceled,
+        "created": round(record.created, 3),
         "counts": {state: count for state, count in counts.items() if count},
-        "plan": head.source or None,
-        "branch": f"gossip/{head.id}" if head.branch else None,
-        "commit": head.branch.tip if head.branch else None,
+        "plan": record.source or None,
+        "branch": f"gossip/{record.id}" if record.branch else None,
+        "commit": record.branch.tip if record.branch else None,
     }
 
 
@@ -41,25 +48,27 @@ def awaiting(step: Step) -> str | None:
     return "check" if step.subtask.check else "verdict" if step.subtask.criteria else "merge"
 
 
-def step_view(step: Step, names: Mapping[str, str], cap: int = _LINE) -> Json:
+def step_view(step: Step, names: Mapping[str, str], cap: int = _LINE) -> SubtaskView:
     result, worker = parts_view(list(step.result), cap), step.worker or step.subtask.worker
-    return {
+    view: SubtaskView = {
         "id": step.id,
         "state": step.state.value,
         "worker": names.get(worker, worker[:8]) or None,
         "attempts": step.attempts,
-        "result": result.pop("text") if step.result else None,
-        "after": step.subtask.after,
+        "result": result["text"] if step.result else None,
+        "after": [*step.subtask.after],
         "task": step.task or None,
         "awaiting": awaiting(step),
         "reason": step.reason[:cap] or None,
-        **{key: result[key] for key in ("truncated", "body", "files") if key in result},
     }
+    beyond = {key: value for key, value in result.items() if key in ("truncated", "body", "files")}
+    return view | cast(SubtaskView, beyond)
 
 
-def due_view(step: Step, names: Mapping[str, str]) -> Json:
+def due_view(step: Step, names: Mapping[str, str]) -> DueView:
     subtask = step.subtask
-    return step_view(step, names, WHOLE) | {
+    return {
+        **step_view(step, names, WHOLE),
         "token": token(step),
         "brief": subtask.brief[:BODY_CAP],
         "criteria": subtask.criteria[:BODY_CAP],
@@ -68,28 +77,49 @@ def due_view(step: Step, names: Mapping[str, str]) -> Json:
     }
 
 
-def due(run: Run, skip: Collection[str] = ()) -> Json:
+def due(run: Run, skip: Collection[str] = ()) -> RunState:
     """What an attending command needs. Its cost does not grow with the plan."""
-    scheduler, head = run.scheduler, run.head
-    names = {worker: candidate.name for worker, candidate in run.roll.candidates.items()}
+    scheduler, record = run.scheduler, run.record
+    names = {worker: candidate.name for worker, candidate in run.availability.candidates.items()}
     steps = islice((step for step in _due(run) if token(step) not in skip), _DUE_AT_ONCE)
-    return summary(head, {state.value: len(s) for state, s in scheduler.by_state.items()}) | {
+    return {
+        **summary(record, {state.value: len(s) for state, s in scheduler.by_state.items()}),
         "due": [due_view(step, names) for step in steps],
         "stalled": scheduler.stalled,
-        "git": head.branch and asdict(head.branch) | {"needs_bundle": run.needs_bundle},
+        "git": _branch_view(record.branch, run.needs_bundle) if record.branch else None,
     }
 
 
-def whole(run: Run, names: Mapping[str, str]) -> Json:
+def _branch_view(branch: Branch, needs_bundle: bool) -> BranchView:
+    return {
+        "repository": branch.repository,
+        "start": branch.start,
+        "tip": branch.tip,
+        "seen": branch.seen,
+        "bundles": [*branch.bundles],
+        "needs_bundle": needs_bundle,
+    }
+
+
+def opened(run: Run, idle: list[SpawnedWorker]) -> OpenedRun:
+    return {
+        **due(run),
+        "crew": [{"name": w.name, "fingerprint": w.fingerprint, "spec": w.spec} for w in idle],
+        "has_crew": bool(run.record.crew),
+        "write": run.record.write or bool(run.record.branch),
+    }
+
+
+def whole(run: Run, names: Mapping[str, str]) -> WholeRun:
     steps = run.scheduler.steps.values()
-    cap = WHOLE if run.head.purpose is not Purpose.PLAN else BODY_CAP
+    cap = WHOLE if run.record.purpose is not Purpose.PLAN else BODY_CAP
     cap = max(_LINE, min(cap, _ALL_RESULTS // len(steps)))
-    return due(run) | {"subtasks": [step_view(step, names, cap) for step in steps]}
+    return {**due(run), "subtasks": [step_view(step, names, cap) for step in steps]}
 
 
 def notice(run: Run) -> str:
     """What wakes the owner, if anything should. It holds none of a worker's words."""
-    head, scheduler = run.head, run.scheduler
+    record, scheduler = run.record, run.scheduler
     kinds = Counter(awaiting(step) for step in _due(run))
     if scheduler.finished:
         news = "has ended, and its report is ready"
@@ -99,9 +129,11 @@ def notice(run: Run) -> str:
         news = "has no worker that is there"
     else:
         return ""
-    words = ["orchestrate", head.source] if head.purpose is Purpose.PLAN else [head.purpose.value]
-    command = shlex.join(["gossip", *filter(None, words), "--resume", head.id])
-    return f"run {head.id} {news}: `{command}`"
+    words = (
+        ["orchestrate", record.source] if record.purpose is Purpose.PLAN else [record.purpose.value]
+    )
+    command = shlex.join(["gossip", *filter(None, words), "--resume", record.id])
+    return f"run {record.id} {news}: `{command}`"
 
 
 def _due(run: Run) -> Iterator[Step]:

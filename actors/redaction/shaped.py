@@ -4,47 +4,30 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from detect_secrets.plugins import (
-    aws,
-    azure_storage_key,
-    discord,
-    github_token,
-    gitlab_token,
-    mailchimp,
-    openai,
-    pypi_token,
-    sendgrid,
-    slack,
-    square_oauth,
-    stripe,
-    telegram_token,
-    twilio,
-)
-
 from gossip.actors.redaction.spans import KEY, TOKEN, Span, matches
 from gossip.protocol import pasted
 from gossip.protocol.errors import Malformed
 
-# Only their patterns are used. The plugins can also try a secret against its provider.
-_PLUGINS = (
-    aws.AWSKeyDetector(),
-    azure_storage_key.AzureStorageKeyDetector(),
-    discord.DiscordBotTokenDetector(),
-    github_token.GitHubTokenDetector(),
-    gitlab_token.GitLabTokenDetector(),
-    mailchimp.MailchimpDetector(),
-    openai.OpenAIDetector(),
-    pypi_token.PypiTokenDetector(),
-    sendgrid.SendGridDetector(),
-    slack.SlackDetector(),
-    square_oauth.SquareOAuthDetector(),
-    stripe.StripeDetector(),
-    telegram_token.TelegramBotTokenDetector(),
-    twilio.TwilioKeyDetector(),
-)
-_PROVIDERS = [pattern for plugin in _PLUGINS for pattern in plugin.denylist]
+# Each provider's published format. Those that are only a prefix are in `_PREFIXED`.
+_PROVIDERS = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        r"(?:AKIA|ASIA|ABIA|ACCA|A3T[A-Z0-9])[A-Z0-9]{16}",  # an AWS key's id
+        r"AccountKey=[A-Za-z0-9+/]{86}==",  # Azure Storage
+        r"\b[MNO][\w-]{23,25}\.[\w-]{6}\.[\w-]{27}",  # a Discord bot
+        r"gl(?:pat|dt|ft|soat|rt|cbt|imt|ptt|agent|oas)-[\w-]{20}",  # GitLab
+        r"GR1348941[\w-]{20}",  # a GitLab runner
+        r"\b[a-z0-9]{32}-us\d{1,2}\b",  # Mailchimp
+        r"pypi-AgE[\w-]{70}",
+        r"SG\.[\w-]{22}\.[\w-]{43}",  # SendGrid
+        r"https://hooks\.slack\.com/services/T\w+/B\w+/\w+",
+        r"sq0csp-[\w-]{43}",  # Square
+        r"(?<!\d)\d{8,10}:[\w-]{35}(?![\w-])",  # a Telegram bot
+        r"gh[pousr]_[A-Za-z0-9]{36}",  # GitHub, even in the middle of a word
+        r"(?:AC|SK)[a-f0-9]{32}",  # Twilio
+    )
+]
 _REST = re.compile(r"[\w-]*", re.ASCII)  # many tokens have outgrown their pattern's length
-# Prefixes that the library does not know.
 _PREFIXED = re.compile(
     r"(?<![A-Za-z0-9])(?:sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|AIza|ya29\.|GOCSPX-"
     r"|hf_|npm_|gsk_|xai-|pplx-|r8_|do[opr]_v1_|shp(?:at|ss|ca)_|hv[sb]\.|dckr_pat_|lin_api_|sbp_"

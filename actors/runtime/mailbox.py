@@ -4,16 +4,12 @@ import math
 from collections import deque
 from collections.abc import Hashable
 from enum import Enum
-from typing import Any, cast
+from typing import Any, Protocol, Self, cast
 
 import trio
 from attrs import field, frozen
 
-from gossip.protocol.errors import Refusal
-
-
-class Unavailable(Refusal):
-    """The actor is overloaded, has stopped, or crashed while it had the request."""
+from gossip.protocol.errors import Unavailable
 
 
 class Overflow(Enum):
@@ -52,6 +48,18 @@ class Request[R]:
 
     reply: Reply[R] = field(factory=Reply, init=False, repr=False)
 
+    def as_message(self) -> Self:
+        return self
+
+
+class _Askable[M, R](Protocol):
+    """A request that is both one of a mailbox's messages and answered with an `R`."""
+
+    @property
+    def reply(self) -> Reply[R]: ...
+
+    def as_message(self) -> M: ...
+
 
 class Mailbox[M]:
     def __init__(self, name: str, capacity: int = 1024, overflow: Overflow = Overflow.WAIT) -> None:
@@ -75,8 +83,8 @@ class Mailbox[M]:
                 raise Unavailable(f"the {self.name} actor is overloaded; try again")
             await self._senders.park()
 
-    async def ask[R](self, request: Request[R]) -> R:
-        await self.tell(cast(M, request))
+    async def ask[R](self, request: _Askable[M, R]) -> R:
+        await self.tell(request.as_message())
         self._asked.add(request.reply)
         try:
             return await request.reply.wait()

@@ -5,7 +5,7 @@ from gossip.actors.store import tasks as records
 from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
 from gossip.actors.store.tasks import TaskRow
-from gossip.protocol.tasks import KIND, Task
+from gossip.protocol.work.tasks import KIND, Task
 
 MAX_LEGS = 1000  # read at once
 

@@ -9,17 +9,13 @@ from typing import Any
 import trio
 from attrs import frozen
 
-from gossip.actors import disk
+from gossip.actors import files
 from gossip.actors.runtime.actor import Actor
 from gossip.actors.runtime.mailbox import Request
 from gossip.actors.store.database import FILE, Db
-from gossip.protocol.errors import Refusal
+from gossip.protocol.errors import StoreFailed
 
 _COOLING = 1.0  # what has not been read back by then is not worth its memory
-
-
-class StoreFailed(Refusal):
-    """The disk would not take a write. Nothing of it was kept, and it may be tried again."""
 
 
 @frozen(eq=False)
@@ -39,7 +35,10 @@ class Scrub(Request[None]):
     """Answered once what has been deleted is gone from the write-ahead log too."""
 
 
-class Store(Actor[Transact[Any] | Sync | Scrub]):
+type StoreMessage = Transact[Any] | Sync | Scrub
+
+
+class Store(Actor[StoreMessage]):
     name = "store"
 
     def __init__(self, home: Path, key: bytes = b"") -> None:
@@ -50,7 +49,7 @@ class Store(Actor[Transact[Any] | Sync | Scrub]):
     def stop(self) -> None:
         self._db.connection.close()
 
-    async def handle_batch(self, batch: list[Transact[Any] | Sync | Scrub]) -> None:
+    async def handle_batch(self, batch: list[StoreMessage]) -> None:
         if (now := trio.current_time()) > self._cool_at:
             self._cool_at = now + _COOLING
             self._db.cool()
@@ -100,6 +99,6 @@ class Store(Actor[Transact[Any] | Sync | Scrub]):
 
     async def _sync(self, requests: list[Sync]) -> None:
         # A checkpoint syncs what it moves out of the write-ahead log, so only the log is left.
-        await trio.to_thread.run_sync(disk.sync, self._home / f"{FILE}-wal")
+        await trio.to_thread.run_sync(files.sync, self._home / f"{FILE}-wal")
         for request in requests:
             request.reply.give(None)

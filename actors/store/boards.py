@@ -7,9 +7,9 @@ from attrs import frozen
 from gossip.actors.store import events, logs, trust
 from gossip.actors.store.database import Db
 from gossip.protocol import codec
-from gossip.protocol.board import SUBJECT, Board
 from gossip.protocol.errors import Malformed
-from gossip.protocol.log import Position
+from gossip.protocol.logs.log import Position
+from gossip.protocol.shared.board import SUBJECT, Board
 
 _MAX_UNFOLDED = 200  # an honest author's register is at most one post behind its log
 

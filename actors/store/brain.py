@@ -34,18 +34,13 @@ def state(db: Db, identity: bytes) -> tuple[Mode, int]:
 def switch(db: Db, identity: bytes, mode: Mode) -> None:
     """What happened while it was off is passed over for good."""
     old, through = state(db, identity)
-    through = last_event(db) if old is Mode.OFF else through
+    through = events.last_seq(db) if old is Mode.OFF else through
     db.execute("REPLACE INTO brains VALUES (?, ?, ?)", (identity, mode.value, through))
 
 
 def logging(db: Db) -> list[bytes]:
     query = "SELECT identity FROM brains WHERE mode IN (?, ?)"
     return [key for (key,) in db.execute(query, (Mode.ON.value, Mode.HARNESS.value))]
-
-
-def last_event(db: Db) -> int:
-    last: int = db.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0]
-    return last
 
 
 def unfolded(db: Db, identity: bytes, until: int) -> list[tuple[int, Event]]:
@@ -77,7 +72,7 @@ def add(db: Db, identity: bytes, turns: list[tuple[str, Turn]], through: int = 0
 
 def clear(db: Db, identity: bytes) -> None:
     db.execute("DELETE FROM turns WHERE identity = ?", (identity,))
-    add(db, identity, [], last_event(db))
+    add(db, identity, [], events.last_seq(db))
 
 
 def count(db: Db, identity: bytes) -> int:

@@ -4,9 +4,9 @@ from attrs import evolve
 
 from gossip.actors.store import trust
 from gossip.actors.store.database import Db
-from gossip.protocol.contacts import Code, Contact, ContactCard, code_id
 from gossip.protocol.errors import Refusal
-from gossip.protocol.identity import MAX_NAME, Identity, fingerprint
+from gossip.protocol.keys.contacts import Code, Contact, ContactCard, code_id
+from gossip.protocol.keys.identity import MAX_NAME, Identity, fingerprint
 
 MAX_CONTACTS = 128  # of one identity; each is a gossip, with its own lookups
 MAX_CODES = 256

@@ -5,11 +5,12 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from gossip.actors import disk
+from gossip.actors import files
 from gossip.actors.store import schema
-from gossip.protocol import codec, lock
+from gossip.protocol import codec
 from gossip.protocol.cipher import Cipher
 from gossip.protocol.errors import Refusal
+from gossip.protocol.keys import passphrase
 
 FILE = "gossip.db"
 _KEY_SIZE, _TAG_SIZE = 32, 16
@@ -35,7 +36,7 @@ class Db:
         try:
             migrations = schema.pending(connection, home / FILE)
             is_new = not schema.format_of(connection)
-            self.key = key or _local_key(home / lock.KEY_FILE, create=is_new)
+            self.key = key or _local_key(home / passphrase.KEY_FILE, create=is_new)
             self.cipher = Cipher(self.key, os.urandom)
             # NORMAL survives kill -9. What must survive a power cut waits for a `Sync`.
             connection.executescript(
@@ -73,12 +74,12 @@ def _local_key(path: Path, create: bool) -> bytes:
     if create and not (path.exists() and path.stat().st_size):  # an old key may open a backup
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.write(os.urandom(_KEY_SIZE))
-        disk.sync(path)
-        disk.sync(path.parent)
+        files.sync(path)
+        files.sync(path.parent)
     elif not path.exists():
         raise Refusal(f"{path} is missing, and the store cannot be read without it; restore it")
     key = path.read_bytes()
-    if lock.is_locked(key):
+    if passphrase.is_locked(key):
         raise Refusal(f"{path.parent} is locked with a passphrase; run `gossip id unlock`")
     if len(key) != _KEY_SIZE:
         raise Refusal(f"{path} is damaged, and the store cannot be read without it; restore it")

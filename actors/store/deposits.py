@@ -8,12 +8,12 @@ from gossip.actors.store import logs
 from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
 from gossip.protocol import codec
-from gossip.protocol.blob import Blob
-from gossip.protocol.depot import MAX_BODY
-from gossip.protocol.depot_parcels import fits_a_depot
-from gossip.protocol.entries import Entry
-from gossip.protocol.exchange import Carried, Read
-from gossip.protocol.log import START, Header, Log, Position
+from gossip.protocol.logs.blob import Blob
+from gossip.protocol.logs.depot import MAX_BODY
+from gossip.protocol.logs.entries import Entry
+from gossip.protocol.logs.envelopes import fits_a_depot
+from gossip.protocol.logs.exchange import Carried, Read
+from gossip.protocol.logs.log import START, Header, Log, Position
 
 
 @frozen

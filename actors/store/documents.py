@@ -3,9 +3,9 @@
 from gossip.actors.store import events
 from gossip.actors.store.database import Db
 from gossip.protocol.a2a import Message, Part, Role
-from gossip.protocol.document import Changes, Write
-from gossip.protocol.entries import Entry
-from gossip.protocol.log import EVERYONE
+from gossip.protocol.logs.entries import Entry
+from gossip.protocol.logs.log import EVERYONE
+from gossip.protocol.shared.document import Changes, Write
 
 KIND = "state"
 MAX_EVENTS = 200

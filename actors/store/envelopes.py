@@ -6,7 +6,8 @@ from attrs import frozen
 
 from gossip.actors.store import clock
 from gossip.actors.store.database import Db
-from gossip.protocol.depot import (
+from gossip.protocol.errors import Refusal
+from gossip.protocol.logs.depot import (
     MAX_LIFE,
     PAGE_BYTES,
     PAGE_ENVELOPES,
@@ -18,7 +19,6 @@ from gossip.protocol.depot import (
     Quota,
     lock_of,
 )
-from gossip.protocol.errors import Refusal
 
 _OVERHEAD = 400  # a row and its index entries, so that empty envelopes are not free
 _FULL = (

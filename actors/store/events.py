@@ -9,8 +9,8 @@ from attrs import define
 from gossip.actors.store.database import Db
 from gossip.actors.store.logs import Arrival
 from gossip.protocol.a2a import Message, Part, Role
-from gossip.protocol.entries import Entry
-from gossip.protocol.log import Position
+from gossip.protocol.logs.entries import Entry
+from gossip.protocol.logs.log import Position
 
 _SELECT = """
     SELECT seq, e.id, kind, e.author, coalesce(a.name, ''), e.recipient, coalesce(r.name, ''),
@@ -169,3 +169,7 @@ def find(db: Db, gossip: int, key: bytes, prefix: str) -> list[Event]:
     """Up to two events whose id starts so: enough to tell whether that is ambiguous."""
     clause = f"e.id >= ? AND e.id < ? AND {VISIBLE} LIMIT 2"
     return list(select(db, clause, (prefix, prefix + "g", gossip, key)))
+
+
+def last_seq(db: Db) -> int:
+    return db.execute("SELECT max(seq) FROM events").fetchone()[0] or 0

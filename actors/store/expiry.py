@@ -8,8 +8,8 @@ from attrs import frozen
 
 from gossip.actors.store import events, missed
 from gossip.actors.store.database import Db
-from gossip.protocol.log import EVERYONE
-from gossip.protocol.receipts import Span
+from gossip.protocol.logs.log import EVERYONE
+from gossip.protocol.logs.receipts import Span
 
 MAX_NOTICES = 1000  # of each kind, in a gossip
 _SLICE = 4 << 20  # dropped in one transaction, so that messages pass between the slices

@@ -8,10 +8,10 @@ from gossip.actors.store import events, logs, missed, trust
 from gossip.actors.store.database import Db
 from gossip.actors.store.logs import Arrival, Filer
 from gossip.protocol import codec
-from gossip.protocol.blob import Blob
-from gossip.protocol.entries import MAX_ENTRY, Entry, Kind
 from gossip.protocol.errors import Malformed
-from gossip.protocol.log import Log
+from gossip.protocol.logs.blob import Blob
+from gossip.protocol.logs.entries import MAX_ENTRY, Entry, Kind
+from gossip.protocol.logs.log import Log
 
 MAX_BLOBS = 64  # that one entry may name
 

@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 from gossip.actors.store.database import Db
 from gossip.protocol.errors import Refusal
-from gossip.protocol.identity import Identity, fingerprint
+from gossip.protocol.keys.identity import Identity, fingerprint
 
 
 def keys(db: Db) -> dict[str, bytes]:
@@ -49,3 +49,9 @@ def set_project(db: Db, folder: str, name: str | None) -> None:
     db.execute("DELETE FROM project_identities WHERE folder = ?", (folder,))
     if name:
         db.execute("INSERT INTO project_identities VALUES (?, ?)", (folder, name))
+
+
+def key_of(db: Db, name: str) -> bytes:
+    """Empty if there is no such identity."""
+    row = db.execute("SELECT key FROM identities WHERE name = ?", (name,)).fetchone()
+    return bytes(row[0]) if row else b""

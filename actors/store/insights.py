@@ -4,7 +4,7 @@ from gossip.actors.store import clock, logs, trust
 from gossip.actors.store.database import Db
 from gossip.protocol import codec
 from gossip.protocol.errors import Malformed, Refusal
-from gossip.protocol.records import Record
+from gossip.protocol.keys.records import Record
 
 SUBJECT = "insights"  # of the register in which a member shares its own, each as it is written
 MAX_SHARED = 100

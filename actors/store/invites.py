@@ -6,9 +6,9 @@ from gossip.actors.store import logs
 from gossip.actors.store.database import Db
 from gossip.protocol import codec
 from gossip.protocol.errors import Refusal
-from gossip.protocol.hash import GossipHash
-from gossip.protocol.invites import Ticket
-from gossip.protocol.secret import Secret
+from gossip.protocol.keys.hash import GossipHash
+from gossip.protocol.keys.invites import Ticket
+from gossip.protocol.keys.secret import Secret
 
 REVOKED = "revoked"  # the creator's register: the ids of revoked invites
 

@@ -3,7 +3,7 @@
 from gossip.actors.store import events
 from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
-from gossip.protocol.tasks import Task
+from gossip.protocol.work.tasks import Task
 
 
 def open_ids(db: Db, member: int) -> list[str]:

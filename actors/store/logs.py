@@ -7,10 +7,10 @@ from attrs import frozen
 from gossip.actors.store.database import Db
 from gossip.protocol import codec
 from gossip.protocol.errors import Malformed
-from gossip.protocol.exchange import Carried, Read
-from gossip.protocol.heads import Heads
-from gossip.protocol.log import EVERYONE, Batch, Header, Log, LogId, Position
-from gossip.protocol.quota import Quota
+from gossip.protocol.logs.exchange import Carried, Read
+from gossip.protocol.logs.heads import Heads
+from gossip.protocol.logs.log import EVERYONE, Batch, Header, Log, LogId, Position
+from gossip.protocol.logs.quota import Quota
 
 _EVENT_ROW = 160
 
@@ -143,3 +143,13 @@ def registers[T](db: Db, gossip: int, subject: str, kind: type[T]) -> dict[bytes
         except Malformed:
             continue
     return found
+
+
+def registers_by_arrival(db: Db, gossip: int, subject: str) -> list[tuple[bytes, bytes]]:
+    """Each author and value, the latest first by how long nodes have held it."""
+    query = (
+        "SELECT author, sealed FROM registers WHERE gossip = ? AND subject = ? AND recipient = x''"
+        " ORDER BY written DESC"
+    )
+    rows = db.execute(query, (gossip, subject)).fetchall()
+    return [(author, db.cipher.open(sealed)) for author, sealed in rows]

@@ -6,11 +6,11 @@ from attrs import field, frozen
 
 from gossip.actors.store import identities
 from gossip.actors.store.database import Db
+from gossip.protocol.addresses import Address
 from gossip.protocol.cipher import derive
-from gossip.protocol.hash import GossipHash
-from gossip.protocol.identity import Identity
-from gossip.protocol.quic.path import Address
-from gossip.protocol.secret import Secret
+from gossip.protocol.keys.hash import GossipHash
+from gossip.protocol.keys.identity import Identity
+from gossip.protocol.keys.secret import Secret
 
 _REMEMBERED_ADDRESSES = 64
 
@@ -136,3 +136,9 @@ def remembered(db: Db, gossip: int) -> list[tuple[bytes, Address]]:
 
 def _gossip_row(db: Db, id: int, hash: GossipHash, secret: Secret) -> GossipRow:
     return GossipRow(id, hash, secret, derive(db.key, "node", secret.gossip_id))
+
+
+def keys_in(db: Db, gossip: int) -> list[bytes]:
+    """Of this home's identities that are or were in a gossip."""
+    query = "SELECT key FROM members m JOIN identities i ON i.id = identity WHERE gossip = ?"
+    return [key for (key,) in db.execute(query, (gossip,))]

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from gossip.actors.store.database import Db
 from gossip.actors.store.logs import Arrival
 from gossip.protocol import codec
-from gossip.protocol.log import START, Position
-from gossip.protocol.receipts import Span, joined
+from gossip.protocol.logs.log import START, Position
+from gossip.protocol.logs.receipts import Span, joined
 
 
 def of(db: Db, member: int, log: int) -> list[Span]:

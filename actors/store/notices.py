@@ -10,10 +10,12 @@ from itertools import chain
 from gossip.actors.store import events, logs, trust
 from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
-from gossip.protocol import board, codec, tasks
+from gossip.protocol import codec
+from gossip.protocol.control.wakes import HOLDS, Holds, Lane, Pile, Sort
 from gossip.protocol.errors import Malformed
-from gossip.protocol.tasks import Leg, Verb
-from gossip.protocol.wakes import HOLDS, Holds, Lane, Pile, Sort
+from gossip.protocol.shared import board
+from gossip.protocol.work import tasks
+from gossip.protocol.work.tasks import Leg, Verb
 
 _BLOCK, _WORTH_KEEPING = 2000, 100  # events
 _OPENED = _BLOCK  # in one look, of task legs and of posts; older ones are counted until a later one

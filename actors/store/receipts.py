@@ -7,8 +7,8 @@ from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
 from gossip.actors.store.logs import Arrival
 from gossip.protocol import codec
-from gossip.protocol.log import START, LogId, Position
-from gossip.protocol.receipts import MAX_SPANS, Receipt, Span
+from gossip.protocol.logs.log import START, LogId, Position
+from gossip.protocol.logs.receipts import MAX_SPANS, Receipt, Span
 
 # Receipts for broadcasts grow with the square of the roster, so larger gossips send none.
 MAX_ROSTER_FOR_BROADCASTS = 16

@@ -8,10 +8,10 @@ from gossip.actors.store import events
 from gossip.actors.store.database import Db
 from gossip.actors.store.logs import Arrival
 from gossip.protocol import codec, pasted
-from gossip.protocol.entries import Profile
-from gossip.protocol.errors import Refusal
-from gossip.protocol.identity import fingerprint
-from gossip.protocol.log import EVERYONE
+from gossip.protocol.errors import Ambiguous, NotFound, Refusal
+from gossip.protocol.keys.identity import fingerprint
+from gossip.protocol.logs.entries import Profile
+from gossip.protocol.logs.log import EVERYONE
 
 _SELECT = "SELECT key, name, fingerprint, node, sealing_key, present, joined FROM roster"
 _MIN_PREFIX = 6
@@ -93,8 +93,8 @@ def resolve(db: Db, gossip: int, label: str) -> Peer:
         return present[0]
     if present:
         choices = ", ".join(peer.fingerprint for peer in present[:8])
-        raise Refusal(f"{name!r} is ambiguous: give one of the fingerprints {choices}")
+        raise Ambiguous(f"{name!r} is ambiguous: give one of the fingerprints {choices}")
     if found:
         raise Refusal(f"{found[0].name} has left this gossip")
     known = ", ".join(peer.name for peer in peers(db, gossip)[:12])
-    raise Refusal(f"unknown peer {name[:64]!r}: this gossip has {known} (see `gossip peers`)")
+    raise NotFound(f"unknown peer {name[:64]!r}: this gossip has {known} (see `gossip peers`)")

@@ -5,11 +5,22 @@ from collections.abc import Iterable
 
 from attrs import frozen
 
-from gossip.actors.hosts import Host
 from gossip.actors.store.database import Db
-from gossip.protocol.identity import MAX_NAME, name_from
+from gossip.protocol.keys.identity import MAX_NAME, name_from
 
+_DRIFT = 5.0  # a process's birth is reckoned from the wall clock, which gets adjusted
 _REMEMBERED = 1000  # ended sessions, which may yet be resumed
+
+
+@frozen
+class Host:
+    """The process that a session runs in."""
+
+    pid: int
+    born: float  # pids are reused
+
+    def is_(self, other: Host | None) -> bool:
+        return bool(other and self.pid == other.pid and abs(self.born - other.born) < _DRIFT)
 
 
 @frozen

@@ -4,7 +4,7 @@ from attrs import frozen
 
 from gossip.actors.store.database import Db
 from gossip.protocol.errors import Refusal
-from gossip.protocol.tasks import Task
+from gossip.protocol.work.tasks import Task
 
 _SELECT = """
     SELECT t.sealed, coalesce(r.name, ''), created, updated

@@ -3,8 +3,8 @@
 from attrs import frozen
 
 from gossip.actors.store.database import Db
-from gossip.protocol.identity import fingerprint
-from gossip.protocol.trust import Capability, Denial, Grant, Standing, judge
+from gossip.protocol.keys.identity import fingerprint
+from gossip.protocol.keys.trust import Capability, Denial, Grant, Standing, judge
 
 
 @frozen

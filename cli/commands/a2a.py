@@ -1,14 +1,21 @@
-import json
 import os
 lazy from argparse import Namespace
 
-from gossip.cli import command, lookup_flags, password, text
-from gossip.cli.command import MEET, WORK, Arg, Command, Usage, flag, wait
+from gossip.cli import command
+from gossip.cli.actions.documents import json_argument
+from gossip.cli.command import MEET, WORK, Arg, Command, flag, wait
 from gossip.cli.context import MAX_PASTE, listed
-from gossip.cli.documents import json_argument
-from gossip.protocol.errors import Refusal
-lazy from gossip.cli.a2a import bridge, endpoint, http, server
-lazy from gossip.cli.a2a.control import Control
+from gossip.cli.inputs import lookup_flags, password
+from gossip.protocol import text
+from gossip.protocol.control.caller import Caller
+from gossip.protocol.control.operations.a2a import CallA2a, PinCaller
+from gossip.protocol.control.operations.bridge import ConnectBridge, ExposeBridge
+from gossip.protocol.control.operations.lookups import Discover
+from gossip.protocol.control.operations.status import GetStatus
+from gossip.protocol.errors import Refusal, Usage
+lazy from gossip.actors.a2a_http import bridge, endpoint, http, server
+lazy from gossip.actors.client.asynchronous import AsyncClient
+lazy from gossip.actors.client.dialer import WhenAbsent
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
 
@@ -41,22 +48,30 @@ def _token(context: Context, args: Namespace) -> str:
 
 def _serve(context: Context, args: Namespace) -> None:
     token = _token(context, args)
-    context.client.caller |= context.call("a2a.caller")  # a later join must not change who we are
+    pinned = context.call(PinCaller())  # a later join must not change who we are
+    client = AsyncClient(context.client.home, Caller(**pinned), WhenAbsent.START)
 
     async def main() -> None:
         async with await server.listen(args.port) as listener:
             context.emit({"url": server.address_of(listener), "token": token})
-            await endpoint.serve(Control(context.client), listener, token, listed(args.push_to))
+            await endpoint.serve(client, listener, token, listed(args.push_to))
 
     server.run(main)
+
+
+def _render_served(served: Json) -> str:
+    return (
+        f"{served['url']} token {served['token']}\n"
+        "members are at /peers/NAME; send the token as `Authorization: Bearer TOKEN`"
+    )
 
 
 def _call(context: Context, args: Namespace) -> None:
     if not isinstance(params := json_argument(context, args, required=False), dict):
         raise Refusal('the parameters are a JSON object, such as {"id": "TASK"}')
     peer, error = None if args.peer == "/" else args.peer, None
-    request = {"peer": peer, "method": args.method, "params": params, "wait": args.wait}
-    for frame in map(json.loads, context.client.download("a2a.call", **request)):
+    request = CallA2a(peer=peer, method=args.method, params=params, wait=args.wait)
+    for frame in context.client.stream(request):
         if "result" in frame:
             context.emit(frame["result"])
         elif "error" in frame:
@@ -75,17 +90,19 @@ def _render_call(result: Json) -> str:
 
 def _expose(context: Context, args: Namespace) -> None:
     to, secret = http.Url.parse(args.to), password.given(context, args)
-    terms = {"name": args.name, **lookup_flags.terms(context, args)}
+    terms = lookup_flags.terms(context, args, args.name)
 
     def announce(ticket: str) -> None:
-        is_open = "directory" in terms and secret is None
-        context.emit(
-            {"ticket": ticket, "to": args.to, "lookups": terms["lookups"], "open": is_open}
-        )
+        is_open = bool(terms.directory) and secret is None
+        context.emit({"ticket": ticket, "to": args.to, "lookups": terms.lookups, "open": is_open})
 
-    given = {"terms": terms, "password": secret}
-    context.call("status")  # starts the supervisor, or replaces an older one
-    server.run(lambda: bridge.expose(Control(context.client), to, given, announce))
+    given = ExposeBridge(terms=terms, password=secret, seed=os.urandom(16).hex())
+    context.call(GetStatus())  # starts the supervisor, or replaces an older one
+    server.run(
+        lambda: bridge.expose(
+            AsyncClient.beside(context.client, WhenAbsent.START), to, given, announce
+        )
+    )
 
 
 def _render_expose(exposed: Json) -> str:
@@ -100,12 +117,12 @@ def _render_expose(exposed: Json) -> str:
 def _connect(context: Context, args: Namespace) -> None:
     if args.no_token and args.token_file:
         raise Usage("give --token-file or --no-token, not both")
-    given = {
-        "ticket": context.document(context.source(args), "ticket", MAX_PASTE),
-        "password": password.given(context, args),
-        "peers": args.peer or [],
-        "wait": args.wait,
-    }
+    given = ConnectBridge(
+        ticket=context.document(context.source(args), "ticket", MAX_PASTE),
+        password=password.given(context, args),
+        peers=args.peer or [],
+        wait=args.wait,
+    )
     token = "" if args.no_token else _token(context, args)
 
     def announce(url: str) -> None:
@@ -113,14 +130,26 @@ def _connect(context: Context, args: Namespace) -> None:
             {"url": url, "token": token or None, "token_url": f"{url}/{token}".rstrip("/")}
         )
 
-    context.call("status")  # starts the supervisor, or replaces an older one
-    server.run(lambda: bridge.connect(Control(context.client), args.port, token, given, announce))
+    context.call(GetStatus())  # starts the supervisor, or replaces an older one
+    server.run(
+        lambda: bridge.connect(
+            AsyncClient.beside(context.client, WhenAbsent.START), args.port, token, given, announce
+        )
+    )
+
+
+def _render_connected(connected: Json) -> str:
+    return f"{connected['token_url']}\ngive that address to any A2A client"
 
 
 def _discover(context: Context, args: Namespace) -> Json:
     terms = lookup_flags.directory_terms(context, args)
-    found = context.call("discover", terms=terms, kind="bridge", wait=args.wait)["listings"]
-    return {"bridges": [{key: one[key] for key in ("name", "password", "ticket")} for one in found]}
+    found = context.call(Discover(terms=terms, kind="bridge", wait=args.wait))["listings"]
+    return {
+        "bridges": [
+            {"name": b["name"], "password": b["password"], "ticket": b["ticket"]} for b in found
+        ]
+    }
 
 
 def _render_discover(found: Json) -> str:
@@ -142,10 +171,7 @@ COMMANDS = [
         "Serve the gossip's members to A2A clients on this machine",
         WORK,
         _serve,
-        lambda served: (
-            f"{served['url']} token {served['token']}\n"
-            "members are at /peers/NAME; send the token as `Authorization: Bearer TOKEN`"
-        ),
+        _render_served,
         [
             _PORT,
             _TOKEN_FILE,
@@ -187,7 +213,7 @@ COMMANDS = [
         "Give an exposed A2A server an address on this machine",
         MEET,
         _connect,
-        lambda connected: f"{connected['token_url']}\ngive that address to any A2A client",
+        _render_connected,
         [
             *command.text("the ticket", "TICKET"),
             _PORT,

@@ -1,23 +1,25 @@
 lazy from argparse import Namespace
 
-from gossip.cli import command, text
+from gossip.cli import command
 from gossip.cli.command import ATTACH, WORK, Command
-from gossip.cli.work import report, staffing
-lazy from gossip.cli.command import Json
+from gossip.cli.inputs import worker_flags
+from gossip.cli.output import runs
+from gossip.protocol import text
+lazy from gossip.cli.actions.consult import consult
 lazy from gossip.cli.context import Context
-lazy from gossip.cli.work.panel import consult
+lazy from gossip.protocol.control.answers.runs import Answers, PeerAnswer
 
 
-def _ask(context: Context, args: Namespace) -> Json:
+def _ask(context: Context, args: Namespace) -> Answers:
     panel, replies = consult(context, args, "ask")
-    answers = [{"from": r["id"], "text": r["result"], "task": r["task"]} for r in replies]
+    answers: list[PeerAnswer] = [{"from": r.peer, "text": r.text, "task": r.task} for r in replies]
     return {"answers": answers, **panel}
 
 
-def _render(panel: Json) -> str:
-    share = report.OUTPUT_CAP // (len(panel["answers"]) or 1)
-    answers = (f"{a['from']}:\n{report.excerpt(a, a['text'], share)}" for a in panel["answers"])
-    return text.lines(*answers, report.stragglers(panel))
+def _render(panel: Answers) -> str:
+    share = runs.OUTPUT_CAP // (len(panel["answers"]) or 1)
+    answers = (f"{a['from']}:\n{runs.excerpt(a, a['text'], share)}" for a in panel["answers"])
+    return text.lines(*answers, runs.stragglers(panel))
 
 
 COMMANDS = [
@@ -27,6 +29,6 @@ COMMANDS = [
         WORK,
         _ask,
         _render,
-        [*command.text("the question"), ATTACH, *staffing.ARGS],
+        [*command.text("the question"), ATTACH, *worker_flags.ARGS],
     )
 ]

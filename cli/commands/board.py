@@ -1,11 +1,12 @@
 import time
 
-from gossip.cli import text
 from gossip.cli.command import SHARE, Arg, Command, flag
-lazy from gossip.cli.command import Json
+from gossip.protocol import text
+from gossip.protocol.control.operations.board import ReadBoard
+lazy from gossip.protocol.control.answers.board import BoardView, MemberBoard, PostView
 
 
-def _post(post: Json) -> str:
+def _post(post: PostView) -> str:
     new = ", new" if post["new"] else ""
     return text.lines(
         f"{post['kind']} {post['id']} ({text.age(time.time() - post['time'])} ago{new})",
@@ -14,7 +15,7 @@ def _post(post: Json) -> str:
     )
 
 
-def _member(member: Json) -> str:
+def _member(member: MemberBoard) -> str:
     left = ", has left" if member["left"] else ""
     return text.lines(
         f"== {member['name']} ({member['fingerprint'][:8]}) in {member['gossip']}{left}",
@@ -24,7 +25,7 @@ def _member(member: Json) -> str:
     )
 
 
-def _render(board: Json) -> str:
+def _render(board: BoardView) -> str:
     if not board["members"]:
         return "the board is empty; start it with `gossip post plan TEXT`"
     return text.lines(
@@ -40,7 +41,7 @@ COMMANDS = [
         "board",
         "Show each member's plan, decisions and open posts, and mark them read",
         SHARE,
-        lambda context, args: context.call("board", peek=args.peek, peer=args.peer),
+        lambda context, args: context.call(ReadBoard(peek=args.peek, peer=args.peer)),
         _render,
         [
             Arg("peer", "only this member's, whole", nargs="?", default="", metavar="PEER"),

@@ -3,13 +3,16 @@ lazy from argparse import Namespace
 lazy from collections.abc import Iterator
 lazy from pathlib import Path
 
-from gossip.cli import text
-from gossip.cli.command import SHARE, Arg, Command, Usage, flag
-from gossip.protocol.errors import Refusal
-lazy from gossip.cli import files
+from gossip.cli.command import SHARE, Arg, Command, flag
+from gossip.protocol import text
+from gossip.protocol.control.operations.brain import ClearBrain, CollectBrain, SwitchBrain
+from gossip.protocol.control.operations.insights import ListOwnInsights, ShareInsights
+from gossip.protocol.errors import Refusal, Usage
+lazy from gossip.actors import files
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
 lazy from gossip.cli.knowledge import insights, registry
+lazy from gossip.protocol.control.answers.brain import BrainStatus
 
 _ON = "autolog is on for messages, tasks and verdicts"
 _MODES = frozendict(
@@ -24,11 +27,11 @@ _MODES = frozendict(
 )
 
 
-def _autolog(context: Context, args: Namespace) -> Json:
+def _autolog(context: Context, args: Namespace) -> BrainStatus:
     if args.harness and args.switch != "on":
         raise Usage("--harness goes with `on`")
-    mode = "on with harness" if args.harness else args.switch
-    return context.call("brain.autolog", mode=None if mode == "status" else mode)
+    mode = None if args.switch == "status" else args.switch
+    return context.call(SwitchBrain(mode="on with harness" if args.harness else mode))
 
 
 def _default_path(context: Context, name: str) -> str:
@@ -36,30 +39,30 @@ def _default_path(context: Context, name: str) -> str:
 
 
 def _collect(context: Context, args: Namespace) -> Json:
-    given = args.output or _default_path(context, context.call("brain.autolog")["name"])
+    given = args.output or _default_path(context, context.call(SwitchBrain())["name"])
     path, conversations = Path(os.path.realpath(context.path(given))), 0
     if path.exists() and not path.is_file():
         raise Refusal(f"{given} is not a plain file; give a file's path with --output")
 
     def lines() -> Iterator[bytes]:
         nonlocal conversations
-        for line in context.client.download("brain.collect"):
+        for line in context.client.stream(CollectBrain()):
             conversations += 1
             yield line
 
     files.replace(path, lines(), 0o600)
-    return context.call("brain.autolog") | {"path": given, "conversations": conversations}
+    return {**context.call(SwitchBrain()), "path": given, "conversations": conversations}
 
 
-def _clear(context: Context, _: Namespace) -> Json:
-    status = context.call("brain.clear")
+def _clear(context: Context, _: Namespace) -> BrainStatus:
+    status = context.call(ClearBrain())
     Path(context.path(_default_path(context, status["name"]))).unlink(missing_ok=True)
     return status
 
 
 def _publish(context: Context, args: Namespace) -> Json:
     passed, withheld = [], []
-    for id in args.id or context.call("insight.own")["ids"]:
+    for id in args.id or context.call(ListOwnInsights())["ids"]:
         try:
             passed.append(insights.checked(context, id))
         except Refusal as refusal:
@@ -69,11 +72,11 @@ def _publish(context: Context, args: Namespace) -> Json:
     ids = [view["id"] for view in passed]
     if args.registry:
         registry.write(context, args.registry, [view["record"] for view in passed])
-    where = args.registry or context.call("insight.share", ids=ids)["gossip"]
+    where = args.registry or context.call(ShareInsights(ids=ids))["gossip"]
     return {"published": ids, "withheld": withheld, "to": where}
 
 
-def _render_status(status: Json) -> str:
+def _render_status(status: BrainStatus) -> str:
     return f"{_MODES[status['mode']]}\n{status['turns']} turn(s) are in {status['name']}'s log"
 
 

@@ -1,21 +1,23 @@
 lazy from argparse import Namespace
 
-from gossip.cli import joining, lookup_flags, password
 from gossip.cli.command import MEET, Arg, Command
-lazy from gossip.cli.command import Json
+from gossip.cli.inputs import lookup_flags, password
+from gossip.cli.output.joined import render
+from gossip.protocol.control.operations.joining import JoinChannel
 lazy from gossip.cli.context import Context
+lazy from gossip.protocol.control.answers.joining import Joined
 
 
-def _channel(context: Context, args: Namespace) -> Json:
-    terms = {"name": args.name, **lookup_flags.terms(context, args)}
+def _channel(context: Context, args: Namespace) -> Joined:
+    terms = lookup_flags.terms(context, args, args.name)
     secret = (
         password.from_file(context, args.secret_file, "secret")
         if args.secret_file
         else password.from_prompt(context, "secret")
     )
-    joined = context.call("channel", terms=terms, secret=secret, peers=args.peer or [])
+    joined = context.call(JoinChannel(terms=terms, secret=secret, peers=args.peer or []))
     notes = joined.setdefault("notes", [])
-    if set(terms.get("lookups", ())) != set(joined["lookups"]) - {"loopback"}:
+    if set(terms.lookups) != set(joined["lookups"]) - {"loopback"}:
         notes.append(
             f"this machine was already in it, on {', '.join(joined['lookups'])}; "
             "to change that, run `gossip leave` first"
@@ -34,7 +36,7 @@ COMMANDS = [
         "Meet whoever gives the same name and secret",
         MEET,
         _channel,
-        joining.render,
+        render,
         [
             Arg("name", "the channel's name", metavar="NAME"),
             Arg("--secret-file", "the secret is in this file, or - for stdin", metavar="F"),

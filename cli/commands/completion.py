@@ -2,10 +2,15 @@
 
 lazy from argparse import Namespace
 
-from gossip.cli import command, session
-from gossip.cli.client import Client
+from gossip.actors.client import caller
+from gossip.actors.client.blocking import Client
+from gossip.cli import command
 from gossip.cli.command import SETUP, Arg, Command
+from gossip.protocol.control.operations.peers import ListPeers
+from gossip.protocol.control.operations.status import GetStatus
+from gossip.protocol.control.operations.tasks import ListTasks
 from gossip.protocol.errors import Refusal
+lazy from gossip.actors.client.dialer import WhenAbsent
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
 lazy from gossip.cli.main import AS_MEMBER, JSON
@@ -91,18 +96,18 @@ def _next_argument(args: list[Arg], typed: list[str]) -> tuple[Arg | None, dict[
 def _values(home: str, chosen: Command, arg: Arg, given: dict[str, str]) -> list[str]:
     """Names and ids hold nothing that a shell would act on. No supervisor is started for them."""
     kind = arg.options.get("metavar")
-    caller = session.caller(given.get("identity"), given.get("gossip"))
+    who = caller.of_shell(given.get("identity"), given.get("gossip"))
     try:
-        with Client(home, caller, start=False) as client:
+        with Client(home, who, WhenAbsent.REFUSE) as client:
             client.timeout = 1
             if kind == "PEER":
-                return [peer["name"] for peer in client.call("peers")["peers"]]
+                return [peer["name"] for peer in client.call(ListPeers())["peers"]]
             if kind == "GOSSIP":
-                return [gossip["name"] for gossip in client.call("status")["gossips"]]
+                return [gossip["name"] for gossip in client.call(GetStatus())["gossips"]]
             if arg.name == "--as":
-                return [name for g in client.call("status")["gossips"] for name in g["members"]]
+                return [name for g in client.call(GetStatus())["gossips"] for name in g["members"]]
             if kind == "ID" and chosen.name.startswith("task "):
-                tasks = client.call("task.list")["tasks"]
+                tasks = client.call(ListTasks())["tasks"]
                 return [task["task"] for task in tasks if task["task"].isalnum()]
     except Refusal:
         pass

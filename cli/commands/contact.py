@@ -1,35 +1,50 @@
 lazy from argparse import Namespace
 
-from gossip.cli import command, lookup_flags, standing, text
-from gossip.cli.command import TRUST, Arg, Command, Usage, duration, flag, wait
+from gossip.cli import command
+from gossip.cli.command import TRUST, Arg, Command, duration, flag, wait
 from gossip.cli.context import MAX_PASTE
-from gossip.cli.standing import NAME, PEER, left, who
-lazy from gossip.cli.command import Json
+from gossip.cli.inputs import lookup_flags
+from gossip.cli.output import trust
+from gossip.cli.output.trust import NAME, PEER, left, who
+from gossip.protocol import text
+from gossip.protocol.control.operations.contacts import (
+    AcceptContact,
+    AddContact,
+    BlockKey,
+    InviteContact,
+    ListContacts,
+    RemoveContact,
+    RevokeCode,
+    UnblockKey,
+    VerifyContact,
+)
+from gossip.protocol.errors import Usage
 lazy from gossip.cli.context import Context
+lazy from gossip.protocol.control.answers.contacts import ContactList, NewCode, NewContact
 
 _CONTACT = Arg("peer", "a contact's name or fingerprint", metavar="CONTACT")
 _ONLY_HERE = "this works on this machine only; to reach another, add --public or --relay=URL"
 
 
-def _add(context: Context, args: Namespace) -> Json:
-    ways = lookup_flags.terms(context, args)
-    return context.call("contact.add", peer=args.peer, name=args.name, ways=ways, wait=args.wait)
+def _add(context: Context, args: Namespace) -> NewContact:
+    ways = lookup_flags.lookups(context, args)
+    return context.call(AddContact(peer=args.peer, name=args.name, ways=ways, wait=args.wait))
 
 
-def _invite(context: Context, args: Namespace) -> Json:
+def _invite(context: Context, args: Namespace) -> NewCode:
     if args.permanent and args.ttl is not None:
         raise Usage("give --ttl or --permanent, not both")
-    ttl = {} if args.ttl is None else {"ttl": args.ttl}
-    ways = lookup_flags.terms(context, args)
-    return context.call("contact.invite", ways=ways, permanent=args.permanent, **ttl)
+    ttl = InviteContact.ttl if args.ttl is None else args.ttl
+    ways = lookup_flags.lookups(context, args)
+    return context.call(InviteContact(ways=ways, permanent=args.permanent, ttl=ttl))
 
 
-def _accept(context: Context, args: Namespace) -> Json:
+def _accept(context: Context, args: Namespace) -> NewContact:
     invite = context.document(context.source(args), "invite", MAX_PASTE)
-    return context.call("contact.accept", invite=invite, name=args.name, wait=args.wait)
+    return context.call(AcceptContact(invite=invite, name=args.name, wait=args.wait))
 
 
-def _render_new(contact: Json, pending: str) -> str:
+def _render_new(contact: NewContact, pending: str) -> str:
     is_connected = contact["state"] == "connected"
     return text.lines(
         f"{who(contact)} is your contact" if is_connected else f"{who(contact)} is pending",
@@ -38,14 +53,14 @@ def _render_new(contact: Json, pending: str) -> str:
     )
 
 
-def _render_added(contact: Json) -> str:
+def _render_added(contact: NewContact) -> str:
     theirs = f"gossip contact add {contact['me']['fingerprint']}"
     is_local = contact["lookups"] == ["loopback"]
     advice = f"next: have them run `{theirs}`" + ("" if is_local else ", with the same flags")
     return _render_new(contact, text.lines(advice, is_local and _ONLY_HERE))
 
 
-def _render_accepted(contact: Json) -> str:
+def _render_accepted(contact: NewContact) -> str:
     return _render_new(
         contact,
         "its sender has not answered; this finishes by itself once you are both online"
@@ -53,7 +68,7 @@ def _render_accepted(contact: Json) -> str:
     )
 
 
-def _render_invite(made: Json) -> str:
+def _render_invite(made: NewCode) -> str:
     life = "until revoked" if made["permanent"] else f"once, within {left(made['expires'])}"
     return text.lines(
         f"invite {made['id']} works {life}; `gossip contact revoke {made['id']}` ends it",
@@ -66,7 +81,7 @@ def _render_invite(made: Json) -> str:
     )
 
 
-def _render_list(answer: Json) -> str:
+def _render_list(answer: ContactList) -> str:
     contacts = [
         (
             contact["name"],
@@ -83,19 +98,25 @@ def _render_list(answer: Json) -> str:
         if i["state"] == "live"
     ]
     return text.lines(
-        standing.table(("CONTACT", "FINGERPRINT", "STATE", "ONLINE", "VERIFIED"), contacts)
+        trust.table(("CONTACT", "FINGERPRINT", "STATE", "ONLINE", "VERIFIED"), contacts)
         or "no contacts; `gossip contact invite` makes an invite to send",
         *(f"{c['name']}: {c['problem']}" for c in answer["contacts"] if c["problem"]),
-        standing.table(("INVITE", "KIND", "LEFT"), invites),
+        trust.table(("INVITE", "KIND", "LEFT"), invites),
     )
 
 
-def _on_peer(verb: str, summary: str, done: str, peer: Arg = PEER) -> Command:
+def _on_peer(
+    verb: str,
+    kind: type[BlockKey | UnblockKey | RemoveContact],
+    summary: str,
+    done: str,
+    peer: Arg = PEER,
+) -> Command:
     return Command(
         f"contact {verb}",
         summary,
         TRUST,
-        lambda context, args: context.call(f"contact.{verb}", peer=args.peer),
+        lambda context, args: context.call(kind(peer=args.peer)),
         lambda answer: done.format(who(answer)),
         [peer],
     )
@@ -145,7 +166,7 @@ COMMANDS = [
         "contact list",
         "List your contacts and your invites",
         TRUST,
-        lambda context, _: context.call("contact.list"),
+        lambda context, _: context.call(ListContacts()),
         _render_list,
     ),
     Command(
@@ -153,7 +174,7 @@ COMMANDS = [
         "Check a contact's pinned key against the fingerprint that its owner gives you",
         TRUST,
         lambda context, args: context.call(
-            "contact.verify", peer=args.peer, fingerprint=" ".join(args.fingerprint)
+            VerifyContact(peer=args.peer, fingerprint=" ".join(args.fingerprint))
         ),
         lambda contact: f"verified {who(contact)}",
         [_CONTACT, Arg("fingerprint", "from their `gossip id`", nargs="+", metavar="FINGERPRINT")],
@@ -163,15 +184,18 @@ COMMANDS = [
         "contact revoke",
         "End an invite; those who have accepted it stay",
         TRUST,
-        lambda context, args: context.call("contact.revoke", id=args.id),
+        lambda context, args: context.call(RevokeCode(id=args.id)),
         lambda invite: f"revoked invite {invite['id']}",
         [Arg("id", "the invite's id, or the invite", metavar="ID")],
     ),
     _on_peer(
         "block",
+        BlockKey,
         "Refuse a key's mail and tasks everywhere",
         "blocked {}; its trust and grants have ended",
     ),
-    _on_peer("unblock", "Hear from a key again", "unblocked {}"),
-    _on_peer("remove", "End a contact, with its trust and grants", "removed {}", _CONTACT),
+    _on_peer("unblock", UnblockKey, "Hear from a key again", "unblocked {}"),
+    _on_peer(
+        "remove", RemoveContact, "End a contact, with its trust and grants", "removed {}", _CONTACT
+    ),
 ]

@@ -1,24 +1,29 @@
 lazy from argparse import Namespace
 
-from gossip.cli import joining, lookup_flags, password, text
 from gossip.cli.command import MEET, Arg, Command, flag
-lazy from gossip.cli.command import Json
+from gossip.cli.inputs import lookup_flags, password
+from gossip.cli.output import joined
+from gossip.protocol import text
+from gossip.protocol.control.operations.joining import CreateGossip
 lazy from gossip.cli.context import Context
+lazy from gossip.protocol.control.answers.joining import Joined
 
 
-def _create(context: Context, args: Namespace) -> Json:
-    terms = {"name": args.name, **lookup_flags.terms(context, args)}
+def _create(context: Context, args: Namespace) -> Joined:
+    terms = lookup_flags.terms(context, args, args.name)
     return context.call(
-        "create", terms=terms, password=password.given(context, args), invite_only=args.invite_only
+        CreateGossip(
+            terms=terms, password=password.given(context, args), invite_only=args.invite_only
+        )
     )
 
 
-def _render(created: Json) -> str:
+def _render(created: Joined) -> str:
     return text.lines(
-        joining.render(created, "created"),
+        joined.render(created, "created"),
         "its hash alone lets nobody in: mint an invite with `gossip invite`"
         if created["invite_only"]
-        else f"others join with: {joining.command_for(created['hash'])}",
+        else f"others join with: {joined.command_for(created['hash'])}",
         created["password"] and "they also need the password, with --password-file F",
         created["lookups"] == ["loopback"]
         and "other machines cannot join it; for that, create one with --public",

@@ -1,11 +1,12 @@
 lazy from argparse import Namespace
 
-from gossip.cli import terminal, text
 from gossip.cli.command import WATCH, Command, flag
 from gossip.cli.context import FAILED
+from gossip.cli.output import terminal
+from gossip.protocol import text
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
-lazy from gossip.cli.demo import show
+lazy from gossip.cli.demo import run
 
 _NEXT = """Now with real agents:
   gossip plug    # set up Claude Code, Codex, Gemini, pi and others
@@ -21,9 +22,9 @@ def _demo(context: Context, args: Namespace) -> Json:
             context.write(f"{text.line(words)}\n")
 
     if args.no_tui or args.json or not terminal.is_interactive():
-        report = show.narrated(tell)
+        report = run.narrated(tell)
     else:
-        report = show.watched(context.client.caller)
+        report = run.watched(context.client.caller)
     if report and report["state"] != "done":
         context.status = FAILED
     return report

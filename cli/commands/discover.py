@@ -1,7 +1,10 @@
 lazy from argparse import Namespace
 
-from gossip.cli import command, lookup_flags, text
+from gossip.cli import command
 from gossip.cli.command import MEET, Command
+from gossip.cli.inputs import lookup_flags
+from gossip.protocol import text
+from gossip.protocol.control.operations.lookups import Discover
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
 
@@ -10,12 +13,17 @@ _SHOWN, _LONGEST_HASH_SHOWN = 40, 500
 
 def _discover(context: Context, args: Namespace) -> Json:
     terms = lookup_flags.directory_terms(context, args)
-    found = context.call("discover", terms=terms, wait=args.wait)
+    found = context.call(Discover(terms=terms, wait=args.wait))
     gossips = [
-        {"hash": listing["ticket"], **{key: listing[key] for key in ("name", "peers", "password")}}
+        {
+            "hash": listing["ticket"],
+            "name": listing["name"],
+            "peers": listing["peers"],
+            "password": listing["password"],
+        }
         for listing in found["listings"]
     ]
-    return {"directory": terms["directory"], "gossips": gossips, "lookups": found["lookups"]}
+    return {"directory": terms.directory, "gossips": gossips, "lookups": found["lookups"]}
 
 
 def _render(found: Json) -> str:

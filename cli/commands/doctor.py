@@ -1,12 +1,12 @@
 import sys
 lazy from argparse import Namespace
 
-from gossip.cli import text
 from gossip.cli.command import SETUP, Command, flag
 from gossip.cli.context import FAILED
-lazy from gossip.cli import doctor
+from gossip.protocol import text
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
+lazy from gossip.cli.diagnostics import doctor
 
 
 def _doctor(context: Context, args: Namespace) -> Json:

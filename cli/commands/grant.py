@@ -1,6 +1,9 @@
-from gossip.cli import standing, text
 from gossip.cli.command import TRUST, Arg, Command, count, duration
-from gossip.cli.standing import PEER, left, who
+from gossip.cli.output import trust
+from gossip.cli.output.trust import PEER, left, who
+from gossip.protocol import text
+from gossip.protocol.control.operations.trust import AddGrant, ListTrust, RevokeGrants
+lazy from gossip.protocol.keys.trust import Capability
 
 _CAPABILITIES = ["task", "ask", "work"]
 _MEANING = (
@@ -14,11 +17,12 @@ COMMANDS = [
         "Let a key do one thing, for a time and within a budget",
         TRUST,
         lambda context, args: context.call(
-            "grant.add",
-            peer=args.peer,
-            capability=args.capability,
-            ttl=args.ttl,
-            budget=args.budget,
+            AddGrant(
+                peer=args.peer,
+                capability=Capability(args.capability),
+                ttl=args.ttl,
+                budget=args.budget,
+            )
         ),
         lambda grant: (
             f"granted {grant['capability']} to {who(grant)}: "
@@ -37,15 +41,15 @@ COMMANDS = [
         "grant list",
         "List your grants, and what is left of each",
         TRUST,
-        lambda context, _: {"grants": context.call("trust.list")["grants"]},
-        lambda answer: standing.grants(answer["grants"]) or "you have granted nothing",
+        lambda context, _: {"grants": context.call(ListTrust())["grants"]},
+        lambda answer: trust.grants(answer["grants"]) or "you have granted nothing",
     ),
     Command(
         "grant revoke",
         "End a key's grants",
         TRUST,
         lambda context, args: context.call(
-            "grant.revoke", peer=args.peer, capability=args.capability
+            RevokeGrants(peer=args.peer, capability=args.capability and Capability(args.capability))
         ),
         lambda peer: text.lines(
             f"ended {peer['revoked']} grant(s) to {who(peer)}",

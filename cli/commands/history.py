@@ -1,17 +1,19 @@
 import time
 lazy from argparse import Namespace
 
-from gossip.cli import events, text
 from gossip.cli.command import TALK, Arg, Command, count
-lazy from gossip.cli.command import Json
+from gossip.cli.output import events
+from gossip.protocol import text
+from gossip.protocol.control.operations.history import ListHistory
 lazy from gossip.cli.context import Context
+lazy from gossip.protocol.control.answers.history import History
 
 
-def _history(context: Context, args: Namespace) -> Json:
-    return context.call("history", words=args.search, limit=args.limit, before=args.before)
+def _history(context: Context, args: Namespace) -> History:
+    return context.call(ListHistory(words=args.search, limit=args.limit, before=args.before))
 
 
-def _render(answer: Json) -> str:
+def _render(answer: History) -> str:
     found = answer["events"]
     if not found:
         return "nothing found"

@@ -3,10 +3,12 @@ import os
 import sys
 lazy from argparse import Namespace
 
-from gossip.cli import harnesses, session, text
+from gossip.actors.client import caller
+from gossip.cli import harnesses
 from gossip.cli.command import SETUP, Arg, Command
-from gossip.cli.harnesses import hooking
+from gossip.cli.harnesses import hook
 from gossip.cli.harnesses.adapter import MOMENTS, WAIT
+from gossip.protocol import text
 from gossip.protocol.errors import Refusal
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
@@ -27,14 +29,14 @@ def _parse(payload: str) -> Json:
 
 def _hook(context: Context, args: Namespace) -> None:
     adapter, notice = harnesses.load(args.harness), ""
-    payload = context.document(context.stdin(), "hook's input", _MAX_PAYLOAD)
+    payload = context.document(context.permissions.stdin(), "hook's input", _MAX_PAYLOAD)
     event = adapter.read(args.moment, _parse(payload))
     try:
-        if event and event.id and os.environ.get(session.HOOKS) != "off":
+        if event and event.id and os.environ.get(caller.HOOKS) != "off":
             if args.moment != WAIT:
-                notice = hooking.notice(context.client, adapter, event, payload)
+                notice = hook.notice(context.client, adapter, event, payload)
             elif event.wake:
-                notice = hooking.wake(context.client, adapter, event)
+                notice = hook.wake(context.client, adapter, event)
     except Refusal as refusal:  # our trouble is not the harness's
         print(f"gossip: {text.escape(str(refusal))}", file=sys.stderr)
     if args.moment != WAIT:

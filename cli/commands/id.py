@@ -1,15 +1,31 @@
 import os
 lazy from argparse import Namespace
 
-from gossip.cli import password, standing, text
-from gossip.cli.command import TRUST, Arg, Command, Usage, flag
-from gossip.cli.standing import who
-from gossip.protocol.errors import Refusal
-lazy from gossip.cli import keys, launcher
+from gossip.cli.command import TRUST, Arg, Command, flag
+from gossip.cli.inputs import password
+from gossip.cli.output import trust
+from gossip.cli.output.trust import who
+from gossip.protocol import text
+from gossip.protocol.control.operations.identities import (
+    CreateIdentity,
+    ExportIdentity,
+    ImportIdentity,
+    ListIdentities,
+    ShowIdentity,
+    UseIdentity,
+)
+from gossip.protocol.errors import Refusal, Usage
+lazy from gossip.actors.client import launcher
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
-lazy from gossip.cli.project import project_folder
-lazy from gossip.protocol import lock
+lazy from gossip.cli.inputs import key_files
+lazy from gossip.cli.inputs.project import project_folder
+lazy from gossip.protocol.control.answers.identities import (
+    IdentityList,
+    IdentityView,
+    ProjectIdentity,
+)
+lazy from gossip.protocol.keys import passphrase
 
 _WHICH = Arg("name", "an identity (default: yours)", nargs="?", metavar="NAME")
 _PROJECT = flag("--project", "commands in this repository act as it, with no --as")
@@ -17,7 +33,7 @@ _PASSPHRASE = Arg("--passphrase-file", "it is in this file, or - for stdin", met
 
 
 def _folder(context: Context) -> str:
-    return project_folder(context)
+    return project_folder(context.permissions)
 
 
 def _passphrase(context: Context, path: str | None, what: str = "passphrase") -> str:
@@ -26,60 +42,61 @@ def _passphrase(context: Context, path: str | None, what: str = "passphrase") ->
 
 def _new_passphrase(context: Context, path: str | None) -> str:
     """A typed one is asked for twice, since a slip would lock its owner out for good."""
-    is_typed = not path and context.stdin().isatty()
+    is_typed = not path and context.permissions.stdin().isatty()
     chosen = _passphrase(context, path, "new passphrase")
     if is_typed and _passphrase(context, None, "once more") != chosen:
         raise Refusal("the two differ; nothing was changed")
     return chosen
 
 
-def _create(context: Context, args: Namespace) -> Json:
+def _create(context: Context, args: Namespace) -> IdentityView:
     project = _folder(context) if args.project else None
-    return context.call("id.create", name=args.name, project=project)
+    return context.call(CreateIdentity(name=args.name, project=project))
 
 
-def _use(context: Context, args: Namespace) -> Json:
+def _use(context: Context, args: Namespace) -> ProjectIdentity:
     if bool(args.name) == args.none:
         raise Usage("give a name, or --none")
-    return context.call("id.use", name=args.name, project=_folder(context))
+    return context.call(UseIdentity(name=args.name, project=_folder(context)))
 
 
 def _export(context: Context, args: Namespace) -> Json:
     if args.output == "-":
         raise Usage("a private key is never printed; give --output a file's name")
-    identity = context.call("id.export", name=args.name)
-    data = bytes.fromhex(identity.pop("secret"))
+    exported = context.call(ExportIdentity(name=args.name))
+    data = bytes.fromhex(exported["secret"])
+    identity = {key: value for key, value in exported.items() if key != "secret"}
     if locked := bool(args.passphrase or args.passphrase_file):
-        data = lock.lock(data, _new_passphrase(context, args.passphrase_file), os.urandom)
-    keys.write_export(context.path(args.output), data)
+        data = passphrase.lock(data, _new_passphrase(context, args.passphrase_file), os.urandom)
+    key_files.write_export(context.path(args.output), data)
     return identity | {"output": args.output, "locked": locked}
 
 
-def _import(context: Context, args: Namespace) -> Json:
-    data = keys.read_export(context.document(context.open(args.path), "identity"))
-    if lock.is_locked(data):
-        data = lock.unlock(data, _passphrase(context, args.passphrase_file))
+def _import(context: Context, args: Namespace) -> IdentityView:
+    data = key_files.read_export(context.document(context.open(args.path), "identity"))
+    if passphrase.is_locked(data):
+        data = passphrase.unlock(data, _passphrase(context, args.passphrase_file))
     project = _folder(context) if args.project else None
-    return context.call("id.import", secret=data.hex(), name=args.name, project=project)
+    return context.call(ImportIdentity(secret=data.hex(), name=args.name, project=project))
 
 
 def _set_passphrase(context: Context, args: Namespace) -> Json:
     home = context.client.home
-    if args.remove and not keys.has_passphrase(home):
+    if args.remove and not key_files.has_passphrase(home):
         raise Refusal("this home has no passphrase")
-    if not keys.has_passphrase(home):
-        context.call("id.list")  # a new home gets its key
-    key = keys.stored_key(home)
-    if lock.is_locked(key):
-        key = lock.unlock(key, _passphrase(context, args.old_file, "present passphrase"))
+    if not key_files.has_passphrase(home):
+        context.call(ListIdentities())  # a new home gets its key
+    key = key_files.stored_key(home)
+    if passphrase.is_locked(key):
+        key = passphrase.unlock(key, _passphrase(context, args.old_file, "present passphrase"))
     if not args.remove:
-        key = lock.lock(key, _new_passphrase(context, args.passphrase_file), os.urandom)
-    keys.replace_key(home, key)
+        key = passphrase.lock(key, _new_passphrase(context, args.passphrase_file), os.urandom)
+    key_files.replace_key(home, key)
     return {"passphrase": not args.remove}
 
 
 def _lock(context: Context, args: Namespace) -> Json:
-    if not keys.has_passphrase(context.client.home):
+    if not key_files.has_passphrase(context.client.home):
         raise Refusal("this home has no passphrase; set one with `gossip id passphrase`")
     context.client.stop()
     return {"locked": True}
@@ -87,14 +104,14 @@ def _lock(context: Context, args: Namespace) -> Json:
 
 def _unlock(context: Context, args: Namespace) -> Json:
     home = context.client.home
-    if not keys.has_passphrase(home):
+    if not key_files.has_passphrase(home):
         raise Refusal("this home has no passphrase, so it is never locked")
-    key = lock.unlock(keys.stored_key(home), _passphrase(context, args.passphrase_file))
+    key = passphrase.unlock(key_files.stored_key(home), _passphrase(context, args.passphrase_file))
     launcher.start(home, key).close()
     return {"locked": False}
 
 
-def _render(identity: Json) -> str:
+def _render(identity: IdentityView) -> str:
     return text.lines(
         who(identity),
         *(f"project: {text.line(folder)}" for folder in identity["projects"]),
@@ -104,7 +121,7 @@ def _render(identity: Json) -> str:
     )
 
 
-def _render_list(answer: Json) -> str:
+def _render_list(answer: IdentityList) -> str:
     rows = [
         (
             identity["name"],
@@ -116,12 +133,13 @@ def _render_list(answer: Json) -> str:
         for identity in answer["identities"]
     ]
     header = "NAME", "FINGERPRINT", "GOSSIPS", "CONTACTS", "PROJECT"
-    return standing.table(header, rows) or "no identities; `gossip id create NAME` makes one"
+    return trust.table(header, rows) or "no identities; `gossip id create NAME` makes one"
 
 
 def _render_export(done: Json) -> str:
     care = "its passphrase opens it" if done["locked"] else "whoever has it can act as you"
-    return f"saved {who(done)} to {text.line(done['output'])}; {care}"
+    identity = who({"name": done["name"], "fingerprint": done["fingerprint"]})
+    return f"saved {identity} to {text.line(done['output'])}; {care}"
 
 
 COMMANDS = [
@@ -129,7 +147,7 @@ COMMANDS = [
         "id",
         "Show your name and fingerprint",
         TRUST,
-        lambda context, _: context.call("id.show"),
+        lambda context, _: context.call(ShowIdentity()),
         _render,
         details="See also `gossip id` followed by list, show, create, use, export, import, "
         "passphrase, lock or unlock.",
@@ -138,14 +156,14 @@ COMMANDS = [
         "id list",
         "List this home's identities",
         TRUST,
-        lambda context, _: context.call("id.list"),
+        lambda context, _: context.call(ListIdentities()),
         _render_list,
     ),
     Command(
         "id show",
         "Show one identity",
         TRUST,
-        lambda context, args: context.call("id.show", name=args.name),
+        lambda context, args: context.call(ShowIdentity(name=args.name)),
         _render,
         [_WHICH],
     ),

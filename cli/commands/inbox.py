@@ -1,24 +1,26 @@
 lazy from argparse import Namespace
 
-from gossip.cli import events, text
-from gossip.cli.client import Absent, Lost
-from gossip.cli.command import TALK, Arg, Command, Usage, count, flag, wait
-lazy from gossip.cli.command import Json
+from gossip.cli.command import TALK, Arg, Command, count, flag, wait
+from gossip.cli.output import events
+from gossip.protocol import text
+from gossip.protocol.control.operations.inbox import ConfirmRead, ReadInbox
+from gossip.protocol.errors import Usage
+lazy from gossip.actors.client.dialer import WhenAbsent
 lazy from gossip.cli.context import Context
-lazy from gossip.cli.launcher import await_start
+lazy from gossip.protocol.control.answers.inbox import EventView, Mail
 
 _FOREVER = 1e9
 _STREAM_BATCH = 8000
 
 
-def _inbox(context: Context, args: Namespace) -> Json | None:
+def _inbox(context: Context, args: Namespace) -> Mail | None:
     if not args.follow:
-        limit = {"limit": args.limit} if args.limit else {}
-        return context.absorb(
-            context.client.insist("inbox", wait=args.wait, peek=args.peek, **limit)
-        )
+        limit = args.limit or ReadInbox.limit
+        return context.call(ReadInbox(wait=args.wait, peek=args.peek, limit=limit))
     if args.peek:
         raise Usage("--follow marks mail read, so it cannot --peek")
+    context.call(ConfirmRead(loan=()))  # starts the supervisor
+    context.client.dialer.when_absent = WhenAbsent.WAIT  # or `gossip stop` could never win
     left = args.limit or _FOREVER
     while left > 0 and (found := _next(context, int(min(left, _STREAM_BATCH)), args.wait)):
         context.emit(*found)
@@ -26,25 +28,17 @@ def _inbox(context: Context, args: Namespace) -> Json | None:
     return None
 
 
-def _next(context: Context, limit: int, seconds: float) -> list[Json]:
+def _next(context: Context, limit: int, seconds: float) -> list[EventView]:
     """Confirms the last batch in the same call, and so again if the supervisor restarts."""
-    while True:
-        try:
-            answer = context.client.call(
-                "inbox", wait=seconds or _FOREVER, limit=limit, stream=True, confirm=context.loan
-            )
-        except Lost:
-            context.client.start = False  # or `gossip stop` could never win
-        except Absent:
-            await_start(context.client.home)
-        else:
-            context.loan = answer["loan"]
-            found: list[Json] = answer["events"]
-            return found
+    mail = context.client.call(
+        ReadInbox(wait=seconds or _FOREVER, limit=limit, stream=True, confirm=context.loan)
+    )
+    context.loan = mail["loan"]
+    return mail["events"]
 
 
-def _render(answer: Json) -> str:
-    if "events" not in answer:
+def _render(answer: Mail | EventView) -> str:
+    if "kind" in answer:
         return events.render(answer)
     found = answer["events"]
     return text.lines(

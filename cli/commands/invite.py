@@ -1,20 +1,22 @@
 import time
 
-from gossip.cli import joining, text
 from gossip.cli.command import MEET, Arg, Command, count, duration
-lazy from gossip.cli.command import Json
+from gossip.cli.output import joined
+from gossip.protocol import text
+from gossip.protocol.control.operations.invites import ListInvites, MintInvite, RevokeInvite
+lazy from gossip.protocol.control.answers.invites import InviteList, NewInvite
 
 
-def _render(minted: Json) -> str:
+def _render(minted: NewInvite) -> str:
     uses = f" for {minted['uses']} member(s), while you are online," if minted["uses"] else ""
     left = text.age(minted["expires"] - time.time() + 1)
     return text.lines(
         f"invite {minted['id']} is good{uses} for {left}. Whoever has it can join, with:",
-        joining.command_for(minted["invite"]),
+        joined.command_for(minted["invite"]),
     )
 
 
-def _render_list(answer: Json) -> str:
+def _render_list(answer: InviteList) -> str:
     rows = [
         (
             minted["id"],
@@ -31,7 +33,7 @@ COMMANDS = [
         "invite",
         "Mint an invite to an invite-only gossip that you created",
         MEET,
-        lambda context, args: context.call("invite.mint", ttl=args.ttl, uses=args.uses),
+        lambda context, args: context.call(MintInvite(ttl=args.ttl, uses=args.uses)),
         _render,
         [
             Arg("--ttl", "as in 90s, 30m, 24h (the default) or 7d", type=duration, default="24h"),
@@ -43,14 +45,14 @@ COMMANDS = [
         "invite list",
         "List your invites that have not expired",
         MEET,
-        lambda context, _: context.call("invite.list"),
+        lambda context, _: context.call(ListInvites()),
         _render_list,
     ),
     Command(
         "invite revoke",
         "Revoke an invite",
         MEET,
-        lambda context, args: context.call("invite.revoke", id=args.id),
+        lambda context, args: context.call(RevokeInvite(id=args.id)),
         lambda answer: f"revoked {answer['revoked']}; whoever already came in on it stays",
         [Arg("id", "the invite, or its id", metavar="ID")],
     ),

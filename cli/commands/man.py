@@ -3,17 +3,18 @@ lazy from argparse import Namespace
 lazy from pydoc import pager
 
 from gossip.cli import command
-from gossip.cli.command import SETUP, Arg, Command, Usage, flag
-lazy from gossip.cli import manual, overview
+from gossip.cli.command import SETUP, Arg, Command, flag
+from gossip.protocol.errors import Usage
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
+lazy from gossip.cli.output import help, manual
 
 
 def _man(context: Context, args: Namespace) -> Json | None:
     words = " ".join(args.words).split()
     chosen = [c for c in command.everything() if c.name.split()[: len(words)] == words]
     if not chosen:
-        raise Usage(overview.of_unknown(" ".join(words)))
+        raise Usage(help.of_unknown(" ".join(words)))
     described = manual.describe(chosen)
     if args.json:
         return {"commands": described}

@@ -1,4 +1,4 @@
-from gossip.cli.documents import commands
+from gossip.cli.actions.documents import commands
 
 COMMANDS = commands(
     "meta",

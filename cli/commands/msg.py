@@ -1,4 +1,4 @@
-from gossip.cli import sending
+from gossip.cli.actions import sending
 from gossip.cli.command import TALK, Arg, Command
 
 COMMANDS = [

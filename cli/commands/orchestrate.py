@@ -1,18 +1,96 @@
+import os
+import sys
 lazy from argparse import Namespace
+lazy from pathlib import Path
+
+lazy from attrs import evolve
 
 from gossip.cli.command import WORK, Arg, Command, flag, seconds
-from gossip.cli.work import report, staffing
-lazy from gossip.cli.command import Json
+from gossip.cli.context import FAILED, WAITING, listed
+from gossip.cli.inputs import worker_flags
+from gossip.cli.output import runs
+from gossip.protocol.control.operations.runs import ListRuns
+from gossip.protocol.errors import Usage
+lazy from gossip.actors.verifier.planner import Planner
+lazy from gossip.cli.actions import orchestrate
 lazy from gossip.cli.context import Context
-lazy from gossip.cli.work.orchestrate import orchestrate
+lazy from gossip.protocol.control.answers.runs import RunList, RunReport
+lazy from gossip.protocol.work import plan as plans
 
 _PAIR = {"nargs": 2, "action": "append", "metavar": ("ID", "TEXT")}
 
 
-def _orchestrate(context: Context, args: Namespace) -> Json:
+_RESULT_CAP = 16_000
+
+
+def _orchestrate(context: Context, args: Namespace) -> RunReport | RunList:
     if args.list:
-        return context.call("run.list")
-    return orchestrate(context, args)
+        return context.call(ListRuns())
+    _check_usage(args)
+    options = orchestrate.Options(
+        workers=listed(args.workers),
+        spawn=listed(args.spawn),
+        write=args.write,
+        wait=args.wait,
+        check_timeout=args.check_timeout,
+        planner=Planner(args.planner, Path(context.path("."))) if args.planner else None,
+        resume=args.resume or "",
+        approve=args.approve or (),
+        revise=args.revise or (),
+        answer=args.answer or (),
+        cancel=args.cancel,
+    )
+    report = orchestrate.run_plan(context.transfer, _plan(context, args, options), options)
+    if args.report:
+        _save_report(context, report, args.report)
+    return _conclude(context, report, args.cancel)
+
+
+def _check_usage(args: Namespace) -> None:
+    if not args.resume and (args.approve or args.revise or args.answer or args.cancel):
+        raise Usage("--approve, --revise, --answer and --cancel go with --resume RUN")
+    if args.goal and (args.plan or args.resume or not args.planner):
+        raise Usage("--goal starts a run with no PLAN, and needs --planner HARNESS[:MODEL]")
+    if args.allow_checks and not args.goal:
+        raise Usage("--allow-checks goes with --goal; the checks of a PLAN run when you name it")
+    if not (args.plan or args.goal or args.resume):
+        raise Usage("give a PLAN, --goal TEXT, --resume RUN or --list")
+
+
+def _plan(
+    context: Context, args: Namespace, options: orchestrate.Options
+) -> orchestrate.GivenPlan | None:
+    if args.goal:
+        return orchestrate.write_plan(
+            context.transfer, options, args.goal, args.git, args.allow_checks
+        )
+    if not args.plan:
+        return None
+    plan = plans.read(context.document(context.open(args.plan), "plan"))
+    source = os.path.abspath(args.plan) if os.path.isfile(args.plan) else ""
+    return orchestrate.GivenPlan(evolve(plan, git=plan.git or args.git), source)
+
+
+def _save_report(context: Context, report: RunReport, path: str) -> None:
+    whole = [subtask.copy() for subtask in report["subtasks"]]
+    for subtask in whole:
+        if subtask.get("truncated") and subtask["task"] and subtask["state"] == "done":
+            subtask["result"] = context.agent.show_task(subtask["task"])["result"]
+    markdown = runs.markdown(report | {"subtasks": whole}, whole=True) + "\n"
+    context.transfer.save([context.transfer.text_file(f"{report['run']}.md", markdown)], path)
+
+
+def _conclude(context: Context, report: RunReport, canceled: bool) -> RunReport:
+    for subtask in (*report["subtasks"], *report["due"]):
+        subtask.pop("body", None)
+        if len(result := subtask["result"] or "") > _RESULT_CAP:
+            subtask["result"], subtask["truncated"] = result[:_RESULT_CAP], True
+    if report["state"] == "waiting":
+        context.status = WAITING
+    elif report["state"] == "failed" and not canceled:
+        context.status = FAILED
+        print(f"gossip: {runs.headline(report)}; the report says why", file=sys.stderr)
+    return report
 
 
 COMMANDS = [
@@ -21,10 +99,10 @@ COMMANDS = [
         "Run a plan of subtasks on other agents",
         WORK,
         _orchestrate,
-        report.render,
+        runs.render,
         [
             Arg("plan", "a JSON or TOML file, or - for stdin", nargs="?", metavar="PLAN"),
-            *staffing.ARGS,
+            *worker_flags.ARGS,
             Arg("--approve", "accept a subtask's result", action="append", metavar="ID"),
             Arg("--revise", "send it back, saying what to change", **_PAIR),
             Arg("--answer", "answer its worker's question", **_PAIR),

@@ -1,23 +1,26 @@
 lazy from argparse import Namespace
 
-from gossip.cli import lookup_flags, text
 from gossip.cli.command import MEET, Command
-lazy from gossip.cli.command import Json
+from gossip.cli.inputs import lookup_flags
+from gossip.protocol import text
+from gossip.protocol.control.operations.lookups import ExplainLookups
+from gossip.protocol.control.operations.peers import ListPeers
 lazy from gossip.cli.context import Context
+lazy from gossip.protocol.control.answers.peers import PeerList
 
 _HEADER = "NAME", "FINGERPRINT", "STATE", "REACH", "RTT", "MODEL", "HARNESS", "WAKE", "HOST"
 _SHOWN = 100
 
 
-def run(context: Context, _: Namespace) -> Json:
-    answer = context.call("peers")
+def run(context: Context, _: Namespace) -> PeerList:
+    answer = context.call(ListPeers())
     if hash := answer.pop("hash", None):  # nobody is online, and the lookups may know why
-        gossips = context.call("lookups", hash=hash)["gossips"]
+        gossips = context.call(ExplainLookups(hash=hash))["gossips"]
         answer["advice"] = text.lines(*(lookup_flags.explain(g["lookups"]) for g in gossips))
     return answer
 
 
-def render(answer: Json) -> str:
+def render(answer: PeerList) -> str:
     peers = sorted(answer["peers"], key=lambda peer: not peer["online"])
     rows = [
         (
@@ -26,7 +29,7 @@ def render(answer: Json) -> str:
             (peer["state"] or "online") if peer["online"] else "offline",
             peer["reach"],
             (peer["rtt_ms"] is not None and f"{peer['rtt_ms']} ms") or None,
-            *(peer[key] for key in ("model", "harness", "wake", "host")),
+            *(peer["model"], peer["harness"], peer["wake"], peer["host"]),
         )
         for peer in peers[:_SHOWN]
     ]

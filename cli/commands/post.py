@@ -1,24 +1,26 @@
 lazy from argparse import Namespace
 
-from gossip.cli import command, transfer
+from gossip.cli import command
 from gossip.cli.command import SHARE, Arg, Command
+from gossip.protocol.control.operations.board import AddPost
+from gossip.protocol.control.operations.chat import SendMessages
 from gossip.protocol.errors import Refusal
-lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
+lazy from gossip.protocol.control.answers.board import Posted
 
 KINDS = ("plan", "decision", "blocker", "question", "divergence-flag")
 
 
-def _post(context: Context, args: Namespace) -> Json:
-    content = transfer.content(
-        context, context.source(args), check=lambda: context.call("send", messages=[])
+def _post(context: Context, args: Namespace) -> Posted:
+    content = context.transfer.content(
+        context.source(args), check=lambda: context.call(SendMessages(messages=[]))
     )
-    if not content["text"].strip():
+    if not content.text.strip():
         raise Refusal("the post is empty")
-    return context.call("post", kind=args.kind, content=content, resolves=args.resolves)
+    return context.call(AddPost(kind=args.kind, content=content, resolves=args.resolves))
 
 
-def _render(posted: Json) -> str:
+def _render(posted: Posted) -> str:
     resolves = f", resolving {posted['resolves']}" if posted["resolves"] else ""
     return f"posted {posted['post']} {posted['id']} in {posted['gossip']}{resolves}"
 

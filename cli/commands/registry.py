@@ -1,24 +1,26 @@
 lazy from argparse import Namespace
 
-from gossip.cli import text
 from gossip.cli.command import SHARE, Arg, Command
 from gossip.cli.context import listed
-from gossip.cli.knowledge import words
+from gossip.cli.knowledge import render
+from gossip.protocol import text
+from gossip.protocol.control.operations.signing import SignAnnouncement
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
 lazy from gossip.cli.knowledge import insights, registry
-lazy from gossip.protocol.records import Record
+lazy from gossip.protocol.control.answers.insights import Announced
+lazy from gossip.protocol.keys.records import Announcement, Record
 
 
 def _announce(context: Context, args: Namespace) -> Json:
     chosen = [insights.checked(context, id)["record"] for id in listed(args.insight)]
-    announcement = {"addresses": listed(args.address), "capabilities": listed(args.capability)}
-    record = context.call("registry.announce", announcement=announcement)["record"]
+    announcement = Announcement(tuple(listed(args.address)), tuple(listed(args.capability)))
+    record = context.call(SignAnnouncement(announcement=announcement))["record"]
     written = registry.write(context, args.registry, [record, *chosen])
     return {"fingerprint": Record.read(record).fingerprint, "written": written}
 
 
-def _lookup(context: Context, args: Namespace) -> Json:
+def _lookup(context: Context, args: Namespace) -> Announced:
     return registry.lookup(context, args.registry, args.fingerprint)
 
 
@@ -29,17 +31,20 @@ def _render_written(answer: Json) -> str:
     )
 
 
-def _render_found(found: Json) -> str:
+def _render_found(found: Announced) -> str:
     rows = [(i["id"], i["topic"], "| " + text.line(i["text"], 100)) for i in found["insights"]]
     trust = (
         "" if found["trusted"] else f"`gossip trust add {found['fingerprint']}`, look again, then "
     )
     return text.lines(
-        f"verified the announcement of {words.signer(found)}, from {words.day(found['issued'])}",
+        f"verified the announcement of {render.signer(found)}, from {render.day(found['issued'])}",
         *(
-            f"{field}:\n{text.quote(chr(10).join(found[field]))}"
-            for field in ("addresses", "capabilities")
-            if found[field]
+            f"{field}:\n{text.quote('\n'.join(items))}"
+            for field, items in (
+                ("addresses", found["addresses"]),
+                ("capabilities", found["capabilities"]),
+            )
+            if items
         ),
         text.table(("INSIGHT", "TOPIC", "LESSON"), rows),
         found["remaining"] and f"{found['remaining']} older insight(s) not shown",

@@ -3,15 +3,17 @@ import sys
 lazy from argparse import Namespace
 lazy from pathlib import Path
 
-from gossip.cli import text
-from gossip.cli.command import MEET, SETUP, Arg, Command, Usage, count, flag
+from gossip.cli.command import MEET, SETUP, Arg, Command, count, flag
 from gossip.cli.context import listed
-lazy from gossip.actors.quic.sockets import EVERYWHERE
-lazy from gossip.cli import relay_host
-lazy from gossip.cli.command import Json
+from gossip.protocol import text
+from gossip.protocol.control.operations.lookups import ListRelays, MoveRelays
+from gossip.protocol.errors import Usage
+lazy from gossip.actors.network.quic.sockets import EVERYWHERE
 lazy from gossip.cli.context import Context
+lazy from gossip.cli.host import relay
 lazy from gossip.lookups.relay.server import Limits
 lazy from gossip.protocol.addresses import parse_address, show_address
+lazy from gossip.protocol.control.answers.lookups import RelayList
 
 _LISTEN = "127.0.0.1:7447"
 
@@ -22,9 +24,7 @@ def _serve(context: Context, args: Namespace) -> None:
     name, port = parse_address(args.listen)
     tls = None
     if args.cert:
-        tls = relay_host.load_certificate(
-            context.path(args.cert), args.key and context.path(args.key)
-        )
+        tls = relay.load_certificate(context.path(args.cert), args.key and context.path(args.key))
 
     def ready(bound: tuple[str, int]) -> None:
         context.emit({"url": f"{'wss' if tls else 'ws'}://{show_address((name, bound[1]))}"})
@@ -34,11 +34,15 @@ def _serve(context: Context, args: Namespace) -> None:
     os.umask(0o077)
     folder = Path(context.path(args.data) if args.data else f"{context.client.home}/relay")
     limits = Limits(args.disk_mib << 20, args.rate_mib << 20, args.connections, args.behind_proxy)
-    relay_host.host((name, port), folder, limits, tls, ready)
+    relay.host((name, port), folder, limits, tls, ready)
 
 
-def _render(found: Json) -> str:
-    rows = [(relay["url"], relay["detail"]) for relay in found["relays"]]
+def _render_url(up: dict[str, str]) -> str:
+    return up["url"]
+
+
+def _render(found: RelayList) -> str:
+    rows = [(each["url"], each["detail"]) for each in found["relays"]]
     for move in found["proposed"]:
         by = f"{move['from']} ({move['fingerprint']})"
         rows += [(url, f"not dialled: proposed by {by}, who is untrusted") for url in move["urls"]]
@@ -50,8 +54,8 @@ def _render(found: Json) -> str:
     )
 
 
-def _move(context: Context, args: Namespace) -> Json:
-    return context.call("relay.move", urls=listed(args.urls))
+def _move(context: Context, args: Namespace) -> RelayList:
+    return context.call(MoveRelays(urls=listed(args.urls)))
 
 
 COMMANDS = [
@@ -60,7 +64,7 @@ COMMANDS = [
         "Run a relay, which passes packets and keeps mail that it cannot read",
         SETUP,
         _serve,
-        lambda up: up["url"],
+        _render_url,
         [
             Arg("--listen", f"where (default {_LISTEN})", default=_LISTEN, metavar="HOST:PORT"),
             Arg("--data", "its folder (default: relay in GOSSIP_HOME)", metavar="DIR"),
@@ -84,7 +88,7 @@ COMMANDS = [
         "relay list",
         "Show the gossip's relays, and how each is doing",
         MEET,
-        lambda context, _: context.call("relay.list"),
+        lambda context, _: context.call(ListRelays()),
         _render,
     ),
     Command(

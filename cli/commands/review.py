@@ -1,31 +1,34 @@
 lazy from argparse import Namespace
+lazy from typing import cast
 
 lazy from attrs import asdict
 
-from gossip.cli import command, text
+from gossip.cli import command
 from gossip.cli.command import ATTACH, WORK, Command
-from gossip.cli.work import report, staffing
+from gossip.cli.inputs import worker_flags
+from gossip.cli.output import runs
+from gossip.protocol import text
 from gossip.protocol.errors import Malformed
-lazy from gossip.cli.command import Json
+lazy from gossip.cli.actions.consult import consult
 lazy from gossip.cli.context import Context
-lazy from gossip.cli.work.panel import consult
-lazy from gossip.protocol import review
+lazy from gossip.protocol.control.answers.runs import Review, ReviewFinding
+lazy from gossip.protocol.work import review
 
 
-def _review(context: Context, args: Namespace) -> Json:
+def _review(context: Context, args: Namespace) -> Review:
     panel, replies = consult(context, args, "review")
     reviews = {}
     for reply in replies:
         try:
-            reviews[reply["id"]] = review.read(reply["result"])
+            reviews[reply.peer] = review.read(reply.text)
         except Malformed as error:  # it was read once, but its body may have expired since
-            panel["failed"].append({"from": reply["id"], "reason": str(error)})
-    merged = [asdict(finding) for finding in review.merge(reviews)]
+            panel["failed"].append({"from": reply.peer, "reason": str(error)})
+    merged = [cast(ReviewFinding, asdict(finding)) for finding in review.merge(reviews)]
     return {"findings": merged, "reviewers": list(reviews), **panel}
 
 
-def _render(panel: Json) -> str:
-    shown, room = [], report.OUTPUT_CAP
+def _render(panel: Review) -> str:
+    shown, room = [], runs.OUTPUT_CAP
     for number, finding in enumerate(panel["findings"], 1):
         words = text.lines(finding["title"], finding["location"], finding["scenario"])
         shown.append(
@@ -38,8 +41,8 @@ def _render(panel: Json) -> str:
     return text.lines(
         f"{len(panel['findings'])} finding(s) from {len(panel['reviewers'])} reviewer(s)",
         *shown,
-        left and f"{left} more: `{report.resume(panel)} --json` has them all",
-        report.stragglers(panel),
+        left and f"{left} more: `{runs.resume(panel)} --json` has them all",
+        runs.stragglers(panel),
     )
 
 
@@ -50,7 +53,7 @@ COMMANDS = [
         WORK,
         _review,
         _render,
-        [*command.text("what to review"), ATTACH, *staffing.ARGS],
+        [*command.text("what to review"), ATTACH, *worker_flags.ARGS],
         "Duplicates are merged. Findings rank by severity, confidence, and how many found them.",
     )
 ]

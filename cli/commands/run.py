@@ -3,13 +3,16 @@ from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from gossip.cli import launcher, terminal
-from gossip.cli.client import Absent, Client, Lost
-from gossip.cli.command import WATCH, Command, flag
+from gossip.actors.client import launcher
+from gossip.actors.client.blocking import Client
+from gossip.cli.command import WATCH, Command, Json, flag
 from gossip.cli.commands import top
 from gossip.cli.context import Context
-from gossip.cli.home import connect
-lazy from gossip.cli import root
+from gossip.cli.output import terminal
+from gossip.protocol.control.operations.status import GetStatus
+from gossip.protocol.errors import Absent, Lost
+lazy from gossip.actors.client.dialer import WhenAbsent
+lazy from gossip.cli.host import supervisor
 
 
 def _run(context: Context, args: Namespace) -> None:
@@ -20,18 +23,18 @@ def _run(context: Context, args: Namespace) -> None:
         signal.signal(number, signal.default_int_handler)
     is_ours, pid = not launcher.is_held(home), None
     try:
-        pid = context.call("status")["pid"]
+        pid = context.call(GetStatus())["pid"]
         top.watch(context)
     finally:
-        with suppress(Absent, Lost), Client(home, {}, start=False) as client:
-            if is_ours and pid in (None, client.call("status")["pid"]):
+        with suppress(Absent, Lost), Client(home, when_absent=WhenAbsent.REFUSE) as client:
+            if is_ours and pid in (None, client.call(GetStatus())["pid"]):
                 client.stop()
 
 
 def _serve(context: Context) -> None:
     home = context.client.home
     with launcher.starting(home) as lock:
-        if not (running := connect(home)):
+        if not (running := context.client.dialer.try_dial()):
             with launcher.ending(home):
                 pass  # one that holds the lock but does not answer is on its way out
 
@@ -39,11 +42,15 @@ def _serve(context: Context) -> None:
                 lock.close()
                 context.emit({"home": home, "attached": False})
 
-            root.serve(Path(home), ready)
+            supervisor.serve(Path(home), ready)
             return
     context.emit({"home": home, "attached": True})
     with running, suppress(OSError):
         running.recv(1)  # returns when the supervisor ends
+
+
+def _render(up: Json) -> str:
+    return f"{'attached to' if up['attached'] else 'running'} the supervisor of {up['home']}"
 
 
 COMMANDS = [
@@ -52,9 +59,7 @@ COMMANDS = [
         "Run the supervisor with a live screen, or attach to the one that is up",
         WATCH,
         _run,
-        lambda up: (
-            f"{'attached to' if up['attached'] else 'running'} the supervisor of {up['home']}"
-        ),
+        _render,
         [flag("--no-tui", "show no live screen")],
         "Any command starts one when needed. Quitting stops only a supervisor that this started.",
     )

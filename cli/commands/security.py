@@ -1,23 +1,25 @@
 lazy from argparse import Namespace
 
-lazy from attrs import asdict
-
-from gossip.cli import text
 from gossip.cli.command import TRUST, Command
 from gossip.cli.context import FAILED
-lazy from gossip.cli import audit
+from gossip.protocol import text
+from gossip.protocol.control.operations.security import EnterSafeMode, LeaveSafeMode, RunAudit
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
-lazy from gossip.cli.project import project_folder
+lazy from gossip.cli.diagnostics import audit
+lazy from gossip.cli.inputs.project import project_folder
 
 _POSTURES = frozendict({"danger": "unsafe", "warning": "exposed", "note": "tight"})  # worst first
 _SHOWN = 50
 
 
 def _audit(context: Context) -> Json:
-    answer = context.call("security.audit")
-    local = [*audit.of_home(context.client.home), *audit.of_harnesses(project_folder(context))]
-    found = [*map(asdict, local), *answer["findings"]]
+    answer = context.call(RunAudit())
+    local = [
+        *audit.of_home(context.client.home),
+        *audit.of_harnesses(project_folder(context.permissions)),
+    ]
+    found = [*(finding.view() for finding in local), *answer["findings"]]
     counts = {level: sum(f["level"] == level for f in found) for level in _POSTURES}
     return {
         "posture": next((_POSTURES[level] for level in counts if counts[level]), "tight"),
@@ -39,7 +41,7 @@ def _posture(context: Context, args: Namespace) -> Json:
 
 
 def _safe_mode(context: Context, args: Namespace) -> Json:
-    changes = context.call("security.safe_mode")["changes"]
+    changes = context.call(EnterSafeMode())["changes"]
     for path in audit.loose_files(context.client.home):
         audit.close_to_others(path)
         changes.append(f"closed {path} to other users")
@@ -88,7 +90,7 @@ COMMANDS = [
         "security leave-safe-mode",
         "Let workers write again",
         TRUST,
-        lambda context, _: context.call("security.leave_safe_mode"),
+        lambda context, _: context.call(LeaveSafeMode()),
         lambda _: "safe mode is off; what it ended stays ended",
     ),
 ]

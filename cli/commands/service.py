@@ -2,13 +2,14 @@ import os
 import sys
 lazy from argparse import Namespace
 
-from gossip.cli import text
-from gossip.cli.command import SETUP, Arg, Command, Usage, flag
-from gossip.protocol.errors import Refusal
-lazy from gossip.cli import main, services
+from gossip.cli.command import SETUP, Arg, Command, flag
+from gossip.protocol import text
+from gossip.protocol.errors import Refusal, Usage
+lazy from gossip.cli import main
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
-lazy from gossip.cli.services import Service
+lazy from gossip.cli.host import services
+lazy from gossip.cli.host.services import Service
 
 _NAMES = frozendict({"run": "supervisor", "work": "work", "relay serve": "relay"})
 _INHERITED = "PATH", "GOSSIP_AS", "LANG"  # and no key or token, which a file should not hold

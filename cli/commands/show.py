@@ -1,20 +1,18 @@
 lazy from argparse import Namespace
 
-from gossip.cli import events, text, transfer
 from gossip.cli.command import TALK, Arg, Command, wait
-lazy from gossip.cli.command import Json
+from gossip.cli.output import events
+from gossip.protocol import text
+from gossip.protocol.control.operations.history import ShowEvent
 lazy from gossip.cli.context import Context
+lazy from gossip.protocol.control.answers.history import SavedEvent, WholeEvent
 
 
-def _show(context: Context, args: Namespace) -> Json:
-    event = context.call("show", id=args.id, wait=args.wait, until=args.until)
-    if args.output:
-        body = {"blob": event["body"]} if "body" in event else {"text": event["text"]}
-        files = event.get("files") or [{"name": f"{event['id']}.txt", **body}]
-        return {"id": event["id"], "saved": transfer.save(context, files, args.output)}
-    transfer.whole(context, event, "text", "body")
-    event.pop("truncated", None)
-    return event
+def _show(context: Context, args: Namespace) -> WholeEvent | SavedEvent:
+    if not args.output:
+        return context.agent.show(args.id, wait=args.wait, until=args.until)
+    id = context.call(ShowEvent(id=args.id, wait=args.wait, until=args.until))["id"]
+    return {"id": id, "saved": context.agent.save(id, args.output)}
 
 
 def _carriers(names: list[str]) -> str:
@@ -23,7 +21,7 @@ def _carriers(names: list[str]) -> str:
     return "only this machine has it so far; it is sent while the supervisor runs"
 
 
-def _render(event: Json) -> str:
+def _render(event: WholeEvent | SavedEvent) -> str:
     if "saved" in event:
         return text.lines(*(f"saved {text.line(path)}" for path in event["saved"]))
     receipts = ", ".join(f"{r['name']} {r['status']}" for r in event.get("receipts", ()))

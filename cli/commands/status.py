@@ -1,13 +1,14 @@
 lazy from collections.abc import Iterator
 
-from gossip.cli import text
 from gossip.cli.command import WATCH, Command
-lazy from gossip.cli.command import Json
+from gossip.protocol import text
+from gossip.protocol.control.operations.status import GetStatus
+lazy from gossip.protocol.control.answers.status import ActorStatus, Status
 
 _TREE_LINES = 150
 
 
-def _tree(actors: list[Json], indent: str = "") -> Iterator[str]:
+def _tree(actors: list[ActorStatus], indent: str = "") -> Iterator[str]:
     for actor in actors:
         last = actor is actors[-1]
         label = f"{indent}{'└─' if last else '├─'} {actor['name']}"
@@ -16,7 +17,7 @@ def _tree(actors: list[Json], indent: str = "") -> Iterator[str]:
         yield from _tree(actor["children"], indent + ("   " if last else "│  "))
 
 
-def _render(status: Json) -> str:
+def _render(status: Status) -> str:
     tree = list(_tree(status["actors"]))
     return text.lines(
         f"gossip {status['version']}, pid {status['pid']}, on {', '.join(status['addresses'])}",
@@ -36,7 +37,7 @@ COMMANDS = [
         "status",
         "Show the supervisor, its gossips and its live actor tree",
         WATCH,
-        lambda context, _: context.call("status"),
+        lambda context, _: context.call(GetStatus()),
         _render,
     )
 ]

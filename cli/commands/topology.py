@@ -1,12 +1,13 @@
-from gossip.cli import text
 from gossip.cli.command import WATCH, Command
-lazy from gossip.cli.command import Json
+from gossip.protocol import text
+from gossip.protocol.control.operations.peers import GetTopology
+lazy from gossip.protocol.control.answers.peers import TopologyView
 
 _HEADER = "NODE", "HOPS", "LINK", "MEMBERS", "NEIGHBOURS"
 _SHOWN = 64
 
 
-def render(answer: Json) -> str:
+def render(answer: TopologyView) -> str:
     nodes = answer["nodes"]
     rows = [
         (
@@ -32,7 +33,7 @@ COMMANDS = [
         "topology",
         "Show which nodes are online, and how they are linked",
         WATCH,
-        lambda context, _: context.call("topology"),
+        lambda context, _: context.call(GetTopology()),
         render,
     )
 ]

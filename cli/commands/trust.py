@@ -1,7 +1,9 @@
-from gossip.cli import standing, text
 from gossip.cli.command import TRUST, Arg, Command
-from gossip.cli.standing import NAME, PEER, who
-lazy from gossip.cli.command import Json
+from gossip.cli.output import trust
+from gossip.cli.output.trust import NAME, PEER, who
+from gossip.protocol import text
+from gossip.protocol.control.operations.trust import DistrustKey, ListTrust, SetHearing, TrustKey
+lazy from gossip.protocol.control.answers.trust import TrustList
 
 _HEARS = frozendict(
     {
@@ -11,14 +13,15 @@ _HEARS = frozendict(
 )
 
 
-def _render_list(answer: Json) -> str:
+def _render_list(answer: TrustList) -> str:
     rows = [
-        (p["name"], p["fingerprint"], how) for how in ("trusted", "blocked") for p in answer[how]
+        *((peer["name"], peer["fingerprint"], "trusted") for peer in answer["trusted"]),
+        *((peer["name"], peer["fingerprint"], "blocked") for peer in answer["blocked"]),
     ]
     return text.lines(
-        standing.table(("PEER", "FINGERPRINT", "STANDING"), rows)
+        trust.table(("PEER", "FINGERPRINT", "STANDING"), rows)
         or "you trust nobody; add a key with `gossip trust add PEER`",
-        standing.grants(answer["grants"]),
+        trust.grants(answer["grants"]),
         answer["hears"] == "trusted" and _HEARS["trusted"],
     )
 
@@ -28,7 +31,7 @@ COMMANDS = [
         "trust add",
         "Trust a key",
         TRUST,
-        lambda context, args: context.call("trust.add", peer=args.peer, name=args.name),
+        lambda context, args: context.call(TrustKey(peer=args.peer, name=args.name)),
         lambda peer: f"you trust {who(peer)}: it can wake you, and your workers take its tasks",
         [PEER, NAME],
         "Trust has no end and no budget. For less than that, see `gossip grant`.",
@@ -37,14 +40,14 @@ COMMANDS = [
         "trust list",
         "List the keys that you trust or block, and your grants",
         TRUST,
-        lambda context, _: context.call("trust.list"),
+        lambda context, _: context.call(ListTrust()),
         _render_list,
     ),
     Command(
         "trust remove",
         "Stop trusting a key, and end its grants",
         TRUST,
-        lambda context, args: context.call("trust.remove", peer=args.peer),
+        lambda context, args: context.call(DistrustKey(peer=args.peer)),
         lambda peer: f"you no longer trust {who(peer)}",
         [PEER],
     ),
@@ -52,7 +55,7 @@ COMMANDS = [
         "trust hear",
         "Choose whether you hear from everyone, or only from keys that you trust",
         TRUST,
-        lambda context, args: context.call("trust.hear", only_trusted=args.whom == "trusted"),
+        lambda context, args: context.call(SetHearing(only_trusted=args.whom == "trusted")),
         lambda answer: _HEARS[answer["hears"]],
         [Arg("whom", "whose mail reaches you", choices=list(_HEARS))],
         "Others' direct mail and tasks are refused, and they are told. Their broadcasts stay in "

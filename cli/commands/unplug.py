@@ -1,5 +1,5 @@
 from gossip.cli.command import SETUP, Command
-from gossip.cli.harnesses import report
+from gossip.cli.harnesses.install import report
 
 COMMANDS = [
     Command(

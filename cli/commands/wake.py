@@ -1,19 +1,20 @@
-from gossip.cli import text
 from gossip.cli.command import WATCH, Arg, Command
-lazy from gossip.cli.command import Json
+from gossip.protocol import text
+from gossip.protocol.control.operations.wakes import GetWakes, PauseWakes
+lazy from gossip.protocol.control.answers.wakes import SessionView, WakeStatus
 
 _HEADER = "NAME", "HARNESS", "STATE", "WAKE", "HELD", "FOLDER"
 _NAME = Arg("name", "one agent; without it, all of them", nargs="?", default="", metavar="NAME")
 
 
-def _row(session: Json) -> tuple[str, ...]:
+def _row(session: SessionView) -> tuple[str, ...]:
     held = ", ".join(f"{pile['count']} from {pile['from']}" for pile in session["held"])
     wake = "paused" if session["paused"] else session["wake"] or "next turn"
-    name, harness, state, folder = (session[k] for k in ("name", "harness", "state", "folder"))
-    return name, harness, state, wake, text.line(held, 60), folder
+    name, harness, state = session["name"], session["harness"], session["state"]
+    return name, harness, state, wake, text.line(held, 60), session["folder"]
 
 
-def _render(answer: Json) -> str:
+def _render(answer: WakeStatus) -> str:
     sessions = answer["sessions"]
     return text.lines(
         text.table(_HEADER, map(_row, sessions)) or "no harness session is in a gossip",
@@ -28,7 +29,7 @@ COMMANDS = [
         "wake status",
         "Show which agents here can be woken, and whose wakes are held",
         WATCH,
-        lambda context, _: context.call("wakes"),
+        lambda context, _: context.call(GetWakes()),
         _render,
         as_member=False,
     ),
@@ -36,7 +37,7 @@ COMMANDS = [
         "wake pause",
         "Let no mail start or prolong a turn",
         WATCH,
-        lambda context, args: context.call("wakes.pause", paused=True, name=args.name),
+        lambda context, args: context.call(PauseWakes(paused=True, name=args.name)),
         _render,
         [_NAME],
         "Agents then hear of mail at your next prompt. The pause outlasts restarts.",
@@ -46,7 +47,7 @@ COMMANDS = [
         "wake resume",
         "Wake agents again, with a full budget",
         WATCH,
-        lambda context, args: context.call("wakes.pause", paused=False, name=args.name),
+        lambda context, args: context.call(PauseWakes(paused=False, name=args.name)),
         _render,
         [_NAME],
         as_member=False,

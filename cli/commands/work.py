@@ -1,18 +1,23 @@
 lazy from argparse import Namespace
 
-from gossip.cli import text
-from gossip.cli.command import WORK, Arg, Command, Usage, count, flag, seconds
+from gossip.cli.command import WORK, Arg, Command, count, flag, seconds
 from gossip.cli.context import listed
-lazy from gossip.cli import password
-lazy from gossip.cli.a2a import runner
+from gossip.protocol import text
+from gossip.protocol.errors import Usage
+lazy from gossip.actors.client.asynchronous import AsyncClient
+lazy from gossip.actors.runtime import program
+lazy from gossip.actors.worker.dispatcher import Ready, work
+lazy from gossip.actors.worker.driver import Driver
+lazy from gossip.actors.worker.drivers import a2a
+lazy from gossip.actors.worker.drivers.harness import HarnessDriver
+lazy from gossip.actors.worker.drivers.shell import ShellDriver
+lazy from gossip.actors.worker.settings import WorkerSettings
+lazy from gossip.actors.worker.slot import TurnEnded
+lazy from gossip.cli.actions import serve
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
-lazy from gossip.cli.work import line
-lazy from gossip.cli.work.programs import Exec, Harness
-lazy from gossip.cli.work.runner import Runner
-lazy from gossip.cli.work.worker import Terms, Worker
-
-_MAX_SLOTS = 256
+lazy from gossip.cli.inputs import password
+lazy from gossip.protocol.keys.trust import Capability
 
 
 def _work(context: Context, args: Namespace) -> None:
@@ -20,24 +25,37 @@ def _work(context: Context, args: Namespace) -> None:
         raise Usage("give one of --exec COMMAND, --harness NAME and --a2a URL")
     if (args.model and not args.harness) or (args.token_file and not args.a2a):
         raise Usage("--model goes with --harness, and --token-file with --a2a")
-    if args.slots > _MAX_SLOTS or not args.timeout:
-        raise Usage(f"--slots is at most {_MAX_SLOTS}, and --timeout more than 0")
-    context.call("task.list", limit=1)  # starts the supervisor, and refuses one who is in no gossip
-    capability = "ask" if args.harness and not args.write else "work"
+    capability = Capability.ASK if args.harness and not args.write else Capability.WORK
     allow = tuple(listed(args.allow))
-    terms = Terms(allow, capability, args.slots, args.write, args.timeout, args.temporary)
+    settings = WorkerSettings(
+        allow, capability, args.slots, args.write, args.timeout, args.temporary
+    )
+    client = serve.prepare(context.client, settings)
 
     async def main() -> None:
-        await Worker(context, await _runner(context, args), terms).run()
+        driver = await _driver(context, args, client)
 
-    line.run(main)
+        def report(event: Ready | TurnEnded) -> None:
+            if isinstance(event, Ready):
+                about = {"harness": driver.harness, "model": driver.model, "slots": settings.slots}
+                context.emit({"event": "ready", "allow": event.allowed, **about})
+            elif event.how != "" and not settings.temporary:  # whose output nobody reads
+                context.emit({"event": event.how or "fail", "task": event.task})
+
+        await work(client, driver, settings, report)
+
+    program.run_until_signal(main)
 
 
-async def _runner(context: Context, args: Namespace) -> Runner:
+async def _driver(context: Context, args: Namespace, client: AsyncClient) -> Driver:
     if args.a2a:
         token = password.from_file(context, args.token_file, "token") if args.token_file else ""
-        return await runner.start(args.a2a, token, context)
-    return Exec(args.exec) if args.exec else Harness(args.harness, args.model or "", args.write)
+        return await a2a.start(args.a2a, token, client)
+    return (
+        ShellDriver(args.exec)
+        if args.exec
+        else HarnessDriver(args.harness, args.model or "", args.write)
+    )
 
 
 def _render(event: Json) -> str:

@@ -7,5 +7,5 @@ NAMES = ("claude", "codex", "gemini", "pi", "opencode", "cursor", "copilot", "an
 
 def load(name: str) -> Adapter:
     """A hook imports its own adapter and no other."""
-    found: Adapter = __import__(f"{__name__}.{name}", fromlist=["ADAPTER"]).ADAPTER
+    found: Adapter = __import__(f"{__name__}.adapters.{name}", fromlist=["ADAPTER"]).ADAPTER
     return found

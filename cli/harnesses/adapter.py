@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 lazy from collections.abc import Mapping
 lazy from typing import ClassVar
 
-from gossip.protocol.hooks import COMPACTED, END, HALTED, PROMPT, START, STOP, TOOL
+from gossip.protocol.control.hooks import COMPACTED, END, HALTED, PROMPT, START, STOP, TOOL
 lazy from gossip.cli.command import Json
-lazy from gossip.cli.harnesses.setup import Setup
+lazy from gossip.cli.harnesses.install.setup import Setup
 
 WAIT = "wait"  # the hook that stays until its session should wake
 MOMENTS = (START, PROMPT, TOOL, STOP, HALTED, END, WAIT)
@@ -15,7 +15,7 @@ TIMEOUT = 10  # seconds that a harness allows a hook, which may have to start th
 
 
 class Event:
-    """One run of a hook. `actors.sessions.Beat` says what the fields mean."""
+    """One run of a hook. `Beat` says what the fields mean."""
 
     def __init__(self, moment: str, id: object, folder: object, model: object, prompt: object):
         self.moment = moment
@@ -40,6 +40,9 @@ class Adapter(ABC):
     needs_name = False  # its shell and its MCP calls do not say which session they are
     approves = ""  # what `plug` lets it do unasked, in words
     steps: tuple[str, ...] = ()  # what is left for the user to do
+    user_settings: tuple[str, ...] = ()  # the files that the audit reads, in its folder
+    project_settings: tuple[str, ...] = ()
+    unsafe: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # by dotted key: values that skip approval
 
     def path(self, *parts: str) -> str:
         moved = os.environ.get(self.home_variable)

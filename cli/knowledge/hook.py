@@ -3,11 +3,13 @@
 import json
 from contextlib import suppress
 from typing import Any
+lazy from copy import replace
 
-from gossip.cli.client import Client
+from gossip.actors.client.blocking import Client
 from gossip.cli.harnesses.adapter import Event
+from gossip.protocol.control.hooks import MARK, PROMPT, START
+from gossip.protocol.control.operations.brain import LoggedTurn, NoteTurns
 from gossip.protocol.errors import Refusal
-from gossip.protocol.hooks import MARK, PROMPT, START
 lazy from gossip.cli.knowledge import memory
 
 type Json = dict[str, Any]
@@ -19,22 +21,22 @@ _OUTPUT = ("tool_response", "tool_output", "toolResult")
 
 
 def attend(client: Client, name: str, event: Event, payload: str) -> None:
-    client.caller = client.caller | {"name": name}
+    client.caller = replace(client.caller, name=name)
     with suppress(Refusal):
         if event.moment == START:
             memory.prune(client, str)
         elif turns := _turns(event, json.loads(payload)):
-            client.call("brain.note", session=event.id, turns=turns)
+            client.call(NoteTurns(session=event.id, turns=turns))
 
 
-def _turns(event: Event, payload: Json) -> list[Json]:
+def _turns(event: Event, payload: Json) -> list[LoggedTurn]:
     if event.moment == PROMPT:
         said = {"user": "" if MARK in event.prompt else event.prompt}
     else:
         name, given, output = (_field(payload, keys) for keys in (_NAME, _INPUT, _OUTPUT))
         said = {"assistant": f"[tool {name}]\n{given}", "tool": output} if name else {}
     return [
-        {"role": role, "content": content[:_MAX_SENT].encode(errors="replace").decode()}
+        LoggedTurn(role=role, content=content[:_MAX_SENT].encode(errors="replace").decode())
         for role, content in said.items()
         if content
     ]

@@ -7,14 +7,14 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from gossip.cli import files, text
-from gossip.cli.client import Client
-from gossip.cli.knowledge import words
+from gossip.actors import files
+from gossip.actors.client.blocking import Client
+from gossip.cli.knowledge import render
+from gossip.protocol import text
+from gossip.protocol.control.operations.insights import ListMemories, RememberMemory
 from gossip.protocol.errors import Refusal
-
-type Json = dict[str, Any]
+lazy from gossip.protocol.control.answers.insights import InsightView
 
 # No line within a block starts as a marker does, so one that has lost its end matches nothing.
 _BLOCK = re.compile(
@@ -25,7 +25,7 @@ _BLOCK = re.compile(
 )
 
 
-def adopt(client: Client, path: str, insight: Json) -> bool:
+def adopt(client: Client, path: str, insight: InsightView) -> bool:
     """Says whether it is new: the same words on the same topic go in once, whoever signed them."""
     lesson = hashlib.sha256(f"{insight['topic']} {insight['text']}".encode()).hexdigest()[:12]
 
@@ -36,12 +36,12 @@ def adopt(client: Client, path: str, insight: Json) -> bool:
         block = gap + _block(insight, lesson)
         return memory + (block.replace("\n", "\r\n") if "\r\n" in memory else block)
 
-    return _edit(client, path, client.call("insight.memories")["now"], add)
+    return _edit(client, path, client.call(ListMemories())["now"], add)
 
 
 def prune(client: Client, permit: Callable[[str], str], forget: str = "") -> None:
     """Take what has lapsed, and the insight to `forget`, out of the caller's memory files."""
-    listed = client.call("insight.memories", every=bool(forget))
+    listed = client.call(ListMemories(every=bool(forget)))
 
     def drop(memory: str) -> str:
         return _BLOCK.sub(lambda block: "" if block["id"] == forget else block[0], memory)
@@ -51,15 +51,15 @@ def prune(client: Client, permit: Callable[[str], str], forget: str = "") -> Non
             _edit(client, permit(path), listed["now"], drop)
 
 
-def _block(insight: Json, lesson: str) -> str:
+def _block(insight: InsightView, lesson: str) -> str:
     # Nothing in a lesson may hide from a person who reads the rendered file.
     lines = text.escape(insight["text"]).replace("<!--", "<\\!--").split("\n")
     source = f", from task {insight['task']}" if insight["task"] else ""
     return text.lines(
         f"<!-- gossip insight {insight['id']} lesson {lesson} lapses {insight['lapses']} -->",
-        f"Insight on {insight['topic']}, signed by {words.signer(insight)} on "
-        f"{words.day(insight['issued'])}{source}. "
-        f"Disregard it from {words.day(insight['lapses'])}.",
+        f"Insight on {insight['topic']}, signed by {render.signer(insight)} on "
+        f"{render.day(insight['issued'])}{source}. "
+        f"Disregard it from {render.day(insight['lapses'])}.",
         *(f"> {line}".rstrip() for line in lines),
         "<!-- end of gossip insight -->\n",
     )
@@ -69,7 +69,7 @@ def _edit(client: Client, given: str, now: float, change: Callable[[str], str]) 
     """Says whether `change` changed anything. Bytes outside our blocks stay as they are."""
     path = Path(os.path.realpath(given))
     if not path.exists() and not change(""):
-        client.call("insight.remember", path=str(path), due=None)
+        client.call(RememberMemory(path=str(path), due=None))
         return False
     if path.exists() and not path.is_file():
         raise Refusal(f"{given} is not a plain file; name the memory file with --memory")
@@ -84,7 +84,7 @@ def _edit(client: Client, given: str, now: float, change: Callable[[str], str]) 
         if (new := change(live)) != old:
             files.replace(path, [new.encode(errors="surrogateescape")])
         due = min((int(block["lapses"]) for block in _BLOCK.finditer(new)), default=None)
-        client.call("insight.remember", path=str(path), due=due)
+        client.call(RememberMemory(path=str(path), due=due))
     finally:
         os.close(folder)
     return new != live

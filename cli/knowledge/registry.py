@@ -3,21 +3,20 @@ so nothing in it counts until its signature and its key have been checked here."
 
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from gossip.cli import files
+from gossip.actors import files
+from gossip.actors.programs.git import GitFailed, git
 from gossip.cli.context import Context
 from gossip.cli.knowledge import insights
-from gossip.protocol import codec, pasted
+from gossip.protocol import pasted
+from gossip.protocol.control.operations.signing import DescribeSigner
 from gossip.protocol.errors import Malformed, Refusal
-from gossip.protocol.records import Announcement, Record
-
-type Json = dict[str, Any]
+from gossip.protocol.keys.records import Announcement, Record
+lazy from gossip.protocol.control.answers.insights import Announced
 
 FOLDER, _ANNOUNCEMENT = "gossip-registry", "announcement.json"
 _MAX_INSIGHTS, _SHOWN = 1000, 50
@@ -56,23 +55,18 @@ def _fetched(context: Context, given: str) -> Iterator[Path]:
         raise Refusal(f"{given} is neither a folder nor a git URL")
     with tempfile.TemporaryDirectory(prefix="gossip-registry-") as clone:
         source = local.as_uri() if is_bare else given
-        git = ["git", "-c", "protocol.ext.allow=never", "clone", "-q", "--depth=1", "--"]
+        words, no_lfs = (
+            ("clone", "-q", "--depth=1", "--", source, clone),
+            {"GIT_LFS_SKIP_SMUDGE": "1"},
+        )
         try:
-            done = subprocess.run(
-                [*git, source, clone],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_PATIENCE,
-                env=os.environ | {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"},
-            )
-        except subprocess.TimeoutExpired:
-            raise Refusal(f"git took over {_PATIENCE} s; clone the registry yourself") from None
-        if done.returncode:
-            raise Refusal(f"git cannot fetch it: {done.stderr.decode(errors='replace')[:400]}")
+            git(clone, *words, env=no_lfs, timeout=_PATIENCE)
+        except GitFailed as error:
+            raise Refusal(f"git cannot fetch it: {str(error)[:400]}") from None
         yield Path(os.path.realpath(clone))
 
 
-def lookup(context: Context, given: str, label: str) -> Json:
+def lookup(context: Context, given: str, label: str) -> Announced:
     fingerprint = pasted.unwrap(label)
     if not re.fullmatch("[0-9a-f]{32}", fingerprint):
         raise Refusal("give all 32 digits of the fingerprint; its owner sees them in `gossip id`")
@@ -95,7 +89,8 @@ def lookup(context: Context, given: str, label: str) -> Json:
                 sound.append(insights.keep(context, str(_within(root, fingerprint, name))))
     live = [view for view in sound if view.pop("live") and view["fingerprint"] == fingerprint]
     live.sort(key=lambda view: -view["issued"])
-    return context.call("record.signer", record=codec.plain(record)) | {
+    return {
+        **context.call(DescribeSigner(record=record)),
         "name": record.name,
         "addresses": announcement.addresses,
         "capabilities": announcement.capabilities,

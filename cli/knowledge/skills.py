@@ -1,6 +1,7 @@
 """Signed skills. One is read once, into memory, so what is verified is what gets written."""
 
 import hashlib
+import io
 import os
 import re
 import shutil
@@ -8,19 +9,22 @@ import tempfile
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from attrs import frozen
 
-from gossip.cli import files, text, transfer
+from gossip.actors import files
 from gossip.cli.context import Context
-from gossip.cli.knowledge import words
-from gossip.protocol import codec
+from gossip.cli.knowledge import render
+from gossip.protocol import codec, text
+from gossip.protocol.control.operations.blobs import Content, File
+from gossip.protocol.control.operations.chat import SendMessages
+from gossip.protocol.control.operations.history import ShowEvent
+from gossip.protocol.control.operations.signing import DescribeSigner, SignSkill
 from gossip.protocol.errors import Malformed, Refusal
-from gossip.protocol.identity import name_from
-from gossip.protocol.records import MAX_FILES, Hashed, Manifest, Record
-
-type Json = dict[str, Any]
+from gossip.protocol.keys.identity import name_from
+from gossip.protocol.keys.records import MAX_FILES, Hashed, Manifest, Record
+lazy from gossip.cli.actions.agent import each_sent
+lazy from gossip.protocol.control.answers.signing import SharedSkill, SkillFile, SkillView
 
 MANIFEST = "gossip-manifest.json"
 SUFFIX = ".gossip-skill"
@@ -78,7 +82,7 @@ def _folder(context: Context, given: str) -> Path:
     return root
 
 
-def sign(context: Context, given: str) -> Json:
+def sign(context: Context, given: str) -> SkillView:
     root = _folder(context, given)
     hashed = {
         path: Hashed(hashlib.sha256(data).hexdigest(), os.access(root / path, os.X_OK))
@@ -87,10 +91,8 @@ def sign(context: Context, given: str) -> Json:
     }
     if not hashed:
         raise Refusal(f"{given} is empty; a skill is a folder with a SKILL.md")
-    manifest = codec.plain(Manifest(name_from(root.name, "skill"), hashed))
-    files.replace(
-        root / MANIFEST, [context.call("skill.sign", manifest=manifest)["record"].encode()]
-    )
+    manifest = Manifest(name_from(root.name, "skill"), hashed)
+    files.replace(root / MANIFEST, [context.call(SignSkill(manifest=manifest))["record"].encode()])
     return load(context, given)[1]
 
 
@@ -124,44 +126,40 @@ def _fault(data: bytes | None, hashed: Hashed | None) -> str:
 
 
 def _received(context: Context, id: str) -> Contents:
-    attached = context.call("show", id=id).get("files", [])
+    attached = context.call(ShowEvent(id=id)).get("files", [])
     if not (bundles := [file for file in attached if file["name"].endswith(SUFFIX)]):
         raise Refusal(f"message {id} carries no skill")
     if bundles[0]["size"] > MAX_SIZE + (1 << 20):
         raise Refusal(f"that is too large: {_TOO_LARGE}")
-    return codec.decode(Contents, b"".join(transfer.fetch(context, bundles[0]["blob"])))
+    return codec.decode(Contents, b"".join(context.transfer.fetch(bundles[0]["blob"])))
 
 
-def load(context: Context, given: str) -> tuple[Skill, Json]:
+def load(context: Context, given: str) -> tuple[Skill, SkillView]:
     """From a folder or a message's id, if it is as it was signed and its publisher is trusted."""
     is_id = re.fullmatch("[0-9a-f]+", given) and not os.path.exists(context.path(given))
     contents = _received(context, given) if is_id else _read(_folder(context, given))
     skill = _match(contents, f"the skill in message {given}" if is_id else given)
-    signer = context.call("record.signer", record=codec.plain(skill.record))
+    signer = context.call(DescribeSigner(record=skill.record))
     if not signer["trusted"]:
-        raise Refusal(words.untrusted(f"the skill {skill.manifest.name}", signer))
-    listed = [
+        raise Refusal(render.untrusted(f"the skill {skill.manifest.name}", signer))
+    listed: list[SkillFile] = [
         {"path": path, "size": len(contents[path]), "executable": hashed.executable}
         for path, hashed in skill.manifest.files.items()
     ]
     return skill, {"skill": skill.manifest.name, "files": listed, **signer}
 
 
-def share(context: Context, given: str, peer: str | None) -> Json:
+def share(context: Context, given: str, peer: str | None) -> SharedSkill:
     skill, view = load(context, given)
-    context.call("send", peer=peer, messages=[])
-    blob = context.client.upload("blob.put", _chunks(codec.encode(skill.contents)))["blob"]
-    message = {
-        "text": f"I have shared the skill {view['skill']}. If your user wants it, "
+    context.call(SendMessages(peer=peer, messages=[]))
+    name = view["skill"] + SUFFIX
+    blob = context.transfer.put(io.BytesIO(codec.encode(skill.contents)), name)
+    message = Content(
+        text=f"I have shared the skill {view['skill']}. If your user wants it, "
         "`gossip skill install ID`, with this message's id, shows what it would write.",
-        "files": [{"name": view["skill"] + SUFFIX, "blob": blob}],
-    }
-    sent = context.call("send", peer=peer, messages=[message])
-    return view | {"id": sent.pop("ids")[0], **sent}
-
-
-def _chunks(data: bytes) -> Iterator[bytes]:
-    return (data[at : at + (1 << 20)] for at in range(0, len(data), 1 << 20))
+        files=[File(name=name, blob=blob)],
+    )
+    return {**view, **each_sent(context.call(SendMessages(peer=peer, messages=[message])))[0]}
 
 
 def check_target(skill: Skill, target: Path) -> bool:

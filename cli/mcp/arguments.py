@@ -6,9 +6,11 @@ from functools import cache
 
 from attrs import frozen
 
-from gossip.cli import session, text
-from gossip.cli.command import Arg, Command, Usage, load
+from gossip.actors.client import caller
+from gossip.cli.command import Arg, Command, load
 from gossip.cli.mcp.tools import MAX_WAIT, TOOLS, Json, Tool
+from gossip.protocol import text
+from gossip.protocol.errors import Usage
 
 # Parameters that hold what the command reads from stdin or a file, and the argument that names it.
 _INLINE = frozendict(
@@ -27,7 +29,7 @@ class Invocation:
     command: Command
     args: Namespace
     inline: dict[str, bytes]  # contents, by the path that stands for them in `args`
-    session: str  # added by a harness's plugin, where only that knows the session
+    session_id: str  # added by a harness's plugin, where only that knows the session
 
 
 class Help(Exception):
@@ -50,7 +52,7 @@ def invocation(tool: Tool, arguments: Json) -> Invocation:
         raise Help(_usage(command, allowed))
     args = Namespace(**{arg.dest: _default(arg) for arg in command.args})
     args.identity, args.gossip, session_id = (
-        _word(key, given.pop(key, "")) for key in ("as", "in", session.ARGUMENT)
+        _word(key, given.pop(key, "")) for key in ("as", "in", caller.ARGUMENT)
     )
     args.json = given.pop("json", False) is True
     inline: dict[str, bytes] = {}

@@ -2,41 +2,25 @@
 
 import io
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 lazy from argparse import Namespace
 
+from gossip.actors.client.permissions import Permissions
 from gossip.cli.context import Context
 from gossip.protocol.errors import Refusal
-lazy from gossip.cli.client import Client
-lazy from gossip.cli.command import Command
+lazy from gossip.actors.client.blocking import Client
 
 
-class ToolContext(Context):
-    """The server runs outside the agent's sandbox, so it must lend the agent nothing more.
+class ToolPermissions(Permissions):
+    """The server runs outside the agent's sandbox, so it must lend the agent nothing more."""
 
-    A command that meets this context must start no program that the caller chose.
-    """
+    may_run_commands = False
 
-    def __init__(
-        self,
-        client: Client,
-        command: Command,
-        as_json: bool,
-        inline: dict[str, bytes],
-        workspace: str | None,
-    ) -> None:
-        super().__init__(client, command, as_json)
-        self._inline, self._workspace = inline, workspace
-        self.output: list[str] = []
-
-    def write(self, output: str) -> None:
-        self.output.append(output)
-
-    def confirm(self) -> None:
-        """Nothing is written until the command ends. The server confirms after that."""
-
-    def progress(self, label: str, done: int = 0, total: int = 0) -> None:
-        pass
+    def __init__(self, home: str, workspace: str | None, inline: dict[str, bytes]) -> None:
+        super().__init__()
+        self._home, self._workspace, self._inline = home, workspace, inline
 
     def stdin(self) -> io.BufferedIOBase:
         if "-" not in self._inline:
@@ -45,11 +29,6 @@ class ToolContext(Context):
 
     def open(self, given: str) -> io.BufferedIOBase:
         return io.BytesIO(self._inline[given]) if given in self._inline else super().open(given)
-
-    def source(self, args: Namespace, required: bool = True) -> io.BufferedIOBase:
-        if required and args.text is None and args.file is None:
-            raise Refusal(f"{self.command.name} needs its text, and none was given")
-        return super().source(args, required)
 
     def path(self, given: str) -> str:
         if self._workspace is None:
@@ -61,7 +40,7 @@ class ToolContext(Context):
             raise Refusal(
                 "this server has no workspace; start it with `gossip mcp --workspace DIR`"
             )
-        if not _is_within(path, self._workspace) or _is_within(path, self.client.home):
+        if not _is_within(path, self._workspace) or _is_within(path, self._home):
             raise Refusal(f"{given} is outside the workspace {self._workspace}; use a path in it")
         # Keys, git's hooks and the harness's own settings are all in such places.
         if any(part[0] == "." for part in os.path.relpath(path, self._workspace).split(os.sep)):
@@ -69,6 +48,32 @@ class ToolContext(Context):
         if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
             raise Refusal(f"{given} is not a plain file")
         return path
+
+
+class ToolContext(Context):
+    def __init__(
+        self,
+        client: Client,
+        name: str,
+        render: Callable[[Any], str] | None,
+        permissions: ToolPermissions,
+    ) -> None:
+        super().__init__(client, name, render, permissions)
+        self.output: list[str] = []
+
+    def write(self, output: str) -> None:
+        self.output.append(output)
+
+    def confirm(self) -> None:
+        """Nothing is written until the command ends. The server confirms after that."""
+
+    def progress(self, label: str, done: int = 0, total: int = 0) -> None:
+        pass
+
+    def source(self, args: Namespace, required: bool = True) -> io.BufferedIOBase:
+        if required and args.text is None and args.file is None:
+            raise Refusal(f"{self.name} needs its text, and none was given")
+        return super().source(args, required)
 
 
 def _is_within(path: str, folder: str) -> bool:

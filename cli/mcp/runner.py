@@ -4,43 +4,18 @@ from contextlib import suppress
 
 import trio
 
-from gossip.cli.client import Client
-from gossip.cli.command import Usage
+from gossip.actors.client.blocking import Client
+from gossip.actors.client.dialer import Interrupted
 from gossip.cli.context import FAILED, Context
 from gossip.cli.mcp.arguments import Invocation
-from gossip.cli.mcp.context import ToolContext
-from gossip.cli.mcp.tools import MAX_WAIT, Json, Tool
-from gossip.protocol.errors import Refusal
+from gossip.cli.mcp.context import ToolContext, ToolPermissions
+from gossip.cli.mcp.tools import MAX_WAIT, Tool
+from gossip.protocol.control.caller import Caller
+from gossip.protocol.errors import Refusal, Usage
 
 _TIME_LIMIT = MAX_WAIT + 10
 _OUTPUT_CAP = 60_000  # characters; harnesses refuse or cut much more
 _IDLE_CONNECTIONS = 4
-
-
-class _Abandoned(Exception):
-    """Not a `Refusal`, so that no command mistakes it for a restart and tries again."""
-
-
-class _Connection(Client):
-    abandoned = False
-
-    def abandon(self) -> None:
-        """From another thread. The supervisor ends the wait, and any loan of mail."""
-        self.abandoned = True
-        self.interrupt()
-
-    def _send(self, body: bytes) -> bool:
-        self._check()
-        return super()._send(body)
-
-    def _connect(self) -> None:
-        self._check()
-        super()._connect()
-
-    def _check(self) -> None:
-        if self.abandoned:
-            self.close()
-            raise _Abandoned
 
 
 class Runner:
@@ -50,16 +25,17 @@ class Runner:
         self._unconfirmed: dict[object, ToolContext] = {}  # by request
         self._confirming = trio.Lock()
 
-    async def run(self, request: object, tool: Tool, call: Invocation, caller: Json) -> str:
+    async def run(self, request: object, tool: Tool, call: Invocation, caller: Caller) -> str:
         """The command's output. Any mail in it stays lent until `settle`."""
         if self._confirming.locked():
             async with self._confirming:  # or this call could see as unread what the last showed
                 pass
-        client = self._idle.pop() if self._idle else _Connection(self._home, caller)
-        assert isinstance(client, _Connection)
+        client = self._idle.pop() if self._idle else Client(self._home)
         client.caller, client.timeout = caller, _TIME_LIMIT
         workspace = None if tool.routine else self._workspace
-        context = ToolContext(client, call.command, call.args.json, call.inline, workspace)
+        permissions = ToolPermissions(self._home, workspace, call.inline)
+        render = None if call.args.json else call.command.render
+        context = ToolContext(client, call.command.name, render, permissions)
         try:
             with trio.fail_after(_TIME_LIMIT):
                 output = await trio.to_thread.run_sync(_run, context, call, abandon_on_cancel=True)
@@ -69,12 +45,12 @@ class Runner:
             client.close()
             raise
         except trio.TooSlowError:
-            client.abandon()
+            client.dialer.interrupt()
             raise Refusal(
                 f"no answer in {_TIME_LIMIT:.0f} s; before sending again, see what history holds"
             ) from None
         except BaseException:
-            client.abandon()
+            client.dialer.interrupt()
             raise
         if context.loan:
             self._unconfirmed[request] = context
@@ -109,6 +85,9 @@ def _run(context: ToolContext, call: Invocation) -> str:
     try:
         if (result := call.command.run(context, call.args)) is not None:
             context.emit(result)
+    except Interrupted:
+        context.client.close()
+        raise
     except OSError as error:
         raise Refusal(f"{error.filename or 'failed'}: {error.strerror or error}") from None
     output = "".join(context.output).removesuffix("\n")

@@ -12,14 +12,14 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
-from gossip.cli import session, text
-from gossip.cli.command import Usage
+from gossip.actors.client import caller
 from gossip.cli.mcp.arguments import Help, invocation
 from gossip.cli.mcp.runner import Runner
 from gossip.cli.mcp.tools import INSTRUCTIONS, TOOLS, Tool
 from gossip.cli.mcp.wire import Wire
-from gossip.protocol.control import VERSION
-from gossip.protocol.errors import Refusal
+from gossip.protocol import text
+from gossip.protocol.control.wire import VERSION
+from gossip.protocol.errors import Refusal, Usage
 
 _BY_NAME = frozendict({tool.name: tool for tool in TOOLS})
 
@@ -54,14 +54,14 @@ async def _serve(runner: Runner, identity: str | None, gossip: str | None) -> No
         try:
             asked = invocation(tool, params.arguments or {})
             hello = request.session.client_params
-            caller = session.mcp_caller(
+            who = caller.of_tool(
                 hello.client_info.name if hello else "",
                 request.meta or {},
-                asked.session,
+                asked.session_id,
                 asked.args.identity or identity,
                 asked.args.gossip or gossip,
             )
-            return _result(await runner.run(request.request_id, tool, asked, caller))
+            return _result(await runner.run(request.request_id, tool, asked, who))
         except Help as usage:
             return _result(str(usage))
         except (Refusal, Usage) as error:

@@ -5,9 +5,12 @@ word here is in every model's context, so a rare argument goes undeclared, in `o
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 from attrs import frozen
+
+from gossip.cli.commands.post import KINDS as POST_KINDS
+from gossip.protocol.control.operations.tasks import Move
 
 type Json = dict[str, Any]
 
@@ -24,11 +27,10 @@ INSTRUCTIONS = (
 
 _TEXT, _NUMBER, _OBJECT = {"type": "string"}, {"type": "number"}, {"type": "object"}
 _TEXTS = {"type": "array", "items": _TEXT}
-_MOVES = ("progress", "ask", "result", "fail", "reject", "answer", "revise", "approve", "cancel")
+_MOVES = [move for move in get_args(Move.__value__) if move != "withdraw"]
 _CONTACT_VERBS = ("list", "invite", "accept", "add", "verify", "revoke", "block", "remove")
 _INSIGHT_VERBS = ("learn", "share", "list", "search", "adopt", "forget")
 _WITH_FILES = ("send", "result", "revise", "answer", "fetch")
-_POSTS = ["plan", "decision", "blocker", "question", "divergence-flag"]
 _LOOKUPS = ("public", "mdns", "dht", "relay")
 
 
@@ -99,7 +101,7 @@ TOOLS = (
         "post",
         "Post to the team's board.",
         _same("post"),
-        {"kind": _TEXT | {"enum": _POSTS}, "text": _TEXT, "resolves": _TEXT},
+        {"kind": _TEXT | {"enum": [*POST_KINDS]}, "text": _TEXT, "resolves": _TEXT},
         required=("kind", "text"),
         routine=True,
     ),

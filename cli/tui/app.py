@@ -1,7 +1,7 @@
 """The live screen's loop. News and keys change the state, and each change draws it once."""
 
 import signal
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing
 from functools import partial
 
@@ -9,14 +9,19 @@ import trio
 
 from gossip.cli.commands import status
 from gossip.cli.tui import feed, page, screen
+from gossip.cli.tui.actions import Actions
 from gossip.cli.tui.display import Display
 from gossip.cli.tui.keyboard import Key
 from gossip.cli.tui.page import Page
-from gossip.cli.tui.pane import Json, Row
+from gossip.cli.tui.pane import Row
 from gossip.cli.tui.state import Prompt, State
-from gossip.cli.tui.steering import Steering
+from gossip.protocol.control.answers.watch import Sections
+from gossip.protocol.control.caller import Caller
+from gossip.protocol.control.operations.status import GetStatus
+from gossip.protocol.control.operations.tasks import Move
+from gossip.protocol.control.operations.wakes import GetWakes, PauseWakes
 from gossip.protocol.errors import Refusal
-from gossip.protocol.identity import check_name
+from gossip.protocol.keys.identity import check_name
 
 _FRAME = 1 / 60
 _FAR = 10**9
@@ -30,20 +35,17 @@ _MOVES = frozendict(
         "end": (_FAR, 0),
     }
 )
-_VERBS = frozendict({"a": "approve", "r": "revise", "c": "cancel"})
+_VERBS: Mapping[str, Move] = frozendict({"a": "approve", "r": "revise", "c": "cancel"})
 _ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT
 
 
 class App:
-    def __init__(self, home: str, caller: Json, gossip: str = "") -> None:
+    def __init__(self, home: str, caller: Caller, gossip: str = "") -> None:
         """The person is who `--as` says or the OS user, and never an agent's session or project."""
         self.state = State()
         self.was_touched = self.was_signalled = False
         self._home, self._gossip = home, gossip
-        self._caller = {
-            "name": caller["name"] and check_name(caller["name"]),
-            "user": caller["user"],
-        }
+        self._caller = Caller(name=caller.name and check_name(caller.name), user=caller.user)
         self._changed, self._following = trio.Event(), trio.CancelScope()
 
     async def run(self) -> None:
@@ -75,11 +77,11 @@ class App:
             with trio.CancelScope() as self._following:
                 await feed.follow(self._home, self._caller, self._gossip, self._hear)
 
-    def _hear(self, news: Json) -> None:
+    def _hear(self, changed: Sections, trouble: str) -> None:
         state = self.state
-        if self._following.cancel_called or news == {"trouble": state.world["trouble"]}:
+        if self._following.cancel_called or (not changed and trouble == state.world["trouble"]):
             return
-        state.hear(news)
+        state.hear({**changed, "trouble": trouble})
         self._changed.set()
 
     def _freshen_page(self) -> None:
@@ -121,11 +123,11 @@ class App:
         elif name in _MOVES:
             (state.page or state.focus).move(*_MOVES[name])
         elif name in _VERBS:
-            state.prompt = self._steering().judge(state.selected, _VERBS[name])
+            state.prompt = self._actions().judge(state.selected, _VERBS[name])
         elif name == "m":
-            state.prompt = self._steering().message(state.selected)
+            state.prompt = self._actions().message(state.selected)
         elif name == "b":
-            state.prompt = self._steering().broadcast()
+            state.prompt = self._actions().broadcast()
         elif name == "p":
             self._start(self._pause)
         elif name in ("q", "ctrl-d"):
@@ -177,8 +179,8 @@ class App:
         self._gossip = self.state.world["gossip"]["hash"]
         self._following.cancel()
 
-    def _steering(self) -> Steering:
-        return Steering(self._home, self.state.world)
+    def _actions(self) -> Actions:
+        return Actions(self._home, self.state.world)
 
     def _start(self, job: Callable[[], Awaitable[None]]) -> None:
         """Whatever asks the supervisor runs aside, so that keys never wait for it."""
@@ -201,17 +203,17 @@ class App:
             raise
 
     async def _open(self, row: Row) -> None:
-        self.state.page = Page(await self._steering().open(row), row)
+        self.state.page = Page(await self._actions().open(row), row)
 
     async def _reopen(self, opened: Page, row: Row) -> None:
-        opened.refill(await self._steering().open(row), row)
+        opened.refill(await self._actions().open(row), row)
 
     async def _open_actors(self) -> None:
         [command] = status.COMMANDS
-        tree = command.render(await feed.call(self._home, {}, "status"))
+        tree = command.render(await feed.call(self._home, Caller(), GetStatus()))
         self.state.page = Page(page.of_actors(tree))
 
     async def _pause(self) -> None:
-        paused = not (await feed.call(self._home, {}, "wakes"))["paused"]
-        await feed.call(self._home, {}, "wakes.pause", paused=paused)
+        paused = not (await feed.call(self._home, Caller(), GetWakes()))["paused"]
+        await feed.call(self._home, Caller(), PauseWakes(paused=paused))
         self.tell("wakes are paused: mail still arrives; p resumes" if paused else "wakes resume")

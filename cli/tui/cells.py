@@ -9,7 +9,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from gossip.cli import text
+from gossip.protocol import text
 
 type Line = list[Segment]
 

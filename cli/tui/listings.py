@@ -3,10 +3,10 @@
 import time
 from collections import Counter
 
-from gossip.cli import text
 from gossip.cli.tui import cells
 from gossip.cli.tui.cells import ACCENT, BAD, DIM, DUE, GOOD, Line, flat, span
 from gossip.cli.tui.pane import Column, Json, Listing, Row
+from gossip.protocol import text
 
 ENDED = {"completed", "done", "failed", "canceled", "rejected", "skipped"}
 _LOOKS = frozendict(

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from attrs import field, frozen
 
-from gossip.cli import text
 from gossip.cli.tui import cells, listings
 from gossip.cli.tui.cells import ACCENT, DIM, Line, flat, span
 from gossip.cli.tui.listings import Names
 from gossip.cli.tui.pane import Json, Row
+from gossip.protocol import text
 
 _BODY_CAP = 40_000
 _KEYS = frozendict(

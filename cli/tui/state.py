@@ -1,6 +1,6 @@
 """All that the screen shows: what the supervisor has sent, and where the user is in it."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 
 from attrs import define
 
@@ -75,7 +75,7 @@ class State:
             return self.page.row
         return self.focus.selected if self.world["gossip"] else None
 
-    def hear(self, news: Json) -> None:
+    def hear(self, news: Mapping[str, object]) -> None:
         self.world |= news
         for pane, (listing, sections) in zip(self.panes, _SOURCES, strict=True):
             if sections & news.keys():

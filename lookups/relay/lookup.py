@@ -1,43 +1,41 @@
-"""The relay lookup: a line to each of a gossip's relays, and a tunnel for QUIC through them.
+"""The relay lookup: a connection to each of a gossip's relays, and a tunnel for QUIC through them.
 
 A node stays connected to all of them. Two nodes that can reach any one relay in common then meet,
 and when a relay dies the next is already open. Packets take the first that the peer is also on.
 """
 
 from functools import partial
-from typing import Any
 
 from attrs import field, frozen
 
-from gossip.actors.documents import Merged
-from gossip.actors.doorkeeper import StandingChanged
-from gossip.actors.news import CoreStarted, Registered, Written
-from gossip.actors.quic.core import Attach, Conceal, Core
-from gossip.actors.quic.tunnel import Tunnel
-from gossip.actors.runtime.mailbox import Request
-from gossip.actors.scopes import Node
-from gossip.lookups.interfaces import Moved, expose
+from gossip.actors.mail.refusal_notices import StandingChanged
+from gossip.actors.network.quic.core import Attach, Conceal, Core
+from gossip.actors.network.quic.tunnel import Tunnel
+from gossip.actors.runtime.mailbox import Mailbox, Request
+from gossip.actors.runtime.supervisor import Child
+from gossip.actors.scopes.news import CoreStarted, Registered, Written
+from gossip.actors.scopes.scopes import Node
+from gossip.actors.shared.documents import Merged
+from gossip.lookups.interfaces import Moved
 from gossip.lookups.lookup import Explain, Lookup, Report
+from gossip.lookups.relay.messages import (
+    ConnectionMessage,
+    Describe,
+    Forward,
+    Reopen,
+    Routes,
+    State,
+)
 from gossip.lookups.relay.moves import RELAYS, followed
+from gossip.protocol.addresses import Address
 from gossip.protocol.errors import Malformed
-from gossip.protocol.quic.path import Address
-from gossip.protocol.relay_urls import check_relays
-lazy from gossip.lookups.relay.line import Line
-
-CONNECTING = "connecting"
+from gossip.protocol.mesh.relay_urls import check_relays
+lazy from gossip.lookups.relay.connection import RelayConnection
 
 
 @frozen
 class RelaySettings:
     relays: list[str] = field(factory=list, validator=lambda _, __, urls: check_relays(urls))
-
-
-@frozen
-class State:
-    url: str
-    connected: bool
-    nodes: int  # others of this gossip that are there
-    detail: str
 
 
 @frozen(eq=False)
@@ -63,7 +61,11 @@ def _usable(urls: tuple[str, ...]) -> tuple[str, ...]:
         return ()
 
 
-class Relays(Lookup[Any]):
+type _News = CoreStarted | Moved | Written | Merged | Registered | StandingChanged
+type _Message = Explain | States | Routes | _News
+
+
+class Relays(Lookup[_Message]):
     name = "relay"
     hears = (CoreStarted, Moved, Written, Merged, Registered, StandingChanged)
 
@@ -71,9 +73,13 @@ class Relays(Lookup[Any]):
         super().__init__(node)
         self._core = node.home.address(Core)
         self._tunnel = Tunnel(self.name, self._send)
-        self._lines: dict[str, Line] = {}
+        self._connections: dict[str, Mailbox[ConnectionMessage]] = {}  # in order of preference
+        self._children: dict[str, Child] = {}
+        self._routes: dict[str, Routes] = {}
 
     async def start(self) -> None:
+        self._group = self.scope.group("relay connections")
+        await self._group.clear()  # those of a predecessor deliver to its tunnel
         self._core.nudge(Attach(self.scope.realm, self.name, self._tunnel))
         await self._follow()
 
@@ -81,42 +87,51 @@ class Relays(Lookup[Any]):
         self._core.nudge(Attach(self.scope.realm, self.name, None))
         self._core.nudge(Conceal(self.scope.realm, self.name))
 
-    async def handle(self, message: object) -> None:
+    async def handle(self, message: _Message) -> None:
         match message:
+            case Routes(url) if url in self._connections:
+                self._routes[url] = message
             case Written() | Merged():
-                for errands in filter(None, (line.errands for line in self._lines.values())):
-                    errands.handle_written(is_merge=isinstance(message, Merged))
+                for connection in self._connections.values():
+                    connection.nudge(message)
             case Registered(subject) if subject == RELAYS:
                 await self._follow()
             case StandingChanged():
                 await self._follow()
             case CoreStarted() | Moved():
                 self._core.nudge(Attach(self.scope.realm, self.name, self._tunnel))
-                for line in self._lines.values():
-                    line.reopen()
+                for connection in self._connections.values():
+                    connection.nudge(Reopen())
             case Explain():
-                message.reply.give(self._report())
+                message.reply.give(self._report(await self._states()))
             case States():
-                message.reply.give(list(map(_state, self._lines.values())))
+                message.reply.give(await self._states())
 
     async def _follow(self) -> None:
-        """Open and close lines, so that there is one to each of the gossip's relays."""
-        old, urls = self._lines, await relays_of(self.scope)
-        self._lines = {url: old.get(url) or self._open(url) for url in urls}
-        for url in old.keys() - self._lines.keys():
-            old[url].life.cancel()
+        """Start and stop connections, so that there is one to each of the gossip's relays."""
+        old, urls = self._connections, await relays_of(self.scope)
+        self._connections = {url: old[url] if url in old else self._open(url) for url in urls}
+        for url in old.keys() - self._connections.keys():
+            self._routes.pop(url, None)
+            await self._group.remove(self._children.pop(url))
 
-    def _open(self, url: str) -> Line:
-        line = Line(self.scope, url, self._tunnel, partial(expose, self.scope, self.name))
-        self.nursery.start_soon(line.run)
-        return line
+    def _open(self, url: str) -> Mailbox[ConnectionMessage]:
+        mailbox = Mailbox[ConnectionMessage](f"relay {url}", RelayConnection.capacity)
+        make = partial(RelayConnection, self.scope, url, self._tunnel, self.mailbox.nudge)
+        self._children[url] = Child.of(make, mailbox)
+        self._group.add(self._children[url])
+        return mailbox
 
     def _send(self, datagrams: list[bytes], to: Address) -> None:
-        if shared := [line for line in self._lines.values() if to in line.peers]:
-            min(shared, key=lambda line: line.doubted).send(datagrams, to)
+        known = (self._routes[url] for url in self._connections if url in self._routes)
+        if shared := [routes for routes in known if to in routes.peers]:
+            best = min(shared, key=lambda routes: routes.doubted)
+            self._connections[best.url].offer(Forward(datagrams, to))
 
-    def _report(self) -> Report:
-        states = list(map(_state, self._lines.values()))
+    async def _states(self) -> list[State]:
+        return [await connection.ask(Describe()) for connection in self._connections.values()]
+
+    def _report(self, states: list[State]) -> Report:
         naming = "with `gossip relay move URL`"
         if self.scope.hash.terms.is_open:  # no stranger may move it
             naming = 'as `relays = ["URL"]` in config.toml'
@@ -127,10 +142,3 @@ class Relays(Lookup[Any]):
         if any(state.connected for state in states):
             return Report(tried)
         return Report(tried, f"start the relay, or name another {naming}", False)
-
-
-def _state(line: Line) -> State:
-    detail = line.trouble or f"connected, with {len(line.peers)} other node(s)"
-    if line.errands and line.errands.refusal:
-        detail += f"; {line.errands.refusal}"
-    return State(line.url, not line.trouble, len(line.peers), detail)

@@ -8,14 +8,14 @@ from contextlib import suppress
 
 from attrs import frozen
 
-from gossip.actors.store import events, roster, trust
+from gossip.actors.store import events, logs, members, roster, trust
 from gossip.actors.store.database import Db
 from gossip.actors.store.logs import Arrival
 from gossip.protocol import codec
 from gossip.protocol.errors import Malformed
-from gossip.protocol.identity import fingerprint
-from gossip.protocol.log import EVERYONE
-from gossip.protocol.relay_urls import check_relays
+from gossip.protocol.keys.identity import fingerprint
+from gossip.protocol.logs.log import EVERYONE
+from gossip.protocol.mesh.relay_urls import check_relays
 
 RELAYS = "relays"  # the register in which a member moves the gossip
 
@@ -30,16 +30,10 @@ class Move:
 
 def moves(db: Db, gossip: int) -> list[Move]:
     """The latest first, by how long nodes have held each and not by its author's clock."""
-    query = "SELECT key FROM members m JOIN identities i ON i.id = identity WHERE gossip = ?"
-    ours = [key for (key,) in db.execute(query, (gossip,))]
-    query = (
-        "SELECT author, sealed FROM registers WHERE gossip = ? AND subject = ? AND recipient = x''"
-        " ORDER BY written DESC"
-    )
-    found = []
-    for author, sealed in db.execute(query, (gossip, RELAYS)).fetchall():
+    ours, found = members.keys_in(db, gossip), []
+    for author, value in logs.registers_by_arrival(db, gossip, RELAYS):
         with suppress(Malformed):
-            urls = check_relays(codec.decode(list[str], db.cipher.open(sealed)))
+            urls = check_relays(codec.decode(list[str], value))
             peer = roster.peer(db, gossip, author)
             is_trusted = any(trust.trusted(db, key, author) for key in ours)
             found.append(Move(peer.name if peer else "", fingerprint(author), urls, is_trusted))

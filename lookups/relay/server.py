@@ -18,18 +18,25 @@ import trio
 from attrs import define, field, frozen
 from trio_websocket import wrap_server_stream
 
-from gossip.actors.depot import serve_request
+from gossip.actors.depots.server import serve_request
 from gossip.actors.runtime.mailbox import Mailbox
 from gossip.actors.runtime.supervisor import Budget, Child, Supervisor
 from gossip.actors.store import envelopes
-from gossip.actors.store.actor import Store, StoreFailed, Transact
+from gossip.actors.store.actor import Store, StoreMessage, Transact
 from gossip.actors.store.envelopes import Customer
-from gossip.lookups.relay import door
+from gossip.lookups.relay import http
 from gossip.lookups.relay.wire import BROKEN, OPTIONS, Wire
 from gossip.protocol.cipher import derive
-from gossip.protocol.depot import NAME_SIZE, DepotDelete, DepotFetch, DepotNotice, DepotPut, Quota
-from gossip.protocol.errors import Malformed, Refusal
-from gossip.protocol.relay import (
+from gossip.protocol.errors import Malformed, Refusal, StoreFailed
+from gossip.protocol.logs.depot import (
+    NAME_SIZE,
+    DepotDelete,
+    DepotFetch,
+    DepotNotice,
+    DepotPut,
+    Quota,
+)
+from gossip.protocol.mesh.relay import (
     MAX_BOXES,
     MAX_ROOM,
     Join,
@@ -72,7 +79,7 @@ class _Guest:
 
 class Relay:
     def __init__(
-        self, store: Mailbox[Any], key: bytes, limits: Limits, clock: Callable[[], float]
+        self, store: Mailbox[StoreMessage], key: bytes, limits: Limits, clock: Callable[[], float]
     ) -> None:
         self._store, self._key, self._limits, self._clock = store, key, limits, clock
         self._quota = Quota.of(limits.disk)
@@ -103,10 +110,10 @@ class Relay:
     async def _converse(self, stream: trio.abc.Stream, nursery: trio.Nursery) -> None:
         socket = stream.transport_stream if isinstance(stream, trio.SSLStream) else stream
         assert isinstance(socket, trio.SocketStream)
-        host, limits = door.plain_host(socket.socket.getpeername()[0]), self._limits
+        host, limits = http.plain_host(socket.socket.getpeername()[0]), self._limits
         each = limits.connections if limits.behind_proxy else limits.connections_each
-        with self._counted(door.network_of(host), each), trio.fail_after(_GREETING_TIME):
-            if not (upgrade := await door.answer(stream)):
+        with self._counted(http.network_of(host), each), trio.fail_after(_GREETING_TIME):
+            if not (upgrade := await http.answer(stream)):
                 return
             request = await wrap_server_stream(nursery, upgrade.stream, **OPTIONS)
             wire = Wire(await request.accept())
@@ -116,7 +123,7 @@ class Relay:
         try:
             if not isinstance(join, Join):
                 raise Malformed("join a room first")
-            host = door.plain_host(upgrade.forwarded_for) if limits.behind_proxy else host
+            host = http.plain_host(upgrade.forwarded_for) if limits.behind_proxy else host
             with self._seated(wire, join, host) as guest:
                 while True:
                     await self._hear(guest)
@@ -139,7 +146,7 @@ class Relay:
     @contextmanager
     def _seated(self, wire: Wire, join: Join, host: str) -> Iterator[_Guest]:
         name, shelf, peer = map(wire.channel.check, (join.room, join.shelf, join.node))
-        origin = derive(self._key, "origin", door.network_of(host).encode(), 8)
+        origin = derive(self._key, "origin", http.network_of(host).encode(), 8)
         with self._counted(origin, self._limits.connections_each):
             room = self._rooms.setdefault(name, {})
             if old := room.get(peer):
@@ -221,7 +228,7 @@ async def open_relay(
 ) -> AsyncIterator[None]:
     """Serve on the listeners until the block ends."""
     os.makedirs(folder, 0o700, exist_ok=True)
-    store, ready = Mailbox[Any](Store.name), trio.Event()
+    store, ready = Mailbox[StoreMessage](Store.name), trio.Event()
     child = Child.of(partial(Store, folder), store)
     supervisor = Supervisor("relay", child, budget=Budget(must_start=True))
     async with trio.open_nursery() as nursery:

@@ -10,7 +10,7 @@ from trio_websocket import ConnectionClosed, HandshakeError, WebSocketConnection
 from wsproto.utilities import ProtocolError
 
 from gossip.protocol.errors import Malformed
-from gossip.protocol.relay import MAX_FRAME, MAX_MESSAGES, Channel, decode
+from gossip.protocol.mesh.relay import MAX_FRAME, MAX_MESSAGES, Channel, decode
 from gossip.protocol.tags import encode
 
 OPTIONS: dict[str, Any] = {"max_message_size": MAX_FRAME, "receive_buffer_size": 256 << 10}

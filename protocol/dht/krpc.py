@@ -8,8 +8,8 @@ from attrs import frozen
 from fastbencode import bdecode, bencode  # type: ignore[attr-defined]
 
 from gossip.protocol import codec
+from gossip.protocol.addresses import Address
 from gossip.protocol.errors import Malformed
-from gossip.protocol.quic.path import Address
 
 ID_SIZE = 20
 QUERY, RESPONSE, ERROR = b"q", b"r", b"e"

@@ -2,8 +2,7 @@
 
 from collections import Counter
 
-from gossip.protocol.addresses import remoteness
-from gossip.protocol.quic.path import Address
+from gossip.protocol.addresses import Address, remoteness
 
 _VOTERS = 5
 

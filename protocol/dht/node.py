@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from attrs import define, evolve, field, frozen
 
-from gossip.protocol.addresses import is_dialable, is_ipv6, remoteness
+from gossip.protocol.addresses import Address, is_dialable, is_ipv6, remoteness
 from gossip.protocol.cipher import derive
 from gossip.protocol.dht import krpc
 from gossip.protocol.dht.krpc import Body, Contact, Message
@@ -21,7 +21,6 @@ from gossip.protocol.dht.server import Server
 from gossip.protocol.dht.table import K, Table, distance, id_for
 from gossip.protocol.dht.walk import Walk
 from gossip.protocol.errors import Malformed
-from gossip.protocol.quic.path import Address
 
 QUERIES_A_SECOND = 50
 _TIMEOUT = 1.5

@@ -4,12 +4,11 @@ import hmac
 
 from attrs import evolve
 
-from gossip.protocol.addresses import is_ipv6, remoteness
+from gossip.protocol.addresses import Address, is_ipv6, remoteness
 from gossip.protocol.cipher import derive
 from gossip.protocol.dht import krpc
 from gossip.protocol.dht.krpc import Body, Message
 from gossip.protocol.dht.table import Table
-from gossip.protocol.quic.path import Address
 
 ANSWERS_A_SECOND = 50
 _TOKEN_PERIOD = 5 * 60.0  # BEP 5: the secret changes this often, and the one before still counts

@@ -5,9 +5,8 @@ from ipaddress import ip_address
 
 from attrs import define
 
-from gossip.protocol.addresses import remoteness
+from gossip.protocol.addresses import Address, remoteness
 from gossip.protocol.dht.krpc import Contact
-from gossip.protocol.quic.path import Address
 
 K = 8  # nodes in a bucket, and nodes that hold each key
 _QUESTIONABLE = 15 * 60.0  # BEP 5: unheard for this long, a node may give up its place

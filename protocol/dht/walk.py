@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 
-from gossip.protocol.addresses import remoteness
+from gossip.protocol.addresses import Address, remoteness
 from gossip.protocol.dht.krpc import Contact
 from gossip.protocol.dht.table import K, distance
-from gossip.protocol.quic.path import Address
 
 _PARALLEL = 4
 _MAX_QUERIES = 96  # some three times what millions of nodes need, so that liars cannot lead us on

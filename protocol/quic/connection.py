@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 
+from gossip.protocol.addresses import Address
 from gossip.protocol.quic import frames
 from gossip.protocol.quic.events import Closed, DatagramReceived, Established, Event
 from gossip.protocol.quic.packer import Packer
 from gossip.protocol.quic.packets import ID_SIZE, MIN_DATAGRAM, Level, Packet
 from gossip.protocol.quic.parameters import IDLE_TIMEOUT, MAX_DATAGRAM
-from gossip.protocol.quic.path import CHALLENGE_TRIES, Address, Path
+from gossip.protocol.quic.path import CHALLENGE_TRIES, Path
 from gossip.protocol.quic.protection import KEY_LIFETIME, Opener, Sealer, initial_keys
 from gossip.protocol.quic.recovery import Recovery
 from gossip.protocol.quic.space import CRYPTO_WINDOW, Sent, Space

@@ -5,9 +5,9 @@ from collections import defaultdict
 
 from attrs import frozen
 
+from gossip.protocol.addresses import Address
 from gossip.protocol.quic.connection import Connection, Entropy
 from gossip.protocol.quic.packets import ID_SIZE, MIN_DATAGRAM, Level, Packet, split_datagram
-from gossip.protocol.quic.path import Address
 from gossip.protocol.quic.tls import Credentials
 
 MAX_CONNECTIONS = 1024

@@ -2,10 +2,9 @@
 
 import math
 
+from gossip.protocol.addresses import Address
 from gossip.protocol.quic.packets import MIN_DATAGRAM
 from gossip.protocol.quic.space import Sent
-
-type Address = tuple[str, int]
 
 # UDP payloads that fit, over IPv6: a 1,420-byte tunnel, Ethernet, jumbo frames, macOS's loopback
 # and Linux's.

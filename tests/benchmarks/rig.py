@@ -11,7 +11,8 @@ import time
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from gossip.cli.client import Client
+from gossip.actors.client.blocking import Client
+from gossip.protocol.control.caller import Caller
 from tests.support.processes import Agent, Agents
 
 PEERS = Path(os.environ.get("GOSSIP_PEERS", ".peers")).absolute()
@@ -28,7 +29,7 @@ class Installed(Agent):
         return [str(Path(sys.executable).with_name("gossip")), *map(str, args)]
 
     def client(self):
-        return Client(str(self.home), {"name": self.name})
+        return Client(str(self.home), Caller(name=self.name))
 
 
 class Rig(Agents, ExitStack):

@@ -23,6 +23,8 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from gossip.protocol.control.operations.documents import MergeDocument
+from gossip.protocol.control.operations.history import ListHistory
 from tests.benchmarks.exchanges import call_tool, mcp_session
 from tests.benchmarks.footprint import hook_command
 from tests.benchmarks.rig import Rig, isolate, settle, timed
@@ -112,7 +114,7 @@ def restart(agent):
 def await_history(agent, count):
     with closing(agent.client()) as client:
         deadline = time.monotonic() + _LONG
-        while client.call("history", limit=1)["remaining"] < count - 1:
+        while client.call(ListHistory(limit=1))["remaining"] < count - 1:
             assert time.monotonic() < deadline
             settle(count / 500_000)  # counting costs, and nothing announces history
 
@@ -160,7 +162,7 @@ def document(rig, scale):
     def merge():
         for number in range(count):
             patch = {f"k{number % 100}": {str(number): rng.randbytes(45).hex()}}
-            client.call("document.merge", name="state", patch=patch)
+            client.call(MergeDocument(name="state", patch=patch))
 
     def join():
         carol.run("join", hash)

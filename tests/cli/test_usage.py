@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from gossip.cli import main
-from gossip.cli.command import Usage
+from gossip.protocol.errors import Usage
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_an_interrupt_while_importing_shows_no_traceback():
         "import signal, sys\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "def interrupt(event, args):\n"
-        "    if event == 'import' and args[0] == 'gossip.cli.client':\n"
+        "    if event == 'import' and args[0] == 'gossip.actors.client.blocking':\n"
         "        signal.raise_signal(signal.SIGINT)\n"
         "sys.addaudithook(interrupt)\n"
         "from gossip.cli.main import main"

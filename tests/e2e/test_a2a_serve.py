@@ -11,7 +11,7 @@ from a2a import types
 from a2a.utils import errors
 from google.protobuf.json_format import MessageToDict, ParseDict
 
-from gossip.protocol.tasks import Verb
+from gossip.protocol.work.tasks import Verb
 from tests.support.a2a import State, check_logs, fetch, message, rpc, sdk_client, sending, until
 from tests.support.processes import PATIENCE, Agents
 

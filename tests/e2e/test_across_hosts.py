@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gossip.lookups.dht import keys_at
-from gossip.protocol.hash import GossipHash
-from gossip.protocol.secret import Secret
+from gossip.lookups.dht.lookup import keys_at
+from gossip.protocol.keys.hash import GossipHash
+from gossip.protocol.keys.secret import Secret
 from tests.support.nat_matrix import CELLS, nat_matrix
 from tests.support.network import NONE, PRESERVING, SYMMETRIC
 

@@ -50,7 +50,7 @@ def test_a_command_replaces_an_older_supervisor_and_uses_a_newer_one(agents):
     alice = agents("alice")
     for version, kept in [("99.0.0", True), ("0.0.1", False)]:
         program = (
-            f"from gossip.protocol import control; control.VERSION = {version!r}\n"
+            f"from gossip.protocol.control import wire; wire.VERSION = {version!r}\n"
             "from gossip.cli.main import main; main()"
         )
         command = [sys.executable, "-P", "-c", program]

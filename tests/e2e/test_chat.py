@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gossip.cli.client import Lost
+from gossip.protocol.errors import Lost
 
 
 def test_two_agents_meet_and_talk(agents):

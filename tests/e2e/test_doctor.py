@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from gossip.protocol.control import VERSION
+from gossip.protocol.control.wire import VERSION
 from tests.support.processes import PATIENCE
 
 

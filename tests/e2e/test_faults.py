@@ -7,7 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gossip.cli.client import Client
+from gossip.actors.client.blocking import Client
+from gossip.actors.client.dialer import WhenAbsent
+from gossip.protocol.control.caller import Caller
+from gossip.protocol.control.operations.chat import SendMessages
+from gossip.protocol.control.operations.documents import MergeDocument
+from gossip.protocol.control.operations.inbox import ConfirmRead, ReadInbox
+from gossip.protocol.control.operations.tasks import SendTask
 from gossip.protocol.errors import Refusal
 from tests.support.processes import PATIENCE
 
@@ -19,7 +25,7 @@ KINDS = ("broadcast", "msg", "task")
 class Talker:
     def __init__(self, agent, seed):
         self.agent, self.random = agent, random.Random(seed)
-        self.client = Client(str(agent.home), {"name": agent.name}, start=False)
+        self.client = Client(str(agent.home), Caller(name=agent.name), WhenAbsent.REFUSE)
         self.numbers = iter(range(10**6))
         self.accepted, self.doubtful = defaultdict(list), set()  # by kind and addressee
         self.heard = defaultdict(list)  # by kind and sender
@@ -32,13 +38,13 @@ class Talker:
             number = next(self.numbers)
             try:
                 if kind == "task":
-                    self.client.call("task.send", peer=to, content={"text": str(number)})
+                    self.client.call(SendTask(peer=to, content={"text": str(number)}))
                 else:
                     peer = to if kind == "msg" else None
-                    self.client.call("send", peer=peer, messages=[str(number)])
+                    self.client.call(SendMessages(peer=peer, messages=[str(number)]))
                 patch = {self.agent.name: round, "latest": self.agent.name}
                 if (sent := sent + 1) == SENDS // 2:
-                    self.client.call("document.merge", name="state", patch=patch)
+                    self.client.call(MergeDocument(name="state", patch=patch))
             except Refusal:
                 self.doubtful.add(number)
                 assert len(self.doubtful) <= 2 * ROUNDS
@@ -57,13 +63,13 @@ class Talker:
 
         streams = [(talker, kind) for talker in talkers for kind in KINDS]
         while any(len(sure(*stream)) < len(due(*stream)) for stream in streams):
-            answer = self.client.call("inbox", wait=PATIENCE, stream=True)
+            answer = self.client.call(ReadInbox(wait=PATIENCE, stream=True))
             assert not answer["timed_out"]
             for event in answer["events"]:
                 assert event["kind"] != "gap"
                 if event["kind"] in KINDS:
                     self.heard[event["kind"], event["from"]].append(int(event["text"]))
-            self.client.call("read", loan=answer["loan"])
+            self.client.call(ConfirmRead(loan=answer["loan"]))
         assert all(sure(*stream) == due(*stream) for stream in streams)
         assert all(numbers == sorted(set(numbers)) for numbers in self.heard.values())
         return sum(map(len, self.heard.values()))

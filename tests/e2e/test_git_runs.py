@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from gossip.cli.work import branch
+from gossip.actors.verifier import branch
 from tests.support.runs import plan, work
 
 TESTS = f"{sys.executable} -S test.py"

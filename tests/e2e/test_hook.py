@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from gossip.cli import launcher
+from gossip.actors.client import launcher
 from tests.support.processes import GOSSIP, PATIENCE
 
 # It runs each command that it is given as a harness would: as its own child.
@@ -207,5 +207,5 @@ def test_a_hook_imports_nothing_heavy_and_refuses_what_is_not_a_payload(bob):
         timeout=PATIENCE,
     )
     imported = set(re.findall(r"\| +(\S+)$", done.stderr, re.MULTILINE))
-    assert "gossip.cli.harnesses.hooking" in imported
+    assert "gossip.cli.harnesses.hook" in imported
     assert not imported & {"trio", "rich", "attr", "typing", "subprocess", "sqlite3", "psutil"}

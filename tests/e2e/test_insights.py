@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from gossip.protocol.identity import Identity
-from gossip.protocol.records import LIFETIME, Insight, Record
+from gossip.protocol.keys.identity import Identity
+from gossip.protocol.keys.records import LIFETIME, Insight, Record
 from tests.support import leaks
 from tests.support.processes import PATIENCE, Agents
 

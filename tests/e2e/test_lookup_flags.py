@@ -1,4 +1,4 @@
-from gossip.protocol.hash import GossipHash
+from gossip.protocol.keys.hash import GossipHash
 
 
 def test_advertise_and_discover_on_one_machine(agents):

@@ -2,7 +2,7 @@ import json
 import os
 import signal
 
-from gossip.cli.client import Client
+from gossip.actors.client.blocking import Client
 from tests.support.runs import Gate, by_id, is_alive, plan, work
 
 
@@ -113,7 +113,7 @@ def test_a_worker_and_a_command_outlive_an_upgrade_and_a_crash(agents):
     path = plan(alice, {"id": "a", "brief": "go", "check": "grep -q fine"})
     command = alice.start("orchestrate", path, "--workers", "bob", "--json")
     gate.arrival()
-    Client(str(alice.home), {}).stop()  # and at once start another, as an upgrade does
+    Client(str(alice.home)).stop()  # and at once start another, as an upgrade does
     alice.run("status")
     alice.kill()
     gate.open()

@@ -6,8 +6,11 @@ import time
 
 import pytest
 
+from gossip.actors.client.blocking import Client
 from gossip.cli import harnesses
-from gossip.cli.client import Client
+from gossip.protocol.control.caller import Caller
+from gossip.protocol.control.operations.joining import JoinProject
+from gossip.protocol.control.operations.wakes import RunHook
 from tests.support.harness_model import shell, tool
 from tests.support.processes import PATIENCE
 
@@ -129,9 +132,9 @@ def test_a_headless_run_takes_over_its_folders_identity_and_does_not_hang(rig, b
     yesterday = rig.agent(name)
     origin = {"sessions": {harness: "yesterday"}, "pid": 0, "folder": str(rig.project)}
     beat = {"harness": harness, "id": "yesterday", "moment": "end", "pid": 0, "folder": ""}
-    with Client(str(yesterday.home), {"origin": origin}) as client:
-        client.call("join.project", folder=str(rig.project))
-        client.call("hook", beat=beat, manner={})
+    with Client(str(yesterday.home), Caller(origin=origin)) as client:
+        client.call(JoinProject(folder=str(rig.project)))
+        client.call(RunHook(beat=beat, manner={}))
     yesterday.kill()  # the hook must start the supervisor again
     rig.headless(harness, "good morning")
     assert "[gossip]" not in rig.model.requests[-1].all("other")

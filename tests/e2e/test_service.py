@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from gossip.cli.services import Launchd, Service
+from gossip.cli.host.services import Launchd, Service
 
 AWKWARD = "echo \"50%\" $HOME\\n; 'é'\nnext"
 

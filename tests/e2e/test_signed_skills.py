@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from gossip.protocol.identity import Identity
-from gossip.protocol.records import Record
+from gossip.protocol.keys.identity import Identity
+from gossip.protocol.keys.records import Record
 from tests.support.processes import Agents
 
 MANIFEST = "gossip-manifest.json"

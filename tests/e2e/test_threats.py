@@ -168,7 +168,7 @@ async def test_trust_outlasts_a_leave(world):
 async def test_a_stranger_in_an_open_gossip_changes_both_documents_and_writes_to_you(world):
     home = await world.home("one")
     alice, stranger = Agent(home, "alice"), Agent(home, "stranger")
-    made = await alice("create", terms={"name": "square", "topic": True})
+    made = await alice.enter_open("square")
     await stranger("join", hash=made["hash"])
     for name in ("state", "meta"):
         await alice("document.merge", name=name, patch={"changed": 1, "deleted": 1})

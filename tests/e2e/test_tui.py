@@ -6,7 +6,7 @@ import time
 import pytest
 from rich.cells import cell_len
 
-from gossip.cli import launcher
+from gossip.actors.client import launcher
 from tests.support.processes import PATIENCE
 from tests.support.runs import by_id, plan
 from tests.support.terminal import ESCAPE, Terminal

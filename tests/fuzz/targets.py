@@ -13,44 +13,38 @@ import h11
 from attrs import asdict, evolve
 from fastbencode import bdecode, bencode
 
-from gossip.actors import control
-from gossip.cli.a2a import endpoint, http, runner, server
-from gossip.cli.harnesses.settings import SettingsFile
-from gossip.protocol import (
-    a2a_rpc,
-    bridge,
-    card,
-    codec,
-    contacts,
-    depot,
-    invites,
-    pasted,
-    plan,
-    relay,
-    tags,
-)
+from gossip.actors.a2a_http import endpoint, http, server
+from gossip.actors.control import server as control
+from gossip.actors.worker.drivers import a2a
+from gossip.cli.harnesses.install.settings import SettingsFile
+from gossip.protocol import codec, pasted, tags
 from gossip.protocol.cipher import digest
 from gossip.protocol.dht import krpc
 from gossip.protocol.dht.node import Dht
 from gossip.protocol.dht.server import Server
 from gossip.protocol.dht.table import Table
-from gossip.protocol.document import Documents, Write, dump
 from gossip.protocol.errors import Refusal
-from gossip.protocol.hash import GossipHash, Terms
-from gossip.protocol.identity import Identity
-from gossip.protocol.log import START, Batch, Header, Log
+from gossip.protocol.interop import bridge, card, rpc
+from gossip.protocol.keys import contacts, invites
+from gossip.protocol.keys.hash import GossipHash, Terms
+from gossip.protocol.keys.identity import Identity
+from gossip.protocol.logs import depot
+from gossip.protocol.logs.log import START, Batch, Header, Log
+from gossip.protocol.mesh import relay
 from gossip.protocol.quic import frames
 from gossip.protocol.quic.endpoint import Endpoint
 from gossip.protocol.quic.packets import Level
 from gossip.protocol.quic.tls import Handshake
 from gossip.protocol.quic.wire import Violation
+from gossip.protocol.shared.document import Documents, Write, dump
+from gossip.protocol.work import plan
 from tests.fuzz.mutation import ODD, ODD_BYTES, reshaped, scrambled
 from tests.support.quic import CLIENT, Pair, realm
 
 AUTHOR, GOSSIP = Identity("a", bytes(32)), b"g" * 16
 _NAME, _KEY = bytes(16), b"k" * 20
 _ROUTER = ("7.0.0.1", 1)
-_QUERIES = (a2a_rpc.ListQuery, a2a_rpc.TaskQuery, a2a_rpc.PushQuery, a2a_rpc.DocumentQuery)
+_QUERIES = (rpc.ListQuery, rpc.TaskQuery, rpc.PushQuery, rpc.DocumentQuery)
 _NEXT = b"\xfe\xfe"  # between the packets of one input
 
 
@@ -181,17 +175,17 @@ def json_rpc(data):
     exchange = server.Exchange(None, h11.Request(method="POST", target="/", headers=headers))
     with suppress(Refusal):
         _, params = endpoint._request(exchange, data, "")
-        for kind in (a2a_rpc.Send, a2a_rpc.PushConfig, *_QUERIES):
+        for kind in (rpc.Send, rpc.PushConfig, *_QUERIES):
             with suppress(Refusal):
-                codec.encode(a2a_rpc.read(kind, params))
+                codec.encode(rpc.read(kind, params))
 
 
 def agent_answers(data):
     """As an outside agent's card, and as its stream of events."""
     with suppress(Refusal):
-        given = runner._json(data)
-        card.checked(codec.plain(a2a_rpc.read(card.Claims, given)))
-        for interface in a2a_rpc.read(runner._Card, given).supported_interfaces:
+        given = a2a._json(data)
+        card.checked(codec.plain(rpc.read(card.Claims, given)))
+        for interface in rpc.read(a2a._Card, given).supported_interfaces:
             http.Url.parse(interface.url)
     stream = io.BytesIO(b"data: " + data + b"\n\n")
 
@@ -201,7 +195,7 @@ def agent_answers(data):
     async def listen():
         events = http.Events(SimpleNamespace(chunk=chunk))
         while event := await events.next():
-            codec.encode(a2a_rpc.read(runner._Response, runner._result(event)))
+            codec.encode(rpc.read(a2a._Response, a2a._result(event)))
 
     with suppress(Refusal, StopIteration):
         listen().send(None)  # it never waits

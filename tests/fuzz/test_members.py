@@ -9,15 +9,15 @@ import pytest
 import trio
 from trio.testing import wait_all_tasks_blocked
 
-from gossip.actors import link
-from gossip.actors.link import Heard
-from gossip.actors.mesh import Mesh, Neighbours
-from gossip.actors.scribe import Scribe
-from gossip.actors.topic import Ingest, Topic
+from gossip.actors.logs.batch_codec import BatchCodec
+from gossip.actors.logs.topic import Ingest, Topic
+from gossip.actors.network import link
+from gossip.actors.network.link import Heard
+from gossip.actors.network.mesh import Mesh, Neighbours
 from gossip.protocol import codec
 from gossip.protocol.errors import Malformed, Refusal
-from gossip.protocol.exchange import Carried
-from gossip.protocol.heads import Heads
+from gossip.protocol.logs.exchange import Carried
+from gossip.protocol.logs.heads import Heads
 from tests.fuzz.mutation import ODD, reshaped
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 300))
@@ -28,7 +28,7 @@ READS = ["inbox", "history", "peers", "topology", "task.list", "board", "digest"
 def said(monkeypatch):
     """Every link message and every log entry, as they are written."""
     messages, entries = [], []
-    send, write = link.Link.send, Scribe.write
+    send, write = link.Link.send, BatchCodec.write
 
     def note_message(self, message):
         messages.append((type(message).__name__, cbor2.loads(codec.encode(message))))
@@ -39,7 +39,7 @@ def said(monkeypatch):
         return write(self, member, log, encoded, sealing_key)
 
     monkeypatch.setattr(link.Link, "send", note_message)
-    monkeypatch.setattr(Scribe, "write", note_entries)
+    monkeypatch.setattr(BatchCodec, "write", note_entries)
     return messages, entries
 
 
@@ -88,7 +88,7 @@ async def test_damaged_entries_and_registers_crash_nobody(world, said):
         log = writer.log(reader.key if is_direct else b"", subject)
         key = reader.sealing_keys[-1].public if is_direct else None
         heads = Heads([(log, reached[log.id], b"")] if log.id in reached else [])
-        [arrival] = Scribe(writer.node, heads).write(
+        [arrival] = BatchCodec(writer.node, heads).write(
             writer, log, [cbor2.dumps(reshaped(value, rng))], key
         )
         reached[log.id] = arrival.header.last

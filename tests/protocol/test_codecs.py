@@ -7,15 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gossip.protocol import codec, invites, pasted
+from gossip.protocol import codec, pasted
 from gossip.protocol.a2a import Message, Part, Role
 from gossip.protocol.cipher import SealingKey, digest
-from gossip.protocol.entries import Entry, Profile
 from gossip.protocol.errors import Malformed
 from gossip.protocol.framing import Deframer, Oversized, frame
-from gossip.protocol.hash import GossipHash, Terms
-from gossip.protocol.identity import Identity, check_name, name_from
-from gossip.protocol.log import START, Batch, Header, Log
+from gossip.protocol.keys import invites
+from gossip.protocol.keys.hash import GossipHash, Terms
+from gossip.protocol.keys.identity import Identity, check_name, name_from
+from gossip.protocol.logs.entries import Entry, Profile
+from gossip.protocol.logs.log import START, Batch, Header, Log
 
 entropy = random.Random(0).randbytes
 ALICE = Identity("alice", bytes(32))

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from gossip.protocol.chart import Adjacencies, Adjacency
-from gossip.protocol.overlay import LEASE, MAX_NEIGHBOURS
+from gossip.protocol.mesh.overlay import LEASE, MAX_NEIGHBOURS
+from gossip.protocol.mesh.topology import Adjacencies, Adjacency
 from tests.support.scenarios import YEAR, calm, churn, formed, spread
 
 
@@ -76,7 +76,7 @@ def test_a_node_outbids_a_forged_entry():
     for wire in forger.wires.values():
         wire.post(to := wire.other(forger), to.hear, lie)
     sim.run(2)
-    assert sim.agreed() and 2**32 < victim.overlay.chart.entries[victim.id].version < 2**40
+    assert sim.agreed() and 2**32 < victim.overlay.topology.entries[victim.id].version < 2**40
 
 
 @pytest.mark.parametrize("goes_on", [False, True])

@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from gossip.protocol.control import VERSION
+from gossip.protocol.control.wire import VERSION
 from tests.support.processes import Agents
 from tests.support.runs import plan, work
 

@@ -4,9 +4,9 @@ import attrs
 import cbor2
 import pytest
 
-from gossip.actors.store.runs import Head
 from gossip.protocol import codec, tags
-from gossip.protocol.exchange import Want
+from gossip.protocol.logs.exchange import Want
+from gossip.protocol.work.record import RunRecord
 from tests.released import formats
 
 
@@ -38,7 +38,7 @@ def test_renaming_a_message_class_changes_no_byte(monkeypatch):
 
 @pytest.mark.parametrize("field", ["", "crew", "goal"])
 def test_renaming_a_stored_field_is_noticed(field):
-    copy = _copy(attrs.resolve_types(Head), "Head", lambda name: name + "_" * (name == field))
+    copy = _copy(attrs.resolve_types(RunRecord), "Head", lambda name: name + "_" * (name == field))
     assert (codec.encode(formats.sample(copy)).hex() in formats.pins()) == (not field)
 
 

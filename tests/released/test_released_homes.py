@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from gossip.actors.callers import Caller
-from gossip.actors.calls import Call, Client
+from gossip.actors.control.calls import Call, ClientConnection
 from gossip.protocol.a2a import Part
-from gossip.protocol.blob import Blob
+from gossip.protocol.control.caller import Caller
+from gossip.protocol.logs.blob import Blob
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,9 @@ async def test_a_released_home_opens_whole(world, tmp_path, sample):
     home = await world.home("home", clock=lambda: written + 60)  # or it would all have expired
 
     def ask(who, op, gossip="test", **args):
-        return Call(home, Client(None, None), Caller(who, gossip)).run(op, args)
+        return Call(home, ClientConnection(None, None), Caller(name=who, gossip=gossip)).run(
+            op, args
+        )
 
     assert [gossip["name"] for gossip in (await ask("", "status"))["gossips"]] == ["test", "club"]
     mail = {event["text"]: event for event in (await ask("bob", "inbox"))["events"]}

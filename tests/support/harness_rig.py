@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from gossip.cli import launcher
+from gossip.actors.client import launcher
 from tests.support.harness_model import Model
 from tests.support.processes import PATIENCE
 

@@ -7,8 +7,7 @@ from contextlib import chdir, redirect_stderr, redirect_stdout
 from unittest.mock import patch
 
 from gossip.cli import main
-from gossip.cli.command import Usage
-from gossip.protocol.errors import Refusal
+from gossip.protocol.errors import Refusal, Usage
 from tests.support.processes import Agent, Agents
 
 

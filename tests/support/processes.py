@@ -14,8 +14,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from gossip.cli import launcher
-from gossip.cli.client import Client
+from gossip.actors.client import launcher
+from gossip.actors.client.blocking import Client
+from gossip.actors.client.dialer import WhenAbsent
+from gossip.protocol.control.caller import Caller
+from tests.support.operations import operation
 
 GOSSIP = [sys.executable, "-P", "-m", "gossip.cli"]
 PATIENCE = 60  # only a failing test waits this long
@@ -105,8 +108,8 @@ class Agent:
 
     def call(self, op, /, **args):
         """One operation of a running supervisor, without the cost of a process."""
-        with Client(str(self.home), {"name": self.name}, start=False) as client:
-            return client.call(op, **args)
+        with Client(str(self.home), Caller(name=self.name), WhenAbsent.REFUSE) as client:
+            return client.call(operation(op, **args))
 
     def mail(self, count=1):
         """Wait for so many events, other than comings and goings."""
@@ -157,7 +160,7 @@ class Agents:
             running.end()
         logs = ""
         for home in self.homes:
-            Client(str(home), {}).stop()
+            Client(str(home)).stop()
             if (home / "supervisor.log").exists():
                 logs += (home / "supervisor.log").read_text()
         shutil.rmtree(self.folder)

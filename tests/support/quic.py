@@ -6,12 +6,12 @@ import random
 from collections import defaultdict
 from functools import cache
 
-from gossip.protocol.hash import GossipHash, Terms
+from gossip.protocol.keys.hash import GossipHash, Terms
+from gossip.protocol.keys.secret import NodeCertificate, Secret
 from gossip.protocol.quic import events, frames, packets, protection
 from gossip.protocol.quic.endpoint import Endpoint, Realm
 from gossip.protocol.quic.packets import Level
 from gossip.protocol.quic.tls import Credentials
-from gossip.protocol.secret import NodeCertificate, Secret
 
 CLIENT, SERVER = ("10.0.0.1", 1), ("10.0.0.2", 2)
 

@@ -12,15 +12,16 @@ from collections import Counter, defaultdict
 from functools import lru_cache
 from random import Random
 
-from gossip.protocol import exchange, overlay
 from gossip.protocol.cipher import digest
-from gossip.protocol.exchange import Accepted, Carried, Exchange
-from gossip.protocol.heads import Heads
-from gossip.protocol.identity import Identity
-from gossip.protocol.log import EVERYONE, Batch, Header, Log, next_epoch
-from gossip.protocol.overlay import LEASE, Overlay
+from gossip.protocol.keys.identity import Identity
+from gossip.protocol.logs import exchange
+from gossip.protocol.logs.exchange import Accepted, Carried, Exchange
+from gossip.protocol.logs.heads import Heads
+from gossip.protocol.logs.log import EVERYONE, Batch, Header, Log, next_epoch
+from gossip.protocol.logs.quota import Quota
+from gossip.protocol.mesh import overlay
+from gossip.protocol.mesh.overlay import LEASE, Overlay
 from gossip.protocol.quic.parameters import IDLE_TIMEOUT
-from gossip.protocol.quota import Quota
 
 GOSSIP = bytes(16)
 _EPOCH = 1.8e9  # the wall clock, when the run starts
@@ -357,7 +358,7 @@ class Simulator:
     def agreed(self):
         """Whether every node that is up knows exactly which others are."""
         expected = {node.id for node in self.awake}
-        return all(node.overlay.chart.online == expected for node in self.awake)
+        return all(node.overlay.topology.online == expected for node in self.awake)
 
     def delivered(self):
         """Whether every addressee has had every message, once and in order."""

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from gossip.cli import launcher
+from gossip.actors.client import launcher
 from tests.support.inline import Inline, InlineAgents
 from tests.support.processes import Agents
 

@@ -2,17 +2,23 @@
 
 import errno
 import itertools
+import os
 import random
 import time
 from contextlib import asynccontextmanager
 
 import trio
+from attrs import evolve
 
-from gossip.actors.callers import Caller
-from gossip.actors.calls import Call, Client
-from gossip.actors.scopes import Home
+from gossip.actors.client.asynchronous import AsyncClient
+from gossip.actors.client.dialer import WhenAbsent
+from gossip.actors.control.calls import Call, ClientConnection
+from gossip.actors.operations.joining import enter
+from gossip.actors.scopes.scopes import Home
 from gossip.actors.store import clock
-from gossip.cli.root import all_features
+from gossip.cli.host.tree import TREE
+from gossip.protocol.control.caller import Caller
+from gossip.protocol.keys.hash import SEED_SIZE, GossipHash, Terms
 
 
 class Port:
@@ -62,13 +68,26 @@ class Agent:
 
     def __init__(self, home, name):
         self.home, self.name = home, name
-        self._call = Call(home, Client(None, None), Caller(name))
+        self._call = Call(home, ClientConnection(None, None), Caller(name=name))
 
     async def __call__(self, op, /, **args):
         return await self._call.run(op, args)
 
+    async def repeat(self, op, /, **args):
+        """As a client calls that has lost the answer to an earlier try."""
+        return await evolve(self._call, is_repeat=True).run(op, args)
+
+    def client(self):
+        """A client of this home's real control socket."""
+        return AsyncClient(str(self.home.path), Caller(name=self.name), WhenAbsent.REFUSE)
+
     async def member(self):
         return await self._call.member()
+
+    async def enter_open(self, name, *lookups):
+        """Start a gossip that strangers may be in, as a topic is, but with only these lookups."""
+        hash = GossipHash(os.urandom(SEED_SIZE), Terms(name, lookups, topic=True))
+        return await enter(self._call, hash, wait=0)
 
     async def until(self, op, holds, /, **args):
         """Wait until an operation's answer satisfies a condition."""
@@ -112,7 +131,7 @@ class World:
         """Start a home, or start it again."""
         path = self._folder / name
         path.mkdir(exist_ok=True)
-        home = Home(path, all_features(), lambda address: self._bind(path, address), **options)
+        home = Home(path, TREE, lambda address: self._bind(path, address), **options)
         life, ready, ended = trio.CancelScope(), trio.Event(), trio.Event()
         self._lives[path] = life, ended
 

@@ -3,9 +3,9 @@ from attrs import frozen
 from trio.testing import wait_all_tasks_blocked
 
 from gossip.actors.runtime.actor import Actor
-from gossip.actors.runtime.mailbox import Mailbox, Overflow, Request, Unavailable
+from gossip.actors.runtime.mailbox import Mailbox, Overflow, Request
 from gossip.actors.runtime.supervisor import Child, Supervisor
-from gossip.protocol.errors import Refusal
+from gossip.protocol.errors import Refusal, Unavailable
 
 
 @frozen(eq=False)

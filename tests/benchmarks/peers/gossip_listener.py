@@ -5,12 +5,14 @@ import time
 
 from node import say
 
-from gossip.cli.client import Client
+from gossip.actors.client.blocking import Client
+from gossip.protocol.control.caller import Caller
+from gossip.protocol.control.operations.inbox import ReadInbox
 
-client, mail, delays = Client(sys.argv[1], {"name": sys.argv[2]}), {"loan": []}, []
+client, mail, delays = Client(sys.argv[1], Caller(name=sys.argv[2])), {"loan": []}, []
 say(ready=True)
 while len(delays) < int(sys.argv[3]):
-    mail = client.call("inbox", wait=60, stream=True, confirm=mail["loan"])
+    mail = client.call(ReadInbox(wait=60, stream=True, confirm=mail["loan"]))
     now = time.monotonic()
     delays += [now - float(e["text"]) for e in mail["events"] if e["kind"] == "broadcast"]
 say(delays=delays)

@@ -5,20 +5,22 @@ import time
 from pathlib import Path
 
 import trio
+from attrs import evolve
 from node import say
 
-from gossip.actors.config import Settings
-from gossip.actors.quic.core import Addresses, Core, Dial, Listen
-from gossip.actors.scopes import Feature, Home
-from gossip.cli.root import start_collecting
+from gossip.actors.network.quic.core import Addresses, Core, Dial, Listen
+from gossip.actors.network.quic.udp import Udp
+from gossip.actors.scopes.scopes import Home
+from gossip.cli.host.supervisor import start_collecting
+from gossip.cli.host.tree import TREE
+from gossip.protocol.keys.secret import NodeCertificate, Secret
 from gossip.protocol.quic.endpoint import Realm
 from gossip.protocol.quic.tls import Credentials
-from gossip.protocol.secret import NodeCertificate, Secret
 
 
 async def main(folder, role, address=None, mib=0):
     (path := Path(folder) / role).mkdir(exist_ok=True)
-    home = Home(path, [Feature(home=(Core,), settings=(Settings,))])
+    home = Home(path, evolve(TREE, home=(Core,)), Udp.bind)
     issued = NodeCertificate.issue(Secret(bytes(32), b""), role.encode().ljust(32))
     realm = Realm(b"token", Credentials(issued.authority, issued.certificate, issued.key))
     core = home.address(Core)

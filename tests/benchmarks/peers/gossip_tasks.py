@@ -9,29 +9,33 @@ import time
 
 from node import SIZE, say
 
-from gossip.cli.client import Client
+from gossip.actors.client.blocking import Client
+from gossip.actors.client.dialer import WhenAbsent
+from gossip.protocol.control.caller import Caller
+from gossip.protocol.control.operations.inbox import ReadInbox
+from gossip.protocol.control.operations.tasks import ActOnTask, SendTask
 
 
 def serve(home):
-    inbox, *lanes = (Client(home, {"name": "bob"}, start=False) for _ in range(9))
+    inbox, *lanes = (Client(home, Caller(name="bob"), WhenAbsent.REFUSE) for _ in range(9))
     say(ready=True)
     mail = {"loan": []}
-    while mail := inbox.call("inbox", wait=600, stream=True, limit=8, confirm=mail["loan"]):
+    while mail := inbox.call(ReadInbox(wait=600, stream=True, limit=8, confirm=mail["loan"])):
         briefs = [event for event in mail["events"] if event.get("verb") == "send"]
         for lane, brief in zip(lanes, briefs, strict=False):
-            lane.begin("task.act", id=brief["task"], verb="result", content={"text": brief["text"]})
+            lane.begin(ActOnTask(id=brief["task"], verb="result", content={"text": brief["text"]}))
         for lane in lanes[: len(briefs)]:
             lane.finish()
 
 
 def send(home, count):
-    idle, busy = [Client(home, {"name": "alice"}, start=False) for _ in range(8)], []
+    idle, busy = [Client(home, Caller(name="alice"), WhenAbsent.REFUSE) for _ in range(8)], []
     brief = {"peer": "bob", "content": {"text": "x" * SIZE}, "approval": False, "wait": 60}
     left, read, began = int(count), [], time.monotonic()
     while left or busy:
         while idle and left:
             busy.append(idle.pop())
-            busy[-1].begin("task.send", **brief)
+            busy[-1].begin(SendTask(**brief))
             left -= 1
         for lane in select.select(busy, [], [])[0]:
             task = lane.finish()

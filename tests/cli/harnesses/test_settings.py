@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gossip.cli.harnesses.jsonc import Jsonc
-from gossip.cli.harnesses.settings import SettingsFile
+from gossip.cli.harnesses.install.jsonc import Jsonc
+from gossip.cli.harnesses.install.settings import SettingsFile
 
 COMMENTED = """{
 \t// mine

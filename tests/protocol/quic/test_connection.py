@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from gossip.protocol.keys.secret import node_id
 from gossip.protocol.quic import events, frames, tls
 from gossip.protocol.quic.parameters import IDLE_TIMEOUT, MAX_DATAGRAM, MAX_STREAMS, STREAM_WINDOW
-from gossip.protocol.secret import node_id
 from tests.support.quic import Pair, certificate, realm
 
 DATA = random.Random(0).randbytes(300_000)

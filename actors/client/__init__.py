@@ -1,0 +1,1 @@
+"""Calling the supervisor from another process. Nothing else opens the control socket."""

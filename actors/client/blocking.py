@@ -1,0 +1,150 @@
+"""The blocking driver of a connection to the supervisor."""
+
+import socket
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+lazy from typing import Any
+
+from gossip.actors.client.dialer import Dialer, WhenAbsent
+from gossip.protocol.control.caller import Caller
+from gossip.protocol.control.connection import END, Answer, Connection, Item, Outdated
+from gossip.protocol.control.operation import Operation, Request, Stream, Upload
+from gossip.protocol.errors import Lost, Unresponsive
+from gossip.protocol.framing import frame
+lazy from gossip.actors.client import launcher
+lazy from gossip.protocol.control.operations.status import Stop
+
+
+class Client:
+    """One connection, made on first use. Loans of mail and attending to a run last as long."""
+
+    def __init__(
+        self,
+        home: str,
+        caller: Caller | None = None,
+        when_absent: WhenAbsent = WhenAbsent.START,
+        parent: Dialer | None = None,
+    ) -> None:
+        self.home, self.caller = home, caller or Caller()
+        self.dialer = Dialer(home, when_absent, parent)
+        self.timeout: float | None = None  # for each read
+        self._socket: socket.socket | None = None
+        self._connection = Connection()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        self.close()  # that of another thread, which its agent could not safely close
+
+    def another(self) -> Client:
+        return Client(self.home, self.caller, self.dialer.when_absent, self.dialer)
+
+    def close(self) -> None:
+        """The next call connects again."""
+        if sock := self._socket:
+            self.dialer.forget(sock)
+            sock.close()
+        self._socket, self._connection = None, Connection()
+
+    def call[R](self, request: Operation[R]) -> R:
+        tries = 0
+        while True:
+            try:
+                self.begin(request, is_repeat=tries > 0)
+                answer: R = self.finish()
+                return answer
+            except Outdated:
+                self.replace_supervisor()
+            except Lost:
+                if not self.dialer.may_repeat(request, tries := tries + 1):
+                    raise
+
+    def upload[R](self, request: Upload[R], chunks: Iterable[bytes]) -> R:
+        self.begin(request)
+        try:
+            for chunk in chunks:
+                if chunk and not self._send(frame(chunk)):
+                    break  # refused part-way; the answer says why
+            self._send(END)
+            answer: R = self.finish()
+            return answer
+        except BaseException:
+            self.close()
+            raise
+
+    def stream[T](self, request: Stream[T]) -> Iterator[T]:
+        self.begin(request)
+        try:
+            while isinstance(event := self._receive(), Item):
+                yield event.value
+        except Outdated:
+            self.replace_supervisor()
+            yield from self.stream(request)
+        except BaseException:
+            self.close()
+            raise
+
+    def begin(self, request: Request, is_repeat: bool = False) -> None:
+        """Half of a call, for a program that `select`s among several clients."""
+        self.dialer.check()
+        data = self._connection.handle_request(request, self.caller, is_repeat)
+        if not self._socket or not self._send(data):  # an old connection may have gone stale
+            self.close()
+            self._socket = self.dialer.dial()
+            self._send(self._connection.handle_request(request, self.caller, is_repeat))
+
+    def finish(self) -> Any:
+        return self._receive().value
+
+    def fileno(self) -> int:
+        assert self._socket
+        return self._socket.fileno()
+
+    def stop(self) -> bool:
+        """Stop the supervisor and wait for it to end. Says whether there was one."""
+        self.close()
+        self._socket = self.dialer.try_dial()
+        if not self._socket:
+            return False
+        with self, launcher.ending(self.home), suppress(Lost):
+            self._send(self._connection.handle_request(Stop(), self.caller))
+            self._receive()
+        return True
+
+    def replace_supervisor(self) -> None:
+        self.stop()
+        if self.dialer.when_absent is not WhenAbsent.REFUSE:
+            launcher.start(self.home).close()
+
+    def _send(self, data: bytes) -> bool:
+        assert self._socket
+        try:
+            if self._socket.gettimeout() != self.timeout:
+                self._socket.settimeout(self.timeout)
+            self._socket.sendall(data)
+        except OSError:
+            return False
+        return True
+
+    def _receive(self) -> Item | Answer:
+        assert self._socket
+        while not (event := self._connection.poll_event()):
+            try:
+                data = self._socket.recv(self._connection.wanted)
+            except TimeoutError:
+                self.close()
+                raise Unresponsive(f"the supervisor gave no answer in {self.timeout:g} s") from None
+            except OSError:
+                data = b""
+            except BaseException:  # a late answer must not be taken for the next call's
+                self.close()
+                raise
+            if not data:
+                self.close()
+                raise self.dialer.lost()
+            self._connection.handle_data(data)
+        return event

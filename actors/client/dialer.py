@@ -1,0 +1,107 @@
+"""Getting a socket to a home's supervisor, whether it is up, crashed, stopped or being replaced."""
+
+import os
+import socket
+import time
+from contextlib import suppress
+from enum import Enum
+
+from gossip.actors.client.home import connect
+from gossip.protocol.control.wire import SOCKET
+from gossip.protocol.errors import Absent, Lost
+lazy from gossip.actors.client import launcher
+lazy from gossip.protocol.control.operation import Request
+
+_POLL = 0.1
+_HANDOVER = 2.0  # an upgrade stops one supervisor, and only then begins to start the next
+_TRIES = 3  # one that is dying may take another connection, and drop that too
+
+
+class WhenAbsent(Enum):
+    """What a client does if no supervisor is running."""
+
+    START = "start"
+    REFUSE = "refuse"
+    RECOVER = "recover"  # start it after a crash, and refuse after `gossip stop`
+    WAIT = "wait"  # start it after a crash, and after `gossip stop` wait for another to start it
+
+
+class Interrupted(Exception):
+    """Not a `Refusal`, so that nothing mistakes it for a restart and tries again."""
+
+
+class Dialer:
+    """Each client has one. Interrupting it ends the calls of that client and of its offspring."""
+
+    def __init__(self, home: str, when_absent: WhenAbsent, parent: Dialer | None = None) -> None:
+        self.home, self.when_absent = home, when_absent
+        self._lineage: list[Dialer] = [self, *(parent._lineage if parent else ())]
+        self._sockets: set[socket.socket] = set()
+        self._is_interrupted = False
+
+    def try_dial(self) -> socket.socket | None:
+        """Never waits."""
+        self.check()
+        sock = connect(self.home)
+        return sock and self._track(sock)
+
+    def dial(self) -> socket.socket:
+        last_seen = time.monotonic()
+        while not (sock := self.try_dial()):
+            if self.when_absent is WhenAbsent.REFUSE:
+                raise Absent("no supervisor is running; start one with `gossip run`")
+            if self.when_absent is WhenAbsent.START or self._has_crashed():
+                return self._track(launcher.start(self.home))
+            if launcher.is_held(self.home):
+                last_seen = time.monotonic()
+            elif (
+                self.when_absent is WhenAbsent.RECOVER and time.monotonic() > last_seen + _HANDOVER
+            ):
+                with launcher.starting(self.home):  # waits for any command that is starting one
+                    if not launcher.is_held(self.home):
+                        raise Absent("the supervisor was stopped")
+            time.sleep(_POLL)
+        return sock
+
+    def forget(self, sock: socket.socket) -> None:
+        for dialer in self._lineage:
+            dialer._sockets.discard(sock)
+
+    def interrupt(self) -> None:
+        """From any thread, and for good. The supervisor ends the waits, and any loan of mail."""
+        self._is_interrupted = True
+        for sock in list(self._sockets):
+            with suppress(OSError):
+                sock.shutdown(socket.SHUT_RDWR)
+
+    def check(self) -> None:
+        if any(dialer._is_interrupted for dialer in self._lineage):
+            raise Interrupted
+
+    def lost(self) -> Lost:
+        """The error for a connection that has ended under a call."""
+        self.check()
+        return Lost(
+            "the supervisor stopped before it answered; "
+            "before sending again, see `gossip history` for what it took"
+        )
+
+    def may_repeat(self, request: Request, tries: int) -> bool:
+        """Whether to send a request again whose answer was lost."""
+        is_patient = self.when_absent in (WhenAbsent.RECOVER, WhenAbsent.WAIT)
+        return request.repeatable and (is_patient or tries < _TRIES)
+
+    def _track(self, sock: socket.socket) -> socket.socket:
+        for dialer in self._lineage:
+            dialer._sockets.add(sock)
+        try:
+            self.check()  # an interrupt may have come just too early to see this socket
+        except Interrupted:
+            self.forget(sock)
+            sock.close()
+            raise
+        return sock
+
+    def _has_crashed(self) -> bool:
+        """Only a crash leaves the socket behind."""
+        return os.path.lexists(os.path.join(self.home, SOCKET)) and not launcher.is_held(self.home)

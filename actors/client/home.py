@@ -1,0 +1,40 @@
+"""Where a supervisor keeps its state, and how to reach its socket."""
+
+import os
+import socket
+import sys
+
+from gossip.protocol.control.wire import MAX_SOCKET_PATH, SOCKET
+from gossip.protocol.errors import Refusal
+
+
+def default_home() -> str:
+    if chosen := os.environ.get("GOSSIP_HOME"):
+        return os.path.abspath(os.path.expanduser(chosen))
+    if sys.platform == "darwin":
+        return os.path.expanduser("~/Library/Application Support/gossip")
+    state = os.environ.get("XDG_STATE_HOME", "")
+    if not os.path.isabs(state):  # as its specification says; the home must not follow `cd`
+        state = os.path.expanduser("~/.local/state")
+    return os.path.join(state, "gossip")
+
+
+def connect(home: str) -> socket.socket | None:
+    """A connection to the home's supervisor, or None if none is listening."""
+    path, sock = os.path.join(home, SOCKET), None
+    try:
+        sock = socket.socket(socket.AF_UNIX)
+        if len(os.fsencode(path)) > MAX_SOCKET_PATH:
+            path = os.readlink(path)
+            if os.lstat(os.path.dirname(path)).st_uid != os.stat(home).st_uid:
+                raise FileNotFoundError  # ours was cleaned away, and another user took its name
+        sock.connect(path)
+    except OSError as error:
+        if sock:
+            sock.close()
+        if isinstance(error, FileNotFoundError | ConnectionRefusedError):
+            return None
+        # A sandbox's refusal says nothing about whether a supervisor is alive, so start none.
+        hint = "in a sandbox, use gossip's MCP tools; otherwise check GOSSIP_HOME"
+        raise Refusal(f"cannot reach the supervisor in {home}: {error.strerror}; {hint}") from None
+    return sock

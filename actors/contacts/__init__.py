@@ -1,0 +1,1 @@
+"""Contacts: pairs of identities that talk with no gossip in common."""

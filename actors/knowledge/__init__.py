@@ -1,0 +1,1 @@
+"""The activity log, and the insights that a member shares."""

@@ -1,0 +1,1 @@
+"""Writing, exchanging, receipting and expiring the logs of a gossip's members."""

@@ -1,0 +1,1 @@
+"""A member's inbox, and how its events are shown."""

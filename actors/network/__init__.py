@@ -1,0 +1,1 @@
+"""QUIC, the links that run over it, and the mesh that chooses them."""

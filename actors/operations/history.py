@@ -1,0 +1,103 @@
+"""Looking back: history, search, and one whole message with its receipts."""
+
+from typing import cast
+
+from gossip.actors.control.calls import Call
+from gossip.actors.control.handlers import handles
+from gossip.actors.mail.inbox import EVENT_OVERHEAD
+from gossip.actors.mail.views import BODY_CAP, OUTPUT_CAP, WHOLE, event_view
+from gossip.actors.scopes.scopes import Member
+from gossip.actors.store import deposits, events, receipts, search
+from gossip.actors.store.events import Event
+from gossip.protocol import pasted
+from gossip.protocol.control.answers.history import History, Progress, WholeEvent
+from gossip.protocol.control.answers.inbox import EventView
+from gossip.protocol.control.operations.history import ListHistory, ShowEvent
+from gossip.protocol.errors import Refusal
+
+_DEFAULT_LIMIT = 20
+_MAX_LIMIT = 20_000
+_ASKED_CAP = 8 << 20  # of bodies, when the caller has said how many events it wants
+_STATUSES = ["queued", "stored", "dropped", "read"]
+
+
+@handles(ListHistory)
+async def history(call: Call, request: ListHistory) -> History:
+    limit = request.limit
+    if limit is not None and not 0 < limit <= _MAX_LIMIT:
+        raise Refusal(f"the limit must be from 1 to {_MAX_LIMIT}; page back with --before")
+    wanted, room = limit or _DEFAULT_LIMIT, _ASKED_CAP if limit else OUTPUT_CAP
+    until = (await _find(call, request.before))[1].seq if request.before else None
+    found: list[tuple[Member, Event]] = []
+    total = 0
+    for member in await call.members():
+        found += [
+            (member, event) for event in await _latest(member, request.words, until, wanted + 1)
+        ]
+        if not request.words:  # counting matches would mean a full scan
+            total += await member.transact(events.count_history, member.node.row, member.key, until)
+    found.sort(key=lambda pair: -pair[1].seq)
+    views: list[EventView] = []
+    for member, event in found[:wanted]:
+        view = event_view(member.node, event, BODY_CAP if limit else BODY_CAP // 8)
+        room -= len(view["text"]) + EVENT_OVERHEAD
+        if room < 0:
+            break
+        views.append(view)
+    remaining = None if request.words else total - len(views)
+    return {"events": views[::-1], "more": len(found) > len(views), "remaining": remaining}
+
+
+async def _latest(member: Member, words: str, before: int | None, limit: int) -> list[Event]:
+    row = member.node.row
+    if not words:
+        return await member.transact(events.history, row, member.key, before, limit)
+    found: list[Event] = []
+    while len(found) < limit:  # a page at a time, so that mail is not held up
+        page, before = await member.transact(search.page, row, member.key, words, before, limit)
+        found += page
+        if before is None:
+            break
+    return found[:limit]
+
+
+async def _find(call: Call, id: str) -> tuple[Member, Event]:
+    prefix = pasted.unwrap(id)
+    found = [
+        (member, event)
+        for member in await call.members()
+        for event in await member.transact(events.find, member.node.row, member.key, prefix)
+    ]
+    absent = f"there is no message {id[:64]!r}; see `gossip history`"
+    return pasted.only(found, prefix, absent)
+
+
+async def _delivery_view(member: Member, event: Event) -> Progress:
+    """How far a member's own message has got. `status` is that of the slowest addressee."""
+    found = await member.transact(receipts.deliveries, member.node.row, event)
+    status = min((delivery.status for delivery in found), key=_STATUSES.index, default="queued")
+    carriers = await member.transact(deposits.carriers, member.node.row, event, member.home.clock())
+    return {
+        "status": status,
+        "receipts": [
+            {"name": d.name, "fingerprint": d.fingerprint, "status": d.status} for d in found
+        ],
+        "carried_by": carriers if status == "queued" else [],
+    }
+
+
+@handles(ShowEvent)
+async def show(call: Call, request: ShowEvent) -> WholeEvent:
+    member, event = await _find(call, request.id)
+    view = cast(WholeEvent, event_view(member.node, event, WHOLE))
+
+    async def look() -> bool:
+        view.update(cast(WholeEvent, await _delivery_view(member, event)))
+        if request.until == "carried":
+            return bool(view["carried_by"]) or view["status"] != "queued"
+        return view["status"] in (request.until, "dropped", "read")
+
+    if event.author == member.key and event.log is not None:
+        arrived = await member.node.bell.until(look, request.wait) and view["status"] != "dropped"
+        view["timed_out"] = not arrived and request.wait > 0
+    return view

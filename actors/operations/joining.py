@@ -1,0 +1,179 @@
+"""Creating, joining and leaving a gossip."""
+
+import os
+import socket
+from collections.abc import Sequence
+
+import trio
+from attrs import evolve
+
+from gossip.actors.control import callers
+from gossip.actors.control.calls import Call
+from gossip.actors.control.handlers import handles
+from gossip.actors.logs.membership import Enter, Leave, Membership
+from gossip.actors.logs.topic import InStep, Topic
+from gossip.actors.network.compatibility import Compatibility, Mismatches
+from gossip.actors.operations.invites import redeem
+from gossip.actors.scopes.news import Found
+from gossip.actors.scopes.scopes import Member, Node
+from gossip.actors.store import deposits, members, roster
+from gossip.actors.store.invites import kept_secret
+from gossip.protocol.addresses import Address, parse_address
+from gossip.protocol.cipher import derive
+from gossip.protocol.control.answers.joining import Joined, Left
+from gossip.protocol.control.answers.parts import Named
+from gossip.protocol.control.operations.joining import (
+    CreateGossip,
+    GossipTerms,
+    JoinChannel,
+    JoinGossip,
+    JoinProject,
+    LeaveGossip,
+)
+from gossip.protocol.errors import Refusal
+from gossip.protocol.keys import gates
+from gossip.protocol.keys.hash import SEED_SIZE, GossipHash, Terms
+from gossip.protocol.keys.identity import name_from
+from gossip.protocol.keys.invites import Invite, parse
+from gossip.protocol.keys.secret import Secret, stretch
+
+# How long a join waits to learn the roster. It stays in the gossip, and looking, either way.
+_LOOPBACK_WAIT, _NETWORK_WAIT = 2.0, 8.0
+MIN_SECRET = 8  # characters: whoever sees a lookup can test guesses, with nobody to slow them
+_LINK_WAIT = 2.0  # more, once a depot has given it
+
+
+def terms_of(given: GossipTerms) -> Terms:
+    return Terms(given.name, tuple(given.lookups), tuple(given.relays), given.directory)
+
+
+@handles(CreateGossip)
+async def create(call: Call, request: CreateGossip) -> Joined:
+    terms = terms_of(request.terms)
+    if request.invite_only:
+        name = await callers.identity_name(call.home, call.caller, joining=True)
+        terms = evolve(terms, creator=(await call.home.transact(members.identity, name))[1].key)
+    hash, secret = await trio.to_thread.run_sync(gates.found, terms, request.password, os.urandom)
+    return await enter(call, hash, secret, wait=0)
+
+
+@handles(JoinGossip)
+async def join(call: Call, request: JoinGossip) -> Joined:
+    peers = request.peers
+    home, given = call.home, parse(request.hash)
+    parsed = given.hash if isinstance(given, Invite) else given
+    if parsed.terms.pair:
+        raise Refusal("nobody can join a conversation between contacts; see `gossip contact`")
+    if not parsed.terms.password and not parsed.terms.creator and request.password is None:
+        return await enter(call, parsed, peers=peers)
+    name = await callers.identity_name(home, call.caller, joining=True)
+    secret = await home.transact(kept_secret, parsed, name)
+    if secret and request.password is None:
+        return await enter(call, parsed, secret, peers)
+    if parsed.terms.creator and not secret and not isinstance(given, Invite):
+        raise Refusal("this gossip is invite-only: ask its creator to run `gossip invite`")
+    stretched = await trio.to_thread.run_sync(gates.stretch_password, parsed, request.password)
+    if isinstance(given, Invite) and not secret:
+        wait = 2 * _patience(parsed, peers)  # there is no staying to look later
+        secret, host = await redeem(home, given, stretched, name, await resolve(peers), wait)
+        return await enter(call, parsed, secret, peers, known=[host] if host else [])
+    return await enter(call, parsed, secret or Secret.of(parsed, stretched), peers)
+
+
+@handles(JoinProject)
+async def join_project(call: Call, request: JoinProject) -> Joined:
+    seed = await call.home.transact(
+        lambda db: derive(db.key, "project", os.fsencode(request.folder), SEED_SIZE)
+    )
+    terms = Terms(name_from(os.path.basename(request.folder), "project"))
+    return await enter(call, GossipHash(seed, terms), wait=0)
+
+
+@handles(JoinChannel)
+async def channel(call: Call, request: JoinChannel) -> Joined:
+    terms, secret = evolve(terms_of(request.terms), channel=True), request.secret.strip()
+    if len(secret) < MIN_SECRET:
+        raise Refusal(
+            f"the secret needs at least {MIN_SECRET} characters; `openssl rand -hex 16` makes one"
+        )
+    stretched = await trio.to_thread.run_sync(stretch, secret, b"channel\0" + terms.name.encode())
+    return await enter(call, GossipHash(stretched[:SEED_SIZE], terms), peers=request.peers)
+
+
+async def enter(
+    call: Call,
+    hash: GossipHash,
+    secret: Secret | None = None,
+    peers: Sequence[str] = (),
+    wait: float | None = None,
+    known: Sequence[Address] = (),
+) -> Joined:
+    """Put the caller in a gossip. Every way of joining ends here."""
+    home = call.home
+    addresses = [*known, *await resolve(peers)]
+    name = await callers.identity_name(home, call.caller, joining=True)
+    member = await home.address(Membership).ask(Enter(hash, secret or Secret.of(hash), name))
+    for address in addresses:
+        member.node.announce(Found(address))
+    extra = await callers.on_joined(home, call.caller, name)
+    wait = _patience(hash, peers) if wait is None else wait
+    if wait and (peers or len(member.node.members) == 1):
+        with trio.move_on_after(wait):
+            await _catch_up(member.node)
+    joined: Joined = {**await _joined(member), **extra}
+    if mismatches := await member.node.address(Compatibility).ask(Mismatches()):
+        joined["notes"] = [*joined.get("notes", ()), *mismatches]
+    return joined
+
+
+async def _catch_up(node: Node) -> None:
+    """Until a neighbour has our roster. If a depot gives it first, all may be away."""
+
+    async def in_step() -> bool:
+        return await node.address(Topic).ask(InStep())
+
+    async def has_roster() -> bool:
+        return await in_step() or await node.transact(deposits.gave_roster, node.row, node.id)
+
+    await node.bell.until(has_roster)
+    await node.bell.until(in_step, _LINK_WAIT)
+
+
+async def _joined(member: Member) -> Joined:
+    node = member.node
+    others = [p.name for p in await node.transact(roster.peers, node.row) if p.key != member.key]
+    return {
+        "hash": str(node.hash),
+        "name": node.name,
+        "me": {"name": member.name, "fingerprint": member.identity.fingerprint},
+        "peers": others,
+        "lookups": ["loopback", *node.hash.terms.lookups],
+        "password": bool(node.hash.terms.password),
+        "invite_only": bool(node.hash.terms.creator),
+        "open": node.hash.terms.is_open,
+    }
+
+
+def _patience(hash: GossipHash, peers: Sequence[str]) -> float:
+    return _NETWORK_WAIT if hash.terms.lookups or peers else _LOOPBACK_WAIT
+
+
+async def resolve(peers: Sequence[str]) -> list[Address]:
+    addresses = []
+    for host, port in map(parse_address, peers):
+        try:
+            found = await trio.socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)
+        except (OSError, UnicodeError) as error:
+            raise Refusal(f"cannot find the host {host!r}: {error}") from None
+        addresses += [(str(address[0]), port) for *_, address in found]
+    return addresses
+
+
+@handles(LeaveGossip)
+async def leave(call: Call, _: LeaveGossip) -> Left:
+    member = await call.member()
+    if member.node.hash.terms.pair:
+        raise Refusal("that is your conversation with a contact: use `gossip contact remove`")
+    lingers = await call.home.address(Membership).ask(Leave(member))
+    me: Named = {"name": member.name, "fingerprint": member.identity.fingerprint}
+    return {"hash": str(member.node.hash), "name": member.node.name, "me": me, "lingers": lingers}

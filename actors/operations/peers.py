@@ -1,0 +1,104 @@
+"""Who else is in a gossip, and how they are reached."""
+
+import time
+from collections import defaultdict
+from contextlib import suppress
+
+import trio
+
+from gossip.actors.control.calls import Call
+from gossip.actors.control.handlers import handles
+from gossip.actors.logs.roster import survey_roster
+from gossip.actors.network.compatibility import Compatibility, Mismatches
+from gossip.actors.network.mesh import Mesh, Neighbours, Ping, Places, Reach
+from gossip.actors.scopes.scopes import Node
+from gossip.actors.store import roster
+from gossip.protocol.addresses import kind_of
+from gossip.protocol.control.answers.peers import NodeView, PeerList, PeerView, TopologyView
+from gossip.protocol.control.operations.peers import GetTopology, ListPeers, PingPeers
+from gossip.protocol.errors import Refusal
+
+_PING_TIME, _ALL_PINGS_TIME = 3.0, 20.0
+_PINGS_AT_ONCE = 16
+
+
+async def peer_views(node: Node) -> dict[bytes, PeerView]:
+    return {
+        key: {
+            "name": entry.name,
+            "fingerprint": entry.fingerprint,
+            "online": entry.online,
+            "reach": entry.reach,
+            "rtt_ms": None if entry.rtt is None else round(entry.rtt * 1000, 2),
+            "host": entry.about.host or None,
+            "model": entry.about.model or None,
+            "harness": entry.about.harness or None,
+            "wake": entry.about.wake or None,
+            "state": entry.about.state or None,
+        }
+        for key, entry in (await survey_roster(node)).items()
+    }
+
+
+@handles(ListPeers)
+async def peers(call: Call, _: ListPeers) -> PeerList:
+    member = await call.member()
+    node, views = member.node, await peer_views(member.node)
+    others = [view for key, view in views.items() if key != member.key]
+    alone = not any(view["online"] for view in others)
+    mismatches = await node.address(Compatibility).ask(Mismatches())
+    answer: PeerList = {"gossip": node.name, "peers": others, "incompatible": mismatches}
+    return answer | {"hash": str(node.hash)} if alone else answer
+
+
+@handles(GetTopology)
+async def topology(call: Call, _: GetTopology) -> TopologyView:
+    node = (await call.member()).node
+    places = await node.address(Mesh).ask(Places())
+    links = await node.address(Mesh).ask(Neighbours())
+    names = defaultdict(list)
+    for peer in await node.transact(roster.peers, node.row):
+        names[peer.node].append(peer.name)
+    nodes: list[NodeView] = [
+        {
+            "node": id.hex(),
+            "hops": place.hops,
+            "members": names[id],
+            "neighbours": [other.hex() for other in place.neighbours],
+            "link": ("neighbour" if place.hops == 1 else "errand") if id in links else None,
+            "reach": kind_of(links[id].connection.address) if id in links else None,
+        }
+        for id, place in places.items()
+    ]
+    return {"gossip": node.name, "peers": (await peers(call, ListPeers()))["peers"], "nodes": nodes}
+
+
+@handles(PingPeers)
+async def ping(call: Call, request: PingPeers) -> PeerList:
+    member, chosen = (
+        await call.addressee(request.peer) if request.peer else (await call.member(), None)
+    )
+    node, views = member.node, await peer_views(member.node)
+    everyone = [chosen] if chosen else await node.transact(roster.peers, node.row)
+    asked = [other for other in everyone if other.key != member.key and other.key in views]
+    turns = trio.CapacityLimiter(_PINGS_AT_ONCE)
+    with trio.move_on_after(_ALL_PINGS_TIME):
+        async with trio.open_nursery() as nursery:
+            for other in asked:
+                nursery.start_soon(_time, node, other.node, views[other.key], turns)
+    return {"gossip": node.name, "peers": [views[other.key] for other in asked]}
+
+
+async def _time(node: Node, other: bytes, view: PeerView, turns: trio.CapacityLimiter) -> None:
+    """A peer that cannot be dialled is still online, through others. A silent link is not."""
+    mesh, view["rtt_ms"] = node.address(Mesh), None
+    with suppress(Refusal):
+        async with turns:
+            if other != node.id:
+                view["reach"] = kind_of((await mesh.ask(Reach(other))).connection.address)
+            began = time.perf_counter()
+            with trio.move_on_after(_PING_TIME):
+                if other != node.id:
+                    await mesh.ask(Ping(other))
+                view["rtt_ms"] = round((time.perf_counter() - began) * 1000, 2)
+            view["online"] = view["rtt_ms"] is not None

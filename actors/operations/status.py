@@ -1,0 +1,55 @@
+"""The supervisor itself: its state, and stopping it."""
+
+import os
+
+from gossip.actors.control.calls import Call
+from gossip.actors.control.handlers import handles
+from gossip.actors.network.quic.core import Addresses, Core
+from gossip.actors.runtime.supervisor import Health
+from gossip.actors.scopes.scopes import Node
+from gossip.actors.store import roster
+from gossip.protocol.addresses import show_address
+from gossip.protocol.control.answers.status import ActorStatus, GossipStatus, Status
+from gossip.protocol.control.operations.status import GetStatus, Stop
+from gossip.protocol.control.wire import VERSION
+
+
+@handles(GetStatus)
+async def status(call: Call, _: GetStatus) -> Status:
+    home = call.home
+    addresses = [show_address(a) for a in await home.address(Core).ask(Addresses())]
+    return {
+        "pid": os.getpid(),
+        "version": VERSION,
+        "home": str(home.path),
+        "listen": addresses[0],
+        "addresses": addresses,
+        "gossips": [
+            await _gossip(node) for node in list(home.nodes.values()) if not node.hash.terms.lobby
+        ],
+        "actors": [*map(_actor, home.supervisor.health())],
+    }
+
+
+def _actor(health: Health) -> ActorStatus:
+    return {
+        "name": health.name,
+        "running": health.running,
+        "restarts": health.restarts,
+        "mailbox": health.mailbox,
+        "children": [*map(_actor, health.children)],
+    }
+
+
+async def _gossip(node: Node) -> GossipStatus:
+    return {
+        "name": node.name,
+        "hash": str(node.hash),
+        "members": [member.name for member in node.members.values()],
+        "peers": await node.transact(roster.size, node.row),
+    }
+
+
+@handles(Stop)
+async def stop(call: Call, _: Stop) -> None:
+    call.home.stopping.set()

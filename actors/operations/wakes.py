@@ -1,0 +1,118 @@
+"""What hooks ask of a supervisor, and the user's hand on wakes."""
+
+import trio
+
+from gossip.actors.control.callers import identity_name
+from gossip.actors.control.calls import Call
+from gossip.actors.control.handlers import handles
+from gossip.actors.operations.brain import has_chores
+from gossip.actors.scopes.scopes import Home
+from gossip.actors.sessions.sessions import Hooked, Sessions
+from gossip.actors.sessions.waker import (
+    Pause,
+    Report,
+    Standing,
+    Tell,
+    Unheard,
+    Wait,
+    Waker,
+    members_named,
+    unread,
+)
+from gossip.actors.store import roster
+from gossip.actors.store.sessions import Session
+from gossip.protocol.control import wakes
+from gossip.protocol.control.answers.wakes import Digest, HeldMail, Notice, SessionView, WakeStatus
+from gossip.protocol.control.hooks import STOP
+from gossip.protocol.control.operations.wakes import (
+    AwaitWake,
+    Beat,
+    GetDigest,
+    GetWakes,
+    PauseWakes,
+    RunHook,
+)
+from gossip.protocol.errors import Refusal
+from gossip.protocol.keys.identity import check_name, fingerprint
+
+
+async def _session(call: Call, beat: Beat) -> Session | None:
+    name = call.caller.name and check_name(call.caller.name)
+    return await call.home.address(Sessions).ask(Hooked(beat, name))
+
+
+@handles(RunHook)
+async def hook(call: Call, request: RunHook) -> Notice:
+    beat = request.beat
+    if not (session := await _session(call, beat)):
+        return {"notice": ""}
+    unheard = Unheard(session.name, beat.moment == STOP)
+    is_due = await has_chores(call.home, session.name, beat.moment)
+    notice = await _notice(call.home, Tell(session, beat.moment, request.manner), unheard)
+    return notice | {"chores_for": session.name} if is_due else notice
+
+
+@handles(AwaitWake)
+async def wait(call: Call, request: AwaitWake) -> Notice:
+    if not (session := await _session(call, request.beat)):
+        return {"notice": ""}
+    waiter = Wait(session, request.gap)
+    return await _notice(call.home, waiter, Unheard(session.name, False, waiter))
+
+
+async def _notice(home: Home, request: Tell | Wait, unheard: Unheard) -> Notice:
+    try:
+        return {"notice": await home.address(Waker).ask(request)}
+    except trio.Cancelled:
+        home.address(Waker).nudge(unheard)
+        raise
+
+
+@handles(GetDigest)
+async def digest(call: Call, _: GetDigest) -> Digest:
+    rows = {member.row for member in await call.members()}
+    name = await identity_name(call.home, call.caller)
+    counts = wakes.counts(pile for pile in await unread(call.home, name) if pile.member in rows)
+    return {"digest": wakes.notice(counts, name), "counts": counts}
+
+
+@handles(GetWakes)
+async def report(call: Call, _: GetWakes) -> WakeStatus:
+    paused, standings = await call.home.address(Waker).ask(Report())
+    return {"paused": paused, "sessions": [await _view(call.home, s) for s in standings]}
+
+
+async def _view(home: Home, standing: Standing) -> SessionView:
+    session = standing.session
+    held: list[HeldMail] = []
+    for member in members_named(home, session.name):
+        for pile in (pile for pile in standing.held if pile.member == member.row):
+            peer = await member.transact(roster.peer, member.node.row, pile.author)
+            sender = fingerprint(pile.author)
+            held.append(
+                {
+                    "from": peer.name if peer else sender[:8],
+                    "fingerprint": sender,
+                    "gossip": member.node.name,
+                    "what": pile.sort.lane.value if pile.sort.lane else None,
+                    "count": pile.count,
+                }
+            )
+    return {
+        "name": session.name,
+        "harness": session.harness,
+        "folder": session.folder,
+        "state": standing.state,
+        "wake": "auto" if session.wake and not standing.paused else None,
+        "paused": standing.paused,
+        "held": held,
+    }
+
+
+@handles(PauseWakes)
+async def pause(call: Call, request: PauseWakes) -> WakeStatus:
+    name = request.name and check_name(request.name)
+    if name and request.paused and not members_named(call.home, name):
+        raise Refusal(f"{name} is in no gossip here; see `gossip wake status`")
+    await call.home.address(Waker).ask(Pause(name, request.paused))
+    return await report(call, GetWakes())

@@ -1,0 +1,112 @@
+"""What `gossip work` asks of its supervisor."""
+
+from contextlib import suppress
+from functools import partial
+
+import trio
+
+from gossip.actors.control.calls import Call
+from gossip.actors.control.handlers import Send, handles, streams
+from gossip.actors.mail.views import WHOLE, event_view, parts_view
+from gossip.actors.operations import trust
+from gossip.actors.operations.tasks import find
+from gossip.actors.scopes.scopes import Member
+from gossip.actors.store import legs
+from gossip.actors.tasks.worker_feed import (
+    MAX_SLOTS,
+    End,
+    Start,
+    Subscriber,
+    Turn,
+    WorkerFeed,
+    WorkerOffer,
+    is_active,
+    mark_read,
+)
+from gossip.protocol.control.answers.work import TakenTurn, WorkNews
+from gossip.protocol.control.operations.trust import CheckPermission
+from gossip.protocol.control.operations.work import ServeWork, TakeTurn
+from gossip.protocol.errors import Refusal
+from gossip.protocol.keys.identity import fingerprint
+
+
+@streams(ServeWork)
+async def serve(call: Call, request: ServeWork, send: Send[WorkNews]) -> None:
+    subscriber = Subscriber("worker")
+    members: list[Member] = []
+
+    async def is_out_of_date() -> bool:
+        return await _members(call) != members
+
+    async def watch() -> None:
+        while True:
+            await call.home.bell.until(is_out_of_date)
+            subscriber.nudge(None)
+            await call.home.bell.next_ring().wait()
+
+    async def tell(turns: list[Turn], whole: bool) -> None:
+        await send({"whole": whole, "turns": [{"task": t.task, "active": t.active} for t in turns]})
+
+    refusal = None
+    async with trio.open_nursery() as nursery:
+        try:
+            if not 0 < request.slots <= MAX_SLOTS:
+                raise Refusal(f"a worker has from 1 to {MAX_SLOTS} slots")
+            offer = WorkerOffer(request.slots, request.temporary)
+            members += await call.members()
+            nursery.start_soon(watch)
+            while members:
+                start = partial(Start, subscriber, offer, request.harness, request.model)
+                asked = [await member.need(WorkerFeed).ask(start()) for member in members]
+                await tell([*turns for turns in asked], whole=True)
+                while None not in (news := await subscriber.receive()):
+                    await tell(list(filter(None, news)), whole=False)
+                members[:] = await _members(call)
+        except (Refusal, trio.BrokenResourceError) as error:
+            refusal = error  # raised in here, it would leave the nursery wrapped in a group
+        finally:
+            nursery.cancel_scope.cancel()
+            for member in members:
+                member.need(WorkerFeed).nudge(End(subscriber))
+    if refusal:
+        raise refusal
+
+
+async def _members(call: Call) -> list[Member]:
+    with suppress(Refusal):
+        return await call.members()
+    return []
+
+
+@handles(TakeTurn)
+async def take(call: Call, request: TakeTurn) -> TakenTurn | None:
+    member, row = await find(call, request.id)
+    node, task = member.node, row.task
+    if not is_active(task):
+        return None
+    said = await member.transact(legs.of, node.row, member.key, task)
+    await mark_read(member, [task.id])
+    views = [event_view(node, event, WHOLE) for event in said]
+    talk = [v for v in views if v.get("verb") in ("ask", "answer", "revise")]
+    # The worker's node reports each request back, which makes a second leg with its verb.
+    talk = [v for v in talk if ("state" in v) == (v["verb"] == "ask")]
+    turn = f"{task.id}:{1 + sum(v['verb'] != 'ask' for v in talk)}"
+    check = await trust.check(
+        call,
+        CheckPermission(
+            peer=fingerprint(task.peer),
+            capability=request.capability,
+            use=turn,
+            allow=request.allow,
+            write=request.write,
+        ),
+    )
+    return {
+        "worker": member.name,
+        "from": row.peer_name,
+        "refusal": check["refusal"],
+        "local": task.peer in node.members,
+        "brief": parts_view(task.brief.parts, WHOLE),
+        "earlier": parts_view(task.result, WHOLE) if task.artifacts else None,
+        "talk": talk,
+    }

@@ -1,0 +1,139 @@
+"""Who works on a run: members that its owner names, recruits, and temporary workers."""
+
+from collections.abc import Sequence
+
+from attrs import evolve, frozen
+
+from gossip.actors.logs.membership import Enter, Membership
+from gossip.actors.logs.roster import survey_roster
+from gossip.actors.scopes.scopes import Member
+from gossip.actors.store import logs, roster, trust
+from gossip.actors.store.database import Db
+from gossip.actors.tasks.worker_feed import OFFER, IsOn, WorkerFeed, WorkerOffer
+from gossip.protocol.control.operations.runs import Staff
+from gossip.protocol.errors import Refusal
+from gossip.protocol.keys.identity import name_from
+from gossip.protocol.keys.trust import Standing
+from gossip.protocol.work.availability import Candidate
+from gossip.protocol.work.plan import Subtask
+from gossip.protocol.work.record import RunRecord, SpawnedWorker
+
+MAX_CREW = 32
+_RECRUITING = 2.0  # a worker started in the same breath needs a moment to say so
+
+
+@frozen
+class Spawning:
+    spawn: tuple[str, ...] = ()  # the HARNESS[:MODEL] workers that MCP tools may start
+
+
+async def survey(member: Member) -> dict[str, Candidate]:
+    """The other members, by fingerprint."""
+    node = member.node
+    others = {key: entry for key, entry in (await survey_roster(node)).items() if key != member.key}
+
+    def look(db: Db) -> tuple[dict[bytes, WorkerOffer], dict[bytes, Standing | None]]:
+        standings = {k: trust.standing(db, member.key, e.fingerprint) for k, e in others.items()}
+        return logs.registers(db, node.row, OFFER, WorkerOffer), standings
+
+    offers, standings = await member.transact(look)
+    found = {}
+    for key, entry in others.items():
+        offer, local = offers.get(key, WorkerOffer()), key in node.members
+        trusted = standings[key] is Standing.TRUSTED
+        wakes = entry.about.wake not in ("", "headless")
+        unattended = not offer.temporary and (offer.slots > 0 or wakes)
+        has_ended = key in offers or entry.about.state == "gone"
+        if standings[key] is not Standing.BLOCKED:
+            found[entry.fingerprint] = Candidate(
+                key,
+                entry.name,
+                entry.online,
+                local,
+                trusted,
+                slots=offer.slots or 1,
+                stopped=has_ended and not (offer.slots or wakes),
+                recruitable=unattended and (local or trusted or not node.hash.terms.is_open),
+            )
+    return found
+
+
+async def resolve(member: Member, labels: Sequence[str]) -> list[str]:
+    peers = [await member.transact(roster.resolve, member.node.row, label) for label in labels]
+    if any(peer.key == member.key for peer in peers):
+        raise Refusal(f"you are {member.name}, and cannot be your own worker; see `gossip peers`")
+    return list(dict.fromkeys(peer.fingerprint for peer in peers))
+
+
+async def pin(
+    member: Member, subtasks: Sequence[Subtask], vouched: Staff | None, pool: Sequence[str] = ()
+) -> tuple[Subtask, ...]:
+    """Turn the names of workers into keys. A git run gives whom its owner has `vouched` for."""
+    keys = {"": ""}
+    for label in {subtask.worker for subtask in subtasks} - {""}:
+        [keys[label]] = await resolve(member, [label])
+    if vouched and len(keys) > 1:
+        candidates, named = await survey(member), await resolve(member, vouched.workers)
+        safe = {"", *pool, *named, *(k for k, c in candidates.items() if c.may_supply_code)}
+        for label in (label for label, key in keys.items() if key not in safe):
+            raise Refusal(
+                f"a git run's checks would run {label}'s code: "
+                f"name it with --workers, or run `gossip trust add {label}`"
+            )
+    return tuple(evolve(s, worker=keys[s.worker]) if s.worker else s for s in subtasks)
+
+
+async def recruits(member: Member, careful: bool) -> list[str]:
+    async def look() -> list[str]:
+        able = {k: c for k, c in (await survey(member)).items() if c.recruitable and c.online}
+        return [worker for worker, c in able.items() if c.may_supply_code or not careful]
+
+    if found := await member.node.bell.until(look, _RECRUITING):
+        return found
+    who = "local or trusted member" if careful or member.node.hash.terms.is_open else "member"
+    raise Refusal(
+        f"no {who} online is headless or can be woken: "
+        "name workers with --workers, start some with --spawn HARNESS, or run `gossip work`"
+    )
+
+
+def check_spawning(member: Member, record: RunRecord, staff: Staff) -> None:
+    allowed = member.home.config.of(Spawning).spawn
+    for spec in (spec for spec in staff.spawn if staff.by_tool and spec not in allowed):
+        raise Refusal(
+            f"a tool may start only the workers that the user lists as `spawn` in "
+            f"{member.home.path / 'config.toml'} ({', '.join(allowed) or 'none'}), "
+            f"not {spec[:64]!r}"
+        )
+    if len(record.crew) + len(staff.spawn) > MAX_CREW:
+        raise Refusal(f"a run has at most {MAX_CREW} spawned workers")
+
+
+async def spawn(member: Member, record: RunRecord, specs: Sequence[str]) -> list[SpawnedWorker]:
+    """Make an identity for each. Its name is numbered after the run's earlier ones."""
+    spawned = []
+    for number, spec in enumerate(specs, len(record.crew) + 1):
+        name = f"{name_from(spec.partition(':')[0][:16], 'worker')}-{record.id}-{number}"
+        spawned.append(
+            SpawnedWorker(name, (await _enlist(member, name)).identity.fingerprint, spec)
+        )
+    return spawned
+
+
+async def to_start(member: Member, record: RunRecord, by_tool: bool) -> list[SpawnedWorker]:
+    """The spawned workers that have no process, and that this caller may start."""
+    allowed, idle = member.home.config.of(Spawning).spawn, []
+    for worker in record.crew:
+        is_on = await (await _enlist(member, worker.name)).need(WorkerFeed).ask(IsOn())
+        if not is_on and (worker.spec in allowed or not by_tool):
+            idle.append(worker)
+    return idle
+
+
+async def _enlist(owner: Member, name: str) -> Member:
+    """Put a temporary worker in its owner's gossip, trusting that owner alone."""
+    node, home = owner.node, owner.home
+    spawned = await home.address(Membership).ask(Enter(node.hash, node.secret, name))
+    known = trust.Known(owner.identity.fingerprint, owner.name)
+    await home.transact(trust.set_standing, spawned.key, known, Standing.TRUSTED, home.clock())
+    return spawned

@@ -1,0 +1,1 @@
+"""Running other programs in the caller's process: any command, and git."""

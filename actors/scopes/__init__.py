@@ -1,0 +1,1 @@
+"""Where the supervisor's actors live, and the settings and news that they share."""

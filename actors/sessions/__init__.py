@@ -1,0 +1,1 @@
+"""Harness sessions: which identity each one is, and waking it."""

@@ -1,0 +1,62 @@
+"""What only a supervisor can do for Codex, whose hooks can neither wait nor see their terminal."""
+
+import os
+import subprocess
+from contextlib import suppress
+
+import trio
+lazy import psutil
+
+from gossip.actors.sessions import processes
+from gossip.actors.store.sessions import Host
+
+_QUEUE_TIME = 20.0
+_FINDS_ITSELF_BY = ("HOME", "CODEX_HOME", "PATH", "TMPDIR", "XDG_RUNTIME_DIR")
+
+
+async def queue(host: Host, thread: str, notice: str) -> bool:
+    """The one subprocess that a supervisor runs. The system says where Codex is; no client does."""
+    with suppress(psutil.Error, OSError), trio.move_on_after(_QUEUE_TIME):
+        process = psutil.Process(host.pid)
+        program, theirs = process.exe(), process.environ()
+        if processes.is_alive(host) and os.path.basename(program).startswith("codex"):
+            done = await trio.run_process(
+                [program, "queue", f"--thread={thread}", f"--message={notice}"],
+                env={key: theirs[key] for key in _FINDS_ITSELF_BY if key in theirs},
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                check=False,
+            )
+            return done.returncode == 0
+    return False
+
+
+def is_headless(host: Host) -> bool:
+    return bool({"exec", "e", "review"} & set(_arguments(host)))
+
+
+def is_daemon(host: Host) -> bool:
+    return "--managed-daemon" in _arguments(host)
+
+
+def terminals(folder: str) -> list[Host]:
+    """This user's interactive Codexes in a folder.
+
+    One daemon runs the sessions of them all, and keeps each for a while after its terminal has
+    closed. Woken then, it would take a turn with nobody watching.
+    """
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.name() == "codex" and process.uids().real == os.getuid():
+                host = Host(process.pid, process.create_time())
+                is_here = f"{process.cwd()}/".startswith(f"{folder}/")
+                if is_here and process.terminal() and not is_headless(host):
+                    found.append(host)
+    return found
+
+
+def _arguments(host: Host) -> list[str]:
+    with suppress(psutil.Error):
+        return psutil.Process(host.pid).cmdline()
+    return []

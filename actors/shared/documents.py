@@ -1,0 +1,191 @@
+"""The documents actor: keeps `state` and `meta` in step with the neighbours, apart from logs."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import get_args
+
+import trio
+from attrs import frozen
+
+from gossip.actors.network.link import Heard, Link, LinkDown, LinkUp
+from gossip.actors.runtime.actor import refusing
+from gossip.actors.runtime.mailbox import Request
+from gossip.actors.scopes.news import Relink
+from gossip.actors.scopes.scopes import Member, Node, ScopedActor
+from gossip.actors.store import documents as records
+from gossip.actors.store import trust
+from gossip.actors.store.database import Db
+from gossip.protocol.cipher import Cipher
+from gossip.protocol.errors import Malformed, StoreFailed
+from gossip.protocol.logs.exchange import NodeId
+from gossip.protocol.shared import document, document_sync
+from gossip.protocol.shared.document import Changes, Json, Write
+from gossip.protocol.shared.document_sync import DocumentWrites
+
+logger = logging.getLogger(__name__)
+
+_MAX_TOLD = 8000  # bytes of a change that its event carries
+
+
+@frozen(eq=False)
+class Merge(Request[None]):
+    """Answered once it is committed."""
+
+    member: Member
+    name: str
+    patch: Json
+
+
+@frozen(eq=False)
+class Read(Request[Json]):
+    name: str
+
+
+@frozen(eq=False)
+class CaughtUp(Request[bool]):
+    """Whether we have had all that some neighbour had when it linked, or have no neighbour."""
+
+
+@frozen(eq=False)
+class Export(Request[list[bytes]]):
+    """Every write as it was signed, in clock order."""
+
+
+@frozen(eq=False)
+class Import(Request[None]):
+    """Another node's export, which came by no link. Answered once it is committed."""
+
+    writes: list[bytes]
+
+
+@frozen
+class Merged:
+    """News: a local member has changed a document."""
+
+
+type _Message = (
+    Merge | Read | CaughtUp | Export | Import | Heard[document_sync.Message] | LinkUp | LinkDown
+)
+
+
+class Documents(ScopedActor[Node, _Message]):
+    name = "documents"
+    hears = (LinkUp, LinkDown)
+    speaks = get_args(document_sync.Message)
+
+    @classmethod
+    def wanted(cls, scope: Node) -> bool:
+        return not scope.hash.terms.lobby  # anybody with a contact invite can link to one
+
+    async def start(self) -> None:
+        node = self.scope
+        stored = await node.transact(records.load, node.row)
+        self._documents = document.Documents(node.gossip_id, node.id, stored)
+        content = Cipher(node.secret.content, os.urandom)
+        self._sync = document_sync.Sync(self._documents, content)
+        self._links: dict[NodeId, Link] = {}
+        node.announce(Relink())
+
+    async def handle(self, message: _Message) -> None:
+        match message:
+            case Merge(member, name, patch):
+                with refusing(message):
+                    self._documents.merge(member.identity, name, patch, self.scope.home.clock())
+                await self._commit()
+                self.scope.announce(Merged())
+                message.reply.give(None)
+            case Export():
+                writes = sorted(self._documents.writes.values(), key=lambda write: write.clock)
+                message.reply.give([write.signed for write in writes])
+            case Import(signed):
+                now, wall = trio.current_time(), self.scope.home.clock()
+                with suppress(Malformed):  # what came before the bad write is sound
+                    self._sync.handle_writes(b"", signed, now, wall)
+                await self._commit(catching_up=True)
+                self.scope.bell.ring()
+                message.reply.give(None)
+            case Read(name):
+                message.reply.give(self._documents.value(name))
+            case CaughtUp():
+                message.reply.give(len(self._sync.awaited) < max(len(self._links), 1))
+            case Heard(link, heard) if self._links.get(link.node) is link:
+                await self._hear(link, heard)
+            case LinkUp(link):
+                self._links[link.node] = link
+                self._sync.handle_up(link.node)
+                await self._commit()
+            case LinkDown(link) if self._links.get(link.node) is link:
+                del self._links[link.node]
+                self._sync.handle_down(link.node)
+                self.scope.bell.ring()
+
+    def deadline(self) -> float:
+        return self._sync.poll_deadline()
+
+    async def on_deadline(self) -> None:
+        self._sync.handle_timer()
+        await self._commit()
+
+    async def _hear(self, link: Link, message: document_sync.Message) -> None:
+        now, wall = trio.current_time(), self.scope.home.clock()
+        try:
+            self._sync.handle_message(link.node, message, now, wall)
+        except Malformed as error:
+            logger.warning("%s: %s", link.mailbox.name, error)
+            link.close(str(error))
+        with suppress(StoreFailed):  # the next link brings it again
+            await self._commit(isinstance(message, DocumentWrites) and message.is_answer)
+        self.scope.bell.ring()
+
+    async def _commit(self, catching_up: bool = False) -> None:
+        """Store what has changed, and only then pass it on."""
+        node, changes = self.scope, self._documents.poll_changes()
+        notices, now = list(self._notices(changes, catching_up)), node.home.clock()
+
+        def job(db: Db) -> None:
+            records.save(db, node.row, changes)
+            for author, text, readers in notices:
+                rows = [member.row for member in readers if trust.hears(db, member.key, author)]
+                records.notify(db, node.row, author, text, now, rows)
+
+        if changes.added:
+            try:
+                await node.transact(job)
+            except StoreFailed:
+                await self.start()  # forget what the disk did not take
+                raise
+        for neighbour, message in self._sync.poll_sends(changes):
+            self._links[neighbour].send(message)
+        for member in {member for *_, readers in notices for member in readers}:
+            member.bell.ring()
+
+    def _notices(
+        self, changes: Changes, catching_up: bool
+    ) -> Iterator[tuple[bytes, str, list[Member]]]:
+        """For each author and reader, the change as one patch. A newcomer is told of no past."""
+        by_author: dict[bytes, list[Write]] = defaultdict(list)
+        for write in changes.added.values():
+            if write.path or changes.swept_values:
+                by_author[write.author].append(write)
+        for author, writes in by_author.items():
+            latest = max(write.time for write in writes) + 1
+            readers = [
+                member
+                for member in self.scope.members.values()
+                if member.key != author and not (catching_up and latest < member.joined * 1000)
+            ]
+            if readers:
+                yield author, _told(writes), readers
+
+
+def _told(writes: list[Write]) -> str:
+    if not all(write.path for write in writes):
+        return records.UNLISTED
+    patch = document.patch_of(writes)
+    if len(whole := document.dump(patch)) <= _MAX_TOLD:
+        return whole.decode()
+    keys = ", ".join(f"{name}/{key[:60]}" for name in patch for key in list(patch[name])[:20])
+    return f"a change of {len(whole)} bytes, too long to list, at {keys}"

@@ -1,0 +1,1 @@
+"""Task records, and the feed that tells a headless worker of them."""

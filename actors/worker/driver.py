@@ -1,0 +1,41 @@
+"""What a worker needs of whatever does its tasks: a command, a harness or an A2A agent."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, Protocol
+
+from attrs import frozen
+
+
+@frozen
+class Job:
+    """One turn of a task. A change request or an answer starts another."""
+
+    task: str
+    initiator: str
+    prompt: str  # all that a driver with no memory needs: the brief, and what followed it
+    said: str  # the initiator's latest words alone
+    turn: int  # from 1
+    folder: Path  # where to work
+    files: tuple[Path, ...] = ()  # what the initiator attached
+    progress: Callable[[str], None] = lambda news: None  # may be called at any rate
+    worker: str = ""  # the member's own name
+
+
+@frozen
+class Outcome:
+    text: str
+    verb: Literal["result", "ask"] = "result"
+    files: tuple[tuple[str, bytes], ...] = ()  # names and contents
+
+
+class Driver(Protocol):
+    harness: str  # for `gossip peers`
+    model: str
+    announces_start: bool  # False if it reports its own states
+
+    async def run(self, job: Job) -> Outcome | None:
+        """None says that the driver has reported for itself.
+
+        A `Refusal` fails the task with that reason. A cancel or a time limit cancels the call.
+        """

@@ -1,0 +1,1 @@
+"""What several commands, the MCP tools and the Python API share."""

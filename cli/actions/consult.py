@@ -1,0 +1,63 @@
+"""Putting one thing to several peers: what `review` and `ask` share."""
+
+import sys
+from argparse import Namespace
+
+from attrs import frozen
+
+from gossip.cli.actions import orchestrate
+from gossip.cli.context import FAILED, WAITING, Context, listed
+from gossip.protocol.control.operations.runs import ResumeRun, Staff, StartConsultation
+from gossip.protocol.errors import Refusal, Usage
+from gossip.protocol.work.record import Purpose
+lazy from gossip.protocol.control.answers.runs import OpenedRun, Panel
+
+
+@frozen
+class Reply:
+    peer: str
+    text: str  # all of it
+    task: str | None
+
+
+def consult(context: Context, args: Namespace, purpose: str) -> tuple[Panel, list[Reply]]:
+    """The peers that have not replied, and the replies so far."""
+    transfer = context.transfer
+    options = orchestrate.Options(listed(args.workers), listed(args.spawn), wait=args.wait)
+    run = _open(context, args, purpose, orchestrate.staff(transfer, options))
+    report = orchestrate.attend(transfer, run, options)
+    subtasks = report["subtasks"]
+    replies = [
+        Reply(s["id"], transfer.whole(s["result"] or "", s.get("body")), s["task"])
+        for s in subtasks
+        if s["state"] == "done"
+    ]
+    failed = [s for s in subtasks if s["state"] in ("failed", "canceled")]
+    pending = [s["id"] for s in subtasks if s["state"] != "done" and s not in failed]
+    context.status = WAITING if pending else context.status if replies else FAILED
+    if context.status == FAILED:
+        print("gossip: every peer failed; the output says why", file=sys.stderr)
+    return {
+        "run": report["run"],
+        "state": "waiting" if pending else "done" if replies else "failed",
+        "kind": purpose,
+        "failed": [{"from": s["id"], "reason": s["reason"] or s["state"]} for s in failed],
+        "pending": pending,
+        "questions": [{"from": d["id"], "text": d["question"]} for d in report["due"]],
+    }, replies
+
+
+def _open(context: Context, args: Namespace, purpose: str, staff: Staff) -> OpenedRun:
+    if not args.resume:
+        content = context.transfer.content(context.source(args), args.attach)
+        if not content.text.strip():
+            raise Refusal(f"there is nothing to {purpose}: the text is empty")
+        return context.call(
+            StartConsultation(purpose=Purpose(purpose), content=content, staff=staff)
+        )
+    if args.text or args.file or args.attach or args.workers or args.spawn:
+        raise Usage("--resume takes no text, files or workers")
+    run = context.call(ResumeRun(run=args.resume, staff=staff))
+    if run["kind"] != purpose:
+        raise Refusal(f"run {run['run']} is no {purpose}; see `gossip orchestrate --list`")
+    return run

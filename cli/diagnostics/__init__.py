@@ -1,0 +1,1 @@
+"""`gossip doctor` and the security audit."""

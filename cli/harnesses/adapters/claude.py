@@ -1,0 +1,70 @@
+"""Claude Code."""
+
+import os
+lazy from typing import ClassVar
+
+from gossip.cli.harnesses.adapter import TIMEOUT, WAIT, Adapter, Event
+from gossip.protocol.control.hooks import END, PROMPT, START, STOP, TOOL, WAITER
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.harnesses.install.jsonc import Jsonc
+lazy from gossip.cli.harnesses.install.setup import Setup
+
+_WAIT_TIMEOUT = 2_000_000  # seconds; in milliseconds it must fit 31 bits
+
+
+class Claude(Adapter):
+    name, title, programs = "claude", "Claude Code", ("claude",)
+    home, home_variable = "~/.claude", "CLAUDE_CONFIG_DIR"
+    events: ClassVar = {
+        START: "SessionStart",
+        PROMPT: "UserPromptSubmit",
+        TOOL: "PostToolUse",
+        STOP: "Stop",
+        END: "SessionEnd",
+    }
+    gap = 3.0  # after ten wakes in quick succession it stops waking until the user types
+    approves = "tools and commands"
+    user_settings = ("settings.json",)
+    project_settings = (".claude/settings.json", ".claude/settings.local.json")
+    unsafe: ClassVar = {
+        "permissions.defaultMode": ("bypassPermissions",),
+        "permissions.allow": ("Bash", "Bash(*)"),
+    }
+
+    def skills_folder(self) -> str:
+        return self.path("skills")
+
+    def declare(self, setup: Setup) -> None:
+        settings = setup.file(self.path("settings.json"))
+        for moment, event in self.events.items():
+            settings.hook(("hooks", event), moment, timeout=TIMEOUT)
+        # At a prompt too, because no stop follows a turn that the user interrupts.
+        for event in (self.events[moment] for moment in (START, PROMPT, STOP)):
+            settings.hook(("hooks", event), WAIT, timeout=_WAIT_TIMEOUT, asyncRewake=True)
+        settings.items(("permissions", "allow"), [f"mcp__gossip__{tool}" for tool in setup.tools])
+        settings.items(("permissions", "allow"), [f"Bash(gossip {c} *)" for c in setup.commands])
+        settings.items(("permissions", "ask"), [f"Bash(gossip *{o}*)" for o in setup.file_options])
+        is_moved = os.environ.get(self.home_variable)
+        state = self.path(".claude.json") if is_moved else os.path.expanduser("~/.claude.json")
+        setup.file(state).server("mcpServers", type="stdio", alwaysLoad=True)
+
+    def obstacle(self) -> tuple[str, str] | None:
+        with open(path := self.path("settings.json"), encoding="utf-8-sig") as file:
+            is_off = Jsonc(file.read()).value.get("disableAllHooks")
+        return ("hooks are turned off", f"remove disableAllHooks from {path}") if is_off else None
+
+    def read(self, moment: str, payload: Json) -> Event | None:
+        # Cursor runs Claude Code's hooks as well as its own.
+        if "cursor_version" in payload or not (event := super().read(moment, payload)):
+            return None
+        if os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "0":  # a waiter hangs `claude -p`
+            event.wake = WAITER
+        if moment == WAIT and payload.get("source") in ("startup", "resume", "clear"):
+            event.moment = START
+        event.replaces = payload.get("source") in ("clear", "resume", "compact", "fork")
+        if (pid := os.environ.get("CLAUDE_PID", "")).isdecimal():
+            event.host = int(pid)
+        return event
+
+
+ADAPTER = Claude()

@@ -1,0 +1,16 @@
+"""Harnesses that have no hooks, and load a script of ours that runs them."""
+
+from gossip.cli.harnesses.adapter import Adapter, Event
+from gossip.protocol.control.hooks import WAITER
+lazy from gossip.cli.command import Json
+
+
+class Scripted(Adapter):
+    def read(self, moment: str, payload: Json) -> Event | None:
+        if event := super().read(moment, payload):
+            event.wake = WAITER if payload.get("attended") else ""
+            event.replaces = bool(payload.get("replaces"))
+        return event
+
+    def reply(self, moment: str, notice: str) -> Json | None:
+        return {"notice": notice} if notice else None

@@ -1,0 +1,1 @@
+"""`gossip plug` and `gossip unplug`: editing each harness's own settings."""

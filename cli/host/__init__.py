@@ -1,0 +1,1 @@
+"""Being a supervisor or a relay, and keeping one running."""

@@ -1,1 +1,0 @@
-"""What runs in the caller's own process: workers, checks, planners and git."""

@@ -1,0 +1,1 @@
+"""Finding members anywhere, through the BitTorrent DHT."""

@@ -1,0 +1,1 @@
+"""Directories, in which gossips and bridges are advertised."""

@@ -1,0 +1,1 @@
+"""The handlers of those operations that need a lookup."""

@@ -1,0 +1,37 @@
+"""The other members of a gossip, and how they are reached."""
+
+from typing import NotRequired, TypedDict
+
+from gossip.protocol.control.answers.parts import Named
+
+
+class PeerView(Named):
+    online: bool
+    reach: str | None
+    rtt_ms: float | None
+    host: str | None
+    model: str | None
+    harness: str | None
+    wake: str | None
+    state: str | None
+
+
+class PeerList(TypedDict):
+    gossip: str
+    peers: list[PeerView]
+    incompatible: NotRequired[list[str]]  # a sentence for each node of another version
+    hash: NotRequired[str]  # if nobody is online, so that the client can ask the lookups why
+    advice: NotRequired[str]  # what they said
+
+
+class NodeView(TypedDict):
+    node: str
+    hops: int
+    members: list[str]
+    neighbours: list[str]
+    link: str | None
+    reach: str | None
+
+
+class TopologyView(PeerList):
+    nodes: list[NodeView]

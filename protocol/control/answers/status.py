@@ -1,0 +1,28 @@
+"""The supervisor's own state."""
+
+from typing import TypedDict
+
+
+class ActorStatus(TypedDict):
+    name: str
+    running: bool
+    restarts: int
+    mailbox: int
+    children: list[ActorStatus]
+
+
+class GossipStatus(TypedDict):
+    name: str
+    hash: str
+    members: list[str]  # those of this home
+    peers: int
+
+
+class Status(TypedDict):
+    pid: int
+    version: str
+    home: str
+    listen: str
+    addresses: list[str]
+    gossips: list[GossipStatus]
+    actors: list[ActorStatus]

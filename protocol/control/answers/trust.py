@@ -1,0 +1,41 @@
+"""Trusted keys, and grants."""
+
+from typing import TypedDict
+
+from gossip.protocol.control.answers.parts import Named
+
+
+class GrantView(Named):
+    capability: str
+    expires: float
+    budget: int
+    used: int
+    state: str
+
+
+class Hearing(TypedDict):
+    hears: str  # everyone or trusted
+
+
+class TrustList(Hearing):
+    trusted: list[Named]
+    blocked: list[Named]
+    grants: list[GrantView]
+
+
+class Distrusted(Named):
+    revoked: int  # grants
+
+
+class RevokedGrants(Distrusted):
+    trusted: bool
+
+
+class AllowedPeers(TypedDict):
+    peers: list[Named]
+
+
+class Permission(TypedDict):
+    allowed: bool
+    reason: str | None
+    refusal: str | None

@@ -1,0 +1,21 @@
+"""The `state` and `meta` documents."""
+
+lazy from typing import Literal
+
+from gossip.protocol.control.operation import Operation
+lazy from gossip.protocol.control.answers.documents import DocumentView, Merged
+lazy from gossip.protocol.control.answers.parts import JsonValue
+
+
+class GetDocument(Operation["DocumentView"], op="document.get", repeatable=True):
+    """A whole document."""
+
+    name: Literal["state", "meta"]
+
+
+class MergeDocument(Operation["Merged"], op="document.merge"):
+    """The whole document is in the answer only if `show` asks, since it may be large."""
+
+    name: Literal["state", "meta"]
+    patch: JsonValue
+    show: bool = False

@@ -1,0 +1,21 @@
+"""Invites to a gossip."""
+
+from gossip.protocol.control.operation import Operation
+lazy from gossip.protocol.control.answers.invites import InviteList, NewInvite, RevokedInvite
+
+
+class MintInvite(Operation["NewInvite"], op="invite.mint"):
+    """With no `uses`, they are not counted."""
+
+    ttl: float
+    uses: int = 0
+
+
+class ListInvites(Operation["InviteList"], op="invite.list", repeatable=True):
+    """The caller's invites that have not expired."""
+
+
+class RevokeInvite(Operation["RevokedInvite"], op="invite.revoke"):
+    """`id` may also be the invite itself."""
+
+    id: str

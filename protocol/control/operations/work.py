@@ -1,0 +1,25 @@
+"""What a headless worker asks."""
+
+from collections.abc import Sequence
+
+from gossip.protocol.control.operation import Operation, Stream
+lazy from gossip.protocol.control.answers.work import TakenTurn, WorkNews
+lazy from gossip.protocol.keys.trust import Capability
+
+
+class ServeWork(Stream["WorkNews"], op="work.serve"):
+    """Offer to work, and hear of each turn, until the caller is in no gossip."""
+
+    slots: int
+    harness: str = ""
+    model: str = ""
+    temporary: bool = False
+
+
+class TakeTurn(Operation["TakenTurn | None"], op="work.take", repeatable=True):
+    """All that has been said in a task, or nothing if it needs no work now."""
+
+    id: str
+    capability: Capability
+    allow: Sequence[str]
+    write: bool

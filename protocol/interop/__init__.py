@@ -1,0 +1,1 @@
+"""Agent Cards, bridge tickets and A2A's JSON-RPC, for programs other than gossip."""

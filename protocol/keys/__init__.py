@@ -1,0 +1,1 @@
+"""Identities, a gossip's hash and secret, invites, contacts, trust and signed records."""

@@ -1,0 +1,1 @@
+"""Signed logs: their format, their exchange between neighbours, receipts, blobs and depots."""

@@ -1,0 +1,1 @@
+"""Which nodes link to which, directories' listings, and the relay's messages."""

@@ -1,0 +1,1 @@
+"""The documents and the board that all members share."""

@@ -1,0 +1,1 @@
+"""Tasks, plans, the scheduler, runs and reviews."""

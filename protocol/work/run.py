@@ -1,0 +1,187 @@
+"""One run, as its orchestrator holds it: what tasks and the owner do to it. Nothing here waits."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+from attrs import evolve
+
+from gossip.protocol.a2a import Part, text_of
+from gossip.protocol.errors import Malformed, Refusal
+from gossip.protocol.work import review
+from gossip.protocol.work.availability import Availability
+from gossip.protocol.work.plan import Subtask
+from gossip.protocol.work.record import Purpose, RunRecord, SpawnedWorker
+from gossip.protocol.work.scheduler import Scheduler, State, Step, Worker
+from gossip.protocol.work.tasks import Phase, Task, Verb
+
+_MAX_REASON = 4000
+
+
+def token(step: Step) -> str:
+    """Names one result or question, so that a verdict cannot land on a later one."""
+    return f"{step.task}:{step.revision}"
+
+
+class Run:
+    def __init__(
+        self,
+        record: RunRecord,
+        steps: Iterable[Step],
+        availability: Availability,
+        new_id: Callable[[], str],
+    ) -> None:
+        self.record, self.availability = record, availability
+        self._new_id = new_id  # for tasks
+        self.scheduler = Scheduler(steps, new_id)
+        self.tasks: set[str] = set()  # those that are not yet closed
+        self.watchers: set[object] = set()  # the connections of commands that attend to it
+        self.shown: dict[str, str] = {}  # by subtask: the token that the owner last saw
+        self.unsaved: dict[str, Step] = {}
+        self.dropped: list[str] = []  # tasks that stand for no step now
+        self.saved: tuple[bytes, bool] | None = None  # the record as journalled, and whether open
+        self.dismiss_at = math.inf  # when its spawned workers are ended, if nothing happens before
+        self.was_idle = self.scheduler.finished
+
+    @property
+    def needs_bundle(self) -> bool:
+        branch, candidates = self.record.branch, self.availability.candidates
+        if not branch or branch.bundled == branch.tip or self.scheduler.finished:
+            return False
+        return not all(candidates[worker].local for worker in self.scheduler.workers)
+
+    def advance(self) -> None:
+        """Hand out whatever is ready."""
+        self.unsaved |= {step.id: step for step in self.scheduler.poll_changes()}
+        self.dropped += self.scheduler.poll_dropped()
+
+    def update_workers(self) -> None:
+        """Tell the scheduler who there is."""
+        record, candidates = self.record, self.availability.candidates
+        for worker, candidate in candidates.items() if record.recruits else ():
+            is_safe = not record.branch or candidate.may_supply_code
+            if candidate.recruitable and is_safe and worker not in record.pool:
+                record.pool.append(worker)
+        named = {step.subtask.worker for step in self.scheduler.steps.values()}
+        self.scheduler.handle_workers(
+            {
+                worker: Worker(
+                    candidates[worker].slots,
+                    self.availability.is_present(worker),
+                    worker in record.pool,
+                    record.refusals.get(worker, ""),
+                )
+                for worker in (*record.pool, *sorted(named))
+                if worker in candidates
+            }
+        )
+
+    def hear(self, task: Task, read: Callable[[Sequence[Part]], str]) -> None:
+        """Take in the latest state of one of its tasks. Hearing it again changes nothing."""
+        scheduler = self.scheduler
+        if (step := scheduler.by_task.get(task.id)) is None or step.state.final:
+            return
+        said = text_of(task.said.parts if task.said else [])
+        if task.phase is Phase.VERDICT:
+            if scheduler.handle_result(task.id, task.revision, _readable(task.result)):
+                self._verify(step, read)
+        elif task.phase is Phase.ANSWER:
+            self.record.unseen |= bool(scheduler.handle_question(task.id, task.revision, said))
+        elif task.phase is Phase.REJECTED:
+            self.record.refusals[step.worker] = f"rejected: {said[:_MAX_REASON]}"
+            scheduler.handle_rejection(task.id)
+            self.update_workers()
+        elif task.verb is Verb.FAIL:
+            scheduler.handle_failure(task.id, said[:_MAX_REASON] or "the worker gave no reason")
+        elif task.phase.final and not (step.state is State.RETURNED and task.verb is Verb.APPROVE):
+            scheduler.handle_failure(task.id, f"its task was {task.phase.value} outside the run")
+
+    def _verify(self, step: Step, read: Callable[[Sequence[Part]], str]) -> None:
+        if self.record.branch or step.subtask.check or step.subtask.criteria:
+            self.record.unseen = True
+            return
+        try:
+            if self.record.purpose is Purpose.REVIEW:
+                review.read(read(step.result))
+        except Malformed as error:
+            self.scheduler.handle_verdict(step.id, False, f"{error}.\n{review.FORMAT}")
+        else:
+            self.scheduler.handle_verdict(step.id, True)
+
+    def judge(self, id: str, approved: bool, text: str, of: str, commits: Sequence[str]) -> bool:
+        """A verdict on the result that `of` names. Says whether it still applied.
+
+        Approval in a git run gives the tip that the change was put on, and the commit that made.
+        """
+        step, branch = self.scheduler.steps.get(id), self.record.branch
+        if not step or step.state is not State.RETURNED or token(step) != of:
+            return False
+        if branch and approved:
+            if len(commits) != 2 or commits[0] != branch.tip:
+                return False
+            branch.tip = commits[1]
+        self.shown.pop(id, None)
+        self.scheduler.handle_verdict(id, approved, text)
+        return True
+
+    def awaiting(self, id: str, state: State) -> Step:
+        """The step that the owner is about to judge or answer."""
+        step = self.scheduler.expect(id, state)
+        if self.shown.get(id, token(step)) != token(step):
+            raise Refusal(
+                f"subtask {id!r} has changed since you saw it; "
+                f"look again with `gossip orchestrate --resume {self.record.id}`"
+            )
+        return step
+
+    def answer(self, id: str, text: str) -> None:
+        self.awaiting(id, State.ASKING)
+        self.shown.pop(id, None)
+        self.scheduler.handle_answer(id, text)
+
+    def mark_seen(self, tokens: dict[str, str]) -> None:
+        """The owner has been shown these results, by subtask, and the branch's tip."""
+        self.shown |= tokens
+        self.record.unseen = False
+        if branch := self.record.branch:
+            branch.seen = branch.tip
+
+    def cancel(self) -> None:
+        self.record.canceled |= not self.scheduler.finished
+        self.scheduler.handle_cancel()
+
+    def amend(self, subtasks: Iterable[Subtask]) -> None:
+        """New subtasks are added. One that has started keeps its brief, worker and place."""
+        steps = {id: evolve(step) for id, step in self.scheduler.steps.items()}  # it may be refused
+        edited = []
+        for subtask in subtasks:
+            if old := steps.get(subtask.id):
+                if old.state.final or old.subtask == subtask:
+                    continue
+                if old.task or old.misses:
+                    was = old.subtask
+                    old.subtask = evolve(
+                        subtask, brief=was.brief, after=was.after, worker=was.worker
+                    )
+                    edited.append(old)
+                    continue
+            steps[subtask.id] = Step(subtask)
+            edited.append(steps[subtask.id])
+        if edited:
+            if self.record.canceled:
+                raise Refusal(f"run {self.record.id} was canceled; start a new one")
+            self.scheduler = Scheduler(steps.values(), self._new_id)
+            self.unsaved = {id: steps[id] for id in (*self.unsaved, *(s.id for s in edited))}
+
+    def add_workers(self, named: list[str], spawned: list[SpawnedWorker], write: bool) -> None:
+        """Naming a worker again forgives its rejection."""
+        for worker in (*named, *(each.fingerprint for each in spawned)):
+            self.record.refusals.pop(worker, None)
+            self.record.pool += [] if worker in self.record.pool else [worker]
+        self.record.crew += spawned
+        self.record.write |= write
+
+
+def _readable(result: list[Part]) -> list[Part]:
+    """Checks and later briefs take text, so an A2A agent's data goes to them as JSON."""
+    return [p if p.data is None else Part(json.dumps(p.data)) for p in result] or [Part("")]

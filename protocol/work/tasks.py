@@ -1,0 +1,226 @@
+"""A task's life, as one table that both sides obey.
+
+The worker's node is the only writer of a task's state. The initiator's legs are requests that name
+the revision they answer; the worker's node applies those that still fit and reports each new state.
+Legs that cross therefore cannot leave the two sides disagreeing.
+"""
+
+from enum import Enum
+
+from attrs import evolve, frozen
+
+from gossip.protocol import a2a, codec
+from gossip.protocol.a2a import Artifact, Message, Part, Role, Struct, TaskState, TaskStatus
+from gossip.protocol.errors import Malformed, Refusal
+from gossip.protocol.logs.entries import Entry
+
+KIND = "task"
+_LEG = "gossip.leg"  # our key in A2A metadata
+# In what a worker says: metadata that is meant for the task, and not for the message.
+OF_TASK = "gossip.task"
+
+
+class Phase(Enum):
+    """A2A's states, with `input-required` split by what is awaited."""
+
+    SUBMITTED = "submitted"
+    WORKING = "working"
+    ANSWER = "answer"
+    VERDICT = "verdict"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELED = "canceled"
+    REJECTED = "rejected"
+
+    @property
+    def awaiting(self) -> str | None:
+        return self.value if self in (Phase.ANSWER, Phase.VERDICT) else None
+
+    @property
+    def state(self) -> TaskState:
+        return TaskState.INPUT_REQUIRED if self.awaiting else TaskState[self.name]
+
+    @property
+    def final(self) -> bool:
+        return self not in _OPEN
+
+
+class Verb(Enum):
+    SEND = "send"
+    PROGRESS = "progress"
+    ASK = "ask"
+    RESULT = "result"
+    FAIL = "fail"
+    REJECT = "reject"
+    WITHDRAW = "withdraw"  # the worker's own cancel
+    ANSWER = "answer"
+    REVISE = "revise"
+    APPROVE = "approve"
+    CANCEL = "cancel"
+
+
+@frozen
+class Move:
+    by_worker: bool
+    sources: frozenset[Phase]
+    target: Phase
+
+
+_ACTIVE = frozenset({Phase.SUBMITTED, Phase.WORKING})
+_OPEN = _ACTIVE | {Phase.ANSWER, Phase.VERDICT}
+
+MOVES = frozendict(
+    {
+        Verb.PROGRESS: Move(True, _ACTIVE, Phase.WORKING),
+        Verb.ASK: Move(True, _ACTIVE | {Phase.ANSWER}, Phase.ANSWER),
+        Verb.RESULT: Move(True, _OPEN, Phase.VERDICT),  # or COMPLETED, if no approval is needed
+        Verb.FAIL: Move(True, _OPEN, Phase.FAILED),
+        Verb.REJECT: Move(True, _ACTIVE, Phase.REJECTED),
+        Verb.WITHDRAW: Move(True, _OPEN, Phase.CANCELED),
+        Verb.ANSWER: Move(False, frozenset({Phase.ANSWER}), Phase.WORKING),
+        Verb.REVISE: Move(False, frozenset({Phase.VERDICT}), Phase.WORKING),
+        Verb.APPROVE: Move(False, frozenset({Phase.VERDICT}), Phase.COMPLETED),
+        Verb.CANCEL: Move(False, _OPEN, Phase.CANCELED),
+    }
+)
+
+
+@frozen
+class Leg:
+    """What gossip adds to the A2A object of each leg."""
+
+    verb: Verb
+    revision: int = 0  # of a request, the one it answers; of a report, the one it makes
+    approval: bool = True
+
+    @classmethod
+    def of(cls, entry: Entry) -> Leg:
+        carrier = entry.task or entry.message
+        return codec.parse(cls, ((carrier and carrier.metadata) or {}).get(_LEG))
+
+
+@frozen
+class Task:
+    """One side's record of a task."""
+
+    id: str
+    is_worker: bool
+    peer: bytes
+    brief: Message
+    approval: bool = True
+    phase: Phase = Phase.SUBMITTED
+    revision: int = 0
+    verb: Verb = Verb.SEND  # the move that made this revision
+    said: Message | None = None  # what came with that move, beside any result
+    artifacts: tuple[Artifact, ...] = ()  # the latest result
+    pending: Verb | None = None  # the initiator's request that the worker has yet to apply
+    metadata: Struct | None = None  # the worker's, as of its latest move
+
+    @property
+    def result(self) -> list[Part]:
+        return [part for artifact in self.artifacts for part in artifact.parts]
+
+    @property
+    def is_our_turn(self) -> bool:
+        """Whether this side should move next. Nobody should, once the task has ended."""
+        waits_for_initiator = bool(self.phase.awaiting) and not self.pending
+        return not self.phase.final and waits_for_initiator != self.is_worker
+
+
+def begin(id: str, worker: bytes, brief: Message, approval: bool) -> tuple[Task, Entry]:
+    brief = _request(id, brief, Leg(Verb.SEND, 0, approval))
+    return Task(id, False, worker, brief, approval), Entry(KIND, brief)
+
+
+def act(
+    task: Task, verb: Verb, said: Message, now: float, artifacts: tuple[Artifact, ...] = ()
+) -> tuple[Task, Entry]:
+    """Our own move: the task after it, and the leg to send.
+
+    A result with no `artifacts` is what was `said`. With any other move of the worker's, they
+    are pieces of work in progress, which the leg carries and the record does not keep.
+    """
+    move = MOVES[verb]
+    if move.by_worker != task.is_worker:
+        side = "worker" if move.by_worker else "initiator"
+        raise Refusal(f"only the {side} of task {task.id} can {verb.value} it")
+    if task.phase not in move.sources:
+        raise Refusal(f"cannot {verb.value} task {task.id}: {_describe(task)}")
+    if task.is_worker:
+        own = dict(said.metadata or {})
+        task = evolve(task, metadata=own.pop(OF_TASK, None))
+        context = task.brief.context_id or task.id
+        said = evolve(
+            said, role=Role.AGENT, task_id=task.id, context_id=context, metadata=own or None
+        )
+        if verb is not Verb.RESULT:
+            return _report(_advance(task, verb, said), now, artifacts)
+        result = artifacts or (Artifact(said.message_id, said.parts),)
+        task = _advance(task, verb, said if artifacts and said.parts else None)
+        return _report(evolve(task, artifacts=result), now, result)
+    if task.pending and (verb is not Verb.CANCEL or task.pending is verb):
+        raise Refusal(f"your {task.pending.value} of task {task.id} is already on its way")
+    said = _request(task.id, said, Leg(verb, task.revision))
+    return evolve(task, pending=verb), Entry(KIND, said)
+
+
+def hear(task: Task | None, peer: bytes, entry: Entry, now: float) -> tuple[Task, Entry | None]:
+    """The peer's leg: the task after it, and any report that is due. Refuses what cannot apply."""
+    leg = Leg.of(entry)
+    if task is None:
+        id = entry.task_id
+        if leg.verb is not Verb.SEND or entry.task or not entry.message or not _is_id(id):
+            raise Malformed("a leg of no known task")
+        return Task(id, True, peer, entry.message, leg.approval), None
+    if task.peer != peer or leg.verb is Verb.SEND or task.is_worker != (entry.task is None):
+        raise Malformed("a leg from the wrong party")
+    move = MOVES[leg.verb]
+    if task.phase not in move.sources:
+        raise Refusal("the leg crossed another")
+    if entry.task is None:
+        if move.by_worker or (leg.revision != task.revision and leg.verb is not Verb.CANCEL):
+            raise Refusal("the request answers an earlier revision")
+        return _report(_advance(task, leg.verb, entry.message), now)
+    if leg.revision <= task.revision:
+        raise Refusal("the report is of an earlier revision")
+    task = _advance(task, leg.verb, entry.task.status.message)
+    task = evolve(task, metadata=entry.task.metadata)
+    pending = task.pending if task.pending is Verb.CANCEL and not task.phase.final else None
+    artifacts = entry.task.artifacts if leg.verb is Verb.RESULT else task.artifacts
+    return evolve(task, revision=leg.revision, artifacts=artifacts, pending=pending), None
+
+
+def _advance(task: Task, verb: Verb, said: Message | None) -> Task:
+    phase = MOVES[verb].target
+    if phase is Phase.VERDICT and not task.approval:
+        phase = Phase.COMPLETED
+    return evolve(task, phase=phase, revision=task.revision + 1, verb=verb, said=said)
+
+
+def _request(id: str, message: Message, leg: Leg) -> Message:
+    metadata = {**(message.metadata or {}), _LEG: codec.plain(leg)}
+    return evolve(message, role=Role.USER, task_id=id, metadata=metadata)
+
+
+def _report(task: Task, now: float, artifacts: tuple[Artifact, ...] = ()) -> tuple[Task, Entry]:
+    said = task.said if MOVES[task.verb].by_worker and task.said and task.said.parts else None
+    report = a2a.Task(
+        task.id,
+        TaskStatus(task.phase.state, said, a2a.timestamp(now)),
+        task.brief.context_id or task.id,
+        artifacts,
+        metadata={**(task.metadata or {}), _LEG: codec.plain(Leg(task.verb, task.revision))},
+    )
+    return task, Entry(KIND, task=report)
+
+
+def _describe(task: Task) -> str:
+    if task.phase is Phase.ANSWER:
+        return "it awaits an answer to the worker's question (`gossip task answer`)"
+    if task.phase is Phase.VERDICT:
+        return "its result awaits a verdict (`gossip task approve` or `revise`)"
+    return f"it is {task.phase.value}" + ("" if task.phase.final else ", and awaits the worker")
+
+
+def _is_id(id: str) -> bool:
+    return len(id) == 16 and not id.strip("0123456789abcdef")
