@@ -55,6 +55,8 @@ async def start(call: Call, request: StartRun) -> OpenedRun:
     chain_lengths({subtask.id: subtask for subtask in plan.subtasks})
     record = RunRecord(_new_id(), Purpose.PLAN, plan.goal, call.home.clock(), request.source)
     record.branch, record.recruits = git, not staff.workers and not staff.spawn
+    record.setup, record.check = plan.setup, plan.check
+    record.copy, record.protect = plan.copy, plan.protect
     subtasks = await workers.pin(member, plan.subtasks, staff if git else None)
     if record.recruits and not all(subtask.worker for subtask in subtasks):
         await workers.recruits(member, careful=bool(git))

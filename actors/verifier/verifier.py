@@ -4,7 +4,6 @@ That is running checks, asking the planner, and everything that touches a git re
 """
 
 import math
-import os
 import shlex
 import shutil
 import tempfile
@@ -20,8 +19,8 @@ from attrs import field, frozen
 
 from gossip.actors.client.asynchronous import AsyncClient
 from gossip.actors.client.transfer import Transfer
-from gossip.actors.programs import process
 from gossip.actors.verifier.branch import RunBranch, Staged
+from gossip.actors.verifier.check import Place, run_check
 from gossip.actors.verifier.planner import Planner
 from gossip.protocol import text
 from gossip.protocol.control.answers.runs import DueView, LaidOut, OpenedRun, RunReport, RunState
@@ -169,15 +168,11 @@ class Verifier:
     async def _check(self, command: str, due: DueView, staged: Staged | None) -> tuple[bool, str]:
         """The worker is told what the check said, and never the check."""
         folder = staged.folder if staged else self._allowed.folder
-        environment = {**os.environ, "GOSSIP_RUN": self._id, "GOSSIP_SUBTASK": due["id"]}
-        with trio.move_on_after(self._allowed.check_time):
-            result = (due["result"] or "").encode()
-            try:
-                ended = await process.run(process.shell(command), result, folder, environment)
-            except process.Flood as flood:
-                return False, f"The check failed: {flood}"
-            return not ended.status, ended.complaint("The check") if ended.status else ""
-        return False, f"The check did not end in {self._allowed.check_time:g} s."
+        variables = {"GOSSIP_RUN": self._id, "GOSSIP_SUBTASK": due["id"]}
+        result, is_workspace = (due["result"] or "").encode(), staged is not None
+        place = Place(folder, is_workspace)
+        ran = await run_check(command, result, place, variables, self._allowed.check_time)
+        return not ran.status, ran.complaint if ran.status else ""
 
     async def _judge(
         self, due: DueView, approved: bool, words: str, staged: Staged | None = None

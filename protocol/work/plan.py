@@ -14,6 +14,7 @@ from gossip.protocol.pasted import without_repeats
 MAX_SUBTASKS = 20_000
 MAX_ATTEMPTS = 20
 _MAX_ID = 64
+_MAX_TIMEOUT = 7 * 24 * 3600
 
 
 @frozen
@@ -25,6 +26,10 @@ class Subtask:
     after: tuple[str, ...] = ()
     worker: str = ""
     attempts: int = 3
+    title: str = ""  # the subject of its commit
+    may_change: tuple[str, ...] = ()  # protected globs that it is meant to change
+    read_only: bool = False  # it returns only text, so an empty change is fine
+    timeout: float = 0  # seconds for a turn; with 0, the run's or the worker's own limit applies
 
 
 @frozen
@@ -32,6 +37,19 @@ class Plan:
     subtasks: tuple[Subtask, ...]
     goal: str = ""
     git: bool = False
+    setup: str = ""  # a command that prepares a workspace
+    check: str = ""  # must pass for every subtask, and on the final tip
+    copy: tuple[str, ...] = ()  # ignored paths to bring into each workspace
+    protect: tuple[str, ...] = ()  # globs, beyond those that are protected by default
+
+
+_TYPES: frozendict[str, tuple[type, ...]] = frozendict(
+    {key: (list,) for key in ("subtasks", "after", "may_change", "copy", "protect")}
+    | {"git": (bool,), "read_only": (bool,), "attempts": (int,), "timeout": (float, int)}
+)  # every other key is text
+_TYPE_NAMES = frozendict(
+    {str: "text", list: "a list", int: "a whole number", float: "a number", bool: "true or false"}
+)
 
 
 def read(text: str) -> Plan:
@@ -50,7 +68,7 @@ def read(text: str) -> Plan:
 
 def parse(data: object) -> Plan:
     """Checks each subtask alone. `chain_lengths` checks how they fit together."""
-    table = _table(data, Plan, "the plan", {"subtasks": list, "goal": str, "git": bool})
+    table = _table(data, Plan, "the plan")
     if not table.get("subtasks"):
         raise Malformed("the plan has no subtasks: give a list, each with an id and a brief")
     subtasks: dict[str, Subtask] = {}
@@ -58,7 +76,10 @@ def parse(data: object) -> Plan:
         subtask = _subtask(item, number)
         if subtasks.setdefault(subtask.id, subtask) is not subtask:
             raise Malformed(f"two subtasks have the id {subtask.id!r}; rename one")
-    return Plan(tuple(subtasks.values()), table.get("goal", ""), table.get("git", False))
+    for key in ("copy", "protect"):
+        table[key] = _paths(table, key, "the plan")
+    table["subtasks"] = tuple(subtasks.values())
+    return Plan(**table)
 
 
 def chain_lengths(subtasks: Mapping[str, Subtask]) -> dict[str, int]:
@@ -103,7 +124,7 @@ def _cycle(tangled: list[Subtask]) -> list[str]:
 def _subtask(item: object, number: int) -> Subtask:
     id = item.get("id") if isinstance(item, dict) else None
     where = f"subtask {id[:_MAX_ID]!r}" if isinstance(id, str) else f"subtask {number}"
-    table = _table(item, Subtask, where, {"after": list, "attempts": int})
+    table = _table(item, Subtask, where)
     for key in ("id", "brief"):
         if not table.get(key, "").strip():
             raise Malformed(f"{where} has no {key}")
@@ -111,17 +132,35 @@ def _subtask(item: object, number: int) -> Subtask:
         raise Malformed(f"{where}: an id is one line of at most {_MAX_ID} characters")
     if not 0 < table.get("attempts", 1) <= MAX_ATTEMPTS:
         raise Malformed(f"{where}: attempts must be from 1 to {MAX_ATTEMPTS}")
-    if "\0" in table.get("check", ""):
-        raise Malformed(f"{where}: a check cannot hold a NUL character")
-    after = table.get("after", ())
-    if not all(isinstance(earlier, str) for earlier in after):
-        raise Malformed(f"{where}: after must be a list of ids, in quotes")
-    table["after"] = tuple(dict.fromkeys(after))
+    if not 0 < table.get("timeout", 1) <= _MAX_TIMEOUT:
+        raise Malformed(f"{where}: timeout must be a number of seconds, above 0 and within a week")
+    if not table.get("title", "").isprintable():
+        raise Malformed(f"{where}: a title is one line")
+    table["after"] = _texts(table, "after", where, "ids")
+    table["may_change"] = _paths(table, "may_change", where)
     return Subtask(**table)
 
 
-def _table(data: object, kind: type, where: str, types: dict[str, type]) -> dict[str, Any]:
-    """An object with only the keys of a class. They are text unless `types` says otherwise."""
+def _texts(table: Mapping[str, Any], key: str, where: str, what: str) -> tuple[str, ...]:
+    items = table.get(key, ())
+    if not all(isinstance(item, str) for item in items):
+        raise Malformed(f"{where}: {key} must be a list of {what}, in quotes")
+    return tuple(dict.fromkeys(items))
+
+
+def _paths(table: Mapping[str, Any], key: str, where: str) -> tuple[str, ...]:
+    paths = _texts(table, key, where, "paths")
+    for path in paths:
+        if not path.strip("./") or path.startswith("/") or ".." in path.split("/") or "\0" in path:
+            raise Malformed(
+                f"{where}: {key} has {path[:_MAX_ID]!r}; give a path inside the repository, "
+                "starting from its top"
+            )
+    return paths
+
+
+def _table(data: object, kind: type, where: str) -> dict[str, Any]:
+    """An object with only the keys of a class, each with a value of the right type."""
     if not isinstance(data, dict):
         raise Malformed(f"{where} must be an object")
     known = [attribute.name for attribute in fields(kind)]
@@ -129,9 +168,10 @@ def _table(data: object, kind: type, where: str, types: dict[str, type]) -> dict
         if key not in known:
             hint = _suggestion(key, known) or f"; the keys are {', '.join(known)}"
             raise Malformed(f"{where} has the unknown key {key[:_MAX_ID]!r}{hint}")
-        if value is not None and type(value) is not (expected := types.get(key, str)):
-            words = {str: "text", list: "a list", int: "a whole number", bool: "true or false"}
-            raise Malformed(f"{where}: {key} must be {words[expected]}")
+        if value is not None and type(value) not in (expected := _TYPES.get(key, (str,))):
+            raise Malformed(f"{where}: {key} must be {_TYPE_NAMES[expected[0]]}")
+        if key in ("check", "setup") and "\0" in (value or ""):
+            raise Malformed(f"{where}: a {key} cannot hold a NUL character")
     return {key: value for key, value in data.items() if value is not None}
 
 

@@ -53,3 +53,7 @@ class RunRecord:
     canceled: bool = False
     unseen: bool = False  # something has fallen due since the owner last looked
     notice: int = 0  # the event that says so
+    setup: str = ""  # these four are the plan's keys of the same names
+    check: str = ""
+    copy: tuple[str, ...] = ()
+    protect: tuple[str, ...] = ()
