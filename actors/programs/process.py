@@ -6,7 +6,7 @@ That happens however we end, `kill -9` included, and the guard then ends the who
 
 import os
 import signal
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
@@ -45,6 +45,65 @@ def shell(command: str) -> list[str]:
     return ["/bin/sh", "-c", command]
 
 
+class Pipe:
+    """A running program's stdin and stdout."""
+
+    def __init__(self, process: trio.Process) -> None:
+        assert process.stdin and process.stdout
+        self._process, self._stdin, self._stdout = process, process.stdin, process.stdout
+        self._unread = bytearray()
+        self._sending = trio.Lock()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    async def send(self, data: bytes) -> None:
+        async with self._sending:
+            with suppress(trio.BrokenResourceError, trio.ClosedResourceError):  # it need not read
+                await self._stdin.send_all(data)
+
+    async def close_input(self) -> None:
+        await self._stdin.aclose()
+
+    async def read_line(self) -> bytes:
+        """With its line break. It is empty only at the end, and loses nothing if cancelled."""
+        await trio.lowlevel.checkpoint_if_cancelled()
+        searched = 0
+        while (end := self._unread.find(b"\n", searched)) < 0:
+            searched = len(self._unread)
+            if not await self._fill():
+                return self._take(searched)
+        return self._take(end + 1)
+
+    async def read_all(self) -> bytes:
+        while await self._fill():
+            pass
+        return self._take(len(self._unread))
+
+    async def wait(self) -> int:
+        return await self._process.wait()
+
+    async def _fill(self) -> bool:
+        try:
+            chunk = await self._stdout.receive_some()
+        except trio.ClosedResourceError:
+            return False
+        self._unread += chunk
+        if len(self._unread) > MAX_OUTPUT:
+            self._unread.clear()  # the traceback would keep it until a full collection
+            raise Flood(f"the command wrote over {text.size(MAX_OUTPUT)}, and was stopped")
+        return bool(chunk)
+
+    def _take(self, size: int) -> bytes:
+        taken = bytes(memoryview(self._unread)[:size])
+        del self._unread[:size]
+        return taken
+
+
+type Talk = Callable[[Pipe], Awaitable[bytes | None]]
+
+
 async def run(
     argv: Sequence[str],
     stdin: bytes,
@@ -52,7 +111,28 @@ async def run(
     environment: Mapping[str, str],
     on_errors: Callable[[str], None] | None = None,
 ) -> Ended:
-    """With no `on_errors`, stderr is mixed into the output."""
+    """Give a program all its input, and take all its output."""
+
+    async def collect(pipe: Pipe) -> bytes:
+        output = await pipe.read_all()
+        await pipe.wait()
+        return output
+
+    return await converse(argv, stdin, folder, environment, collect, on_errors)
+
+
+async def converse(
+    argv: Sequence[str],
+    stdin: bytes | None,
+    folder: Path,
+    environment: Mapping[str, str],
+    talk: Talk,
+    on_errors: Callable[[str], None] | None = None,
+) -> Ended:
+    """Run a program until `talk` returns, with whatever should count as its output.
+
+    With no `stdin`, that stays open for `talk`. With no `on_errors`, stderr is mixed into stdout.
+    """
     with trio.CancelScope(shield=True):
         guard = await trio.lowlevel.open_process(
             shell(_GUARD), stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, process_group=0
@@ -71,50 +151,59 @@ async def run(
                     process_group=guard.pid,
                 )
             )
-        return await _converse(started[1], guard.pid, stdin, on_errors)
+        output, errors = await _attend(started[1], guard.pid, stdin, talk, on_errors)
     except OSError as error:
         raise Refusal(f"cannot run {error.filename or argv[0]}: {error.strerror}") from None
     finally:
         with trio.CancelScope(shield=True):
             await _end(started)
+    return Ended(started[1].returncode or 0, output, errors)
 
 
-async def _converse(
-    process: trio.Process, group: int, stdin: bytes, on_errors: Callable[[str], None] | None
-) -> Ended:
-    output, errors = bytearray(), bytearray()
+async def _attend(
+    process: trio.Process,
+    group: int,
+    stdin: bytes | None,
+    talk: Talk,
+    on_errors: Callable[[str], None] | None,
+) -> tuple[bytes, bytes]:
+    pipe, errors = Pipe(process), bytearray()
 
-    async def feed(pipe: trio.abc.SendStream) -> None:
-        with suppress(trio.BrokenResourceError):  # it need not read all of it
-            await pipe.send_all(stdin)
-        await pipe.aclose()
+    async def feed(data: bytes) -> None:
+        await pipe.send(data)
+        await pipe.close_input()
 
-    async def collect(pipe: trio.abc.ReceiveStream) -> None:
-        async for chunk in pipe:
-            output.extend(chunk)
-            if len(output) > MAX_OUTPUT:
-                nursery.cancel_scope.cancel()
+    async def follow(stream: trio.abc.ReceiveStream, tell: Callable[[str], None]) -> None:
+        with suppress(trio.ClosedResourceError):
+            async for chunk in stream:
+                errors[:] = (errors + chunk)[-_TAIL:]
+                tell(errors.rstrip().rpartition(b"\n")[2].decode(errors="replace"))
 
-    async def follow(pipe: trio.abc.ReceiveStream, tell: Callable[[str], None]) -> None:
-        async for chunk in pipe:
-            errors[:] = (errors + chunk)[-_TAIL:]
-            tell(errors.rstrip().rpartition(b"\n")[2].decode(errors="replace"))
+    async def sweep() -> None:
+        await process.wait()
+        _signal(group, signal.SIGKILL)  # what it left running may hold its pipes open
+        await trio.sleep(_GRACE)
+        for stream in filter(None, (process.stdout, process.stderr)):
+            await stream.aclose()
 
-    assert process.stdin and process.stdout
-    try:
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(feed, process.stdin)
-            nursery.start_soon(collect, process.stdout)
+    outcome: bytes | Refusal | None = None
+    async with trio.open_nursery() as background:
+        background.start_soon(sweep)
+        if stdin is not None:
+            background.start_soon(feed, stdin)
+        async with trio.open_nursery() as following:
             if process.stderr and on_errors:
-                nursery.start_soon(follow, process.stderr, on_errors)
-            await process.wait()
-            _signal(group, signal.SIGKILL)  # what it left running may hold its pipes open
-            nursery.cancel_scope.relative_deadline = _GRACE
-        if len(output) > MAX_OUTPUT:
-            raise Flood(f"the command wrote over {text.size(MAX_OUTPUT)}, and was stopped")
-        return Ended(process.returncode or 0, bytes(output), bytes(errors))
-    finally:
-        output.clear()  # tracebacks and the closures above would keep it until a full collection
+                following.start_soon(follow, process.stderr, on_errors)
+            try:
+                outcome = await talk(pipe)
+            except Refusal as refusal:  # or the nurseries would wrap it in groups
+                outcome = refusal
+            if process.returncode is None:
+                following.cancel_scope.cancel()
+        background.cancel_scope.cancel()
+    if isinstance(outcome, Refusal):
+        raise outcome
+    return outcome or b"", bytes(errors)
 
 
 async def _end(started: list[trio.Process]) -> None:

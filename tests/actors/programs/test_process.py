@@ -15,3 +15,24 @@ async def test_a_flood_is_not_kept_by_its_error(tmp_path, monkeypatch):
     finally:
         tracemalloc.stop()
     assert flood.traceback and held < 2 << 20
+
+
+async def test_a_program_answers_each_line_as_it_comes_and_ends_with_the_talk(tmp_path):
+    heard = []
+
+    async def talk(pipe):
+        for line in (b"one\n", b"two\n"):
+            await pipe.send(line)
+            heard.append(await pipe.read_line())
+
+    ended = await process.converse(["cat"], None, tmp_path, {"PATH": "/usr/bin:/bin"}, talk)
+    assert heard == [b"one\n", b"two\n"]
+    assert ended.status < 0
+
+
+async def test_a_last_line_needs_no_line_break(tmp_path):
+    async def talk(pipe):
+        return b"|".join([await pipe.read_line() for _ in range(3)])
+
+    ended = await process.converse(["cat"], b"a\nb", tmp_path, {"PATH": "/usr/bin:/bin"}, talk)
+    assert ended.output == b"a\n|b|"
