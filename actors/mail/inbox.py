@@ -4,16 +4,19 @@ An event is marked read only when its reader says that it has written it out. If
 away first, the loan ends and the event is offered again.
 """
 
+from collections import deque
+
 from attrs import frozen
 
 from gossip.actors.runtime.mailbox import Request
-from gossip.actors.scopes.news import Progressed
+from gossip.actors.scopes.news import Mail, Progressed
 from gossip.actors.scopes.scopes import Member, ScopedActor
 from gossip.actors.store import events
 from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
 from gossip.protocol.a2a import text_of
 
+_UNSETTLED = 2000  # events: several full readings of the inbox
 EVENT_OVERHEAD = 100  # about what an event's header costs in output
 
 
@@ -33,19 +36,33 @@ class MarkRead(Request[None]):
     seqs: list[int]
 
 
+@frozen(eq=False)
+class SettleReading(Request[bool]):
+    """A hook has shown who read the latest mail. If it was a subagent, that is undone.
+
+    Answered with whether any mail has become unread.
+    """
+
+    undo: bool
+
+
 @frozen
 class Release:
     reader: object
 
 
-class Inbox(ScopedActor[Member, Take | MarkRead | Release]):
+_Message = Take | MarkRead | SettleReading | Release
+
+
+class Inbox(ScopedActor[Member, _Message]):
     name = "inbox"
 
     def __init__(self, member: Member) -> None:
         super().__init__(member)
         self._lent: dict[int, object] = {}
+        self._unsettled: deque[int] = deque(maxlen=_UNSETTLED)
 
-    async def handle(self, message: Take | MarkRead | Release) -> None:
+    async def handle(self, message: _Message) -> None:
         member = self.scope
         match message:
             case Take(reader):
@@ -56,10 +73,17 @@ class Inbox(ScopedActor[Member, Take | MarkRead | Release]):
             case MarkRead(seqs):
                 for author in await member.transact(events.mark_read, member.row, seqs):
                     member.node.announce(Progressed(member.key, author))
-                for seq in seqs:
-                    self._lent.pop(seq, None)
+                self._unsettled += [seq for seq in seqs if self._lent.pop(seq, None) is not None]
                 message.reply.give(None)
                 member.node.bell.ring()
+            case SettleReading(undo):
+                if seqs := list(self._unsettled) if undo else []:
+                    for author in await member.transact(events.mark_unread, member.row, seqs):
+                        member.node.announce(Progressed(member.key, author))
+                    member.announce(Mail())
+                    member.bell.ring()
+                self._unsettled.clear()
+                message.reply.give(bool(seqs))
             case Release(reader) if reader in self._lent.values():
                 self._lent = {seq: to for seq, to in self._lent.items() if to is not reader}
                 member.bell.ring()

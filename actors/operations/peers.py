@@ -27,7 +27,7 @@ async def peer_views(node: Node) -> dict[bytes, PeerView]:
         key: {
             "name": entry.name,
             "fingerprint": entry.fingerprint,
-            "online": entry.online,
+            "online": entry.online and entry.about.state != "gone",
             "reach": entry.reach,
             "rtt_ms": None if entry.rtt is None else round(entry.rtt * 1000, 2),
             "host": entry.about.host or None,
@@ -45,7 +45,7 @@ async def peers(call: Call, _: ListPeers) -> PeerList:
     member = await call.member()
     node, views = member.node, await peer_views(member.node)
     others = [view for key, view in views.items() if key != member.key]
-    alone = not any(view["online"] for view in others)
+    alone = not any(view["reach"] for view in others)
     mismatches = await node.address(Compatibility).ask(Mismatches())
     answer: PeerList = {"gossip": node.name, "peers": others, "incompatible": mismatches}
     return answer | {"hash": str(node.hash)} if alone else answer
@@ -101,4 +101,4 @@ async def _time(node: Node, other: bytes, view: PeerView, turns: trio.CapacityLi
                 if other != node.id:
                     await mesh.ask(Ping(other))
                 view["rtt_ms"] = round((time.perf_counter() - began) * 1000, 2)
-            view["online"] = view["rtt_ms"] is not None
+            view["online"] = view["rtt_ms"] is not None and view["state"] != "gone"

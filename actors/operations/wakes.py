@@ -5,6 +5,7 @@ import trio
 from gossip.actors.control.callers import identity_name
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
+from gossip.actors.mail.inbox import Inbox, SettleReading
 from gossip.actors.operations.brain import has_chores
 from gossip.actors.scopes.scopes import Home
 from gossip.actors.sessions.sessions import Hooked, Sessions
@@ -23,7 +24,7 @@ from gossip.actors.store import roster
 from gossip.actors.store.sessions import Session
 from gossip.protocol.control import wakes
 from gossip.protocol.control.answers.wakes import Digest, HeldMail, Notice, SessionView, WakeStatus
-from gossip.protocol.control.hooks import STOP
+from gossip.protocol.control.hooks import MARK, PROMPT, START, STOP, SUBAGENT
 from gossip.protocol.control.operations.wakes import (
     AwaitWake,
     Beat,
@@ -34,6 +35,10 @@ from gossip.protocol.control.operations.wakes import (
 )
 from gossip.protocol.errors import Refusal
 from gossip.protocol.keys.identity import check_name, fingerprint
+
+_NOT_YOURS = (
+    f"{MARK} That mail is for the agent that started you, and stays unread. Do not act on it."
+)
 
 
 async def _session(call: Call, beat: Beat) -> Session | None:
@@ -46,10 +51,20 @@ async def hook(call: Call, request: RunHook) -> Notice:
     beat = request.beat
     if not (session := await _session(call, beat)):
         return {"notice": ""}
+    if beat.reader == SUBAGENT:
+        return {"notice": _NOT_YOURS if await _settle_reading(call.home, session, True) else ""}
+    if beat.reader or beat.moment == START or (beat.moment == PROMPT and request.manner.by_user):
+        await _settle_reading(call.home, session, False)
     unheard = Unheard(session.name, beat.moment == STOP)
     is_due = await has_chores(call.home, session.name, beat.moment)
     notice = await _notice(call.home, Tell(session, beat.moment, request.manner), unheard)
     return notice | {"chores_for": session.name} if is_due else notice
+
+
+async def _settle_reading(home: Home, session: Session, undo: bool) -> bool:
+    """Says whether any mail has become unread again."""
+    members = members_named(home, session.name)
+    return any([await member.address(Inbox).ask(SettleReading(undo)) for member in members])
 
 
 @handles(AwaitWake)
@@ -103,7 +118,7 @@ async def _view(home: Home, standing: Standing) -> SessionView:
         "harness": session.harness,
         "folder": session.folder,
         "state": standing.state,
-        "wake": "auto" if session.wake and not standing.paused else None,
+        "wake": "auto" if standing.wakeable else None,
         "paused": standing.paused,
         "held": held,
     }

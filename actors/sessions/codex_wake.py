@@ -19,7 +19,12 @@ async def queue(host: Host, thread: str, notice: str) -> bool:
     with suppress(psutil.Error, OSError), trio.move_on_after(_QUEUE_TIME):
         process = psutil.Process(host.pid)
         program, theirs = process.exe(), process.environ()
-        if processes.is_alive(host) and os.path.basename(program).startswith("codex"):
+        is_watched = not is_daemon(host) or terminals("")
+        if (
+            is_watched
+            and processes.is_alive(host)
+            and os.path.basename(program).startswith("codex")
+        ):
             done = await trio.run_process(
                 [program, "queue", f"--thread={thread}", f"--message={notice}"],
                 env={key: theirs[key] for key in _FINDS_ITSELF_BY if key in theirs},
@@ -46,10 +51,13 @@ def terminals(folder: str) -> list[Host]:
     closed. Woken then, it would take a turn with nobody watching.
     """
     found = []
-    for process in psutil.process_iter():
+    # psutil lists the terminals once, and would not know one that has been opened since.
+    psutil._psposix.get_terminal_map.cache_clear()  # type: ignore[attr-defined]
+    for pid in psutil.pids():
         with suppress(psutil.Error):
+            process = psutil.Process(pid)
             if process.name() == "codex" and process.uids().real == os.getuid():
-                host = Host(process.pid, process.create_time())
+                host = processes.host_of(process)
                 is_here = f"{process.cwd()}/".startswith(f"{folder}/")
                 if is_here and process.terminal() and not is_headless(host):
                     found.append(host)

@@ -13,6 +13,15 @@ from gossip.actors.store.sessions import Host
 _SHELLS = {"sh", "bash", "dash", "zsh", "fish", "ksh"}
 
 
+def host_of(process: psutil.Process) -> Host:
+    return Host(process.pid, process.create_time() - psutil.boot_time())
+
+
+def since_boot(host: Host) -> Host:
+    """Release 0.1.0 stored a birth by the wall clock, which is far longer than any uptime."""
+    return Host(host.pid, host.born - psutil.boot_time()) if host.born > 1e9 else host
+
+
 def is_alive(host: Host) -> bool:
     return any(host.is_(found) for found, _ in _lineage(host.pid, 1))
 
@@ -51,7 +60,7 @@ def _lineage(pid: int, limit: int = 64) -> Iterator[tuple[Host, list[str]]]:
             process = psutil.Process(pid)
             if process.status() == psutil.STATUS_ZOMBIE:
                 return
-            yield Host(pid, process.create_time()), _names(process)
+            yield host_of(process), _names(process)
             pid = process.ppid()
 
 

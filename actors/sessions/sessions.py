@@ -15,7 +15,7 @@ from gossip.actors.store import identities
 from gossip.actors.store import sessions as records
 from gossip.actors.store.sessions import Host, Session
 from gossip.protocol.control.caller import Origin
-from gossip.protocol.control.hooks import COMPACTED, END, PROMPT, QUEUE, START
+from gossip.protocol.control.hooks import COMPACTED, END, PROMPT, QUEUE, START, SUBAGENT
 from gossip.protocol.control.operations.wakes import Beat
 from gossip.protocol.errors import StoreFailed
 
@@ -68,7 +68,7 @@ class Sessions(ScopedActor[Home, _Message]):
 
     async def start(self) -> None:
         for session in await self.scope.transact(records.live):
-            self._seat(session)
+            self._seat(evolve(session, host=session.host and processes.since_boot(session.host)))
 
     async def handle(self, message: _Message) -> None:
         match message:
@@ -103,6 +103,10 @@ class Sessions(ScopedActor[Home, _Message]):
 
     async def _hooked(self, beat: Beat, chosen: str) -> Session | None:
         known = self._live(beat.harness, beat.id)
+        if beat.outer and (host := processes.of_hook(beat.pid)) and host.pid != beat.outer:
+            return None  # another program, started from that harness, runs its hooks too
+        if beat.reader == SUBAGENT:
+            return known
         if beat.moment == END:
             await self._end([known] if known else [])
             return None

@@ -21,14 +21,16 @@ from gossip.actors.store import notices
 from gossip.actors.store import sessions as records
 from gossip.actors.store.sessions import Session
 from gossip.protocol.control import wakes
-from gossip.protocol.control.hooks import COMPACTED, HALTED, PROMPT, QUEUE, START, STOP
+from gossip.protocol.control.hooks import COMPACTED, HALTED, PROMPT, QUEUE, START, STOP, WAITER
 from gossip.protocol.control.operations.wakes import Manner
-from gossip.protocol.control.wakes import HOLDS, Attention, Holds, Pile, WakeSettings
+from gossip.protocol.control.wakes import HOLDS, Attention, Holds, Lane, Pile, WakeSettings
 from gossip.protocol.errors import Refusal
 
 EVERY_AGENT = ""
 _WOKEN = "woken"  # the moment between a wake and the first hook of its turn
 _REST = 0.2  # after a look that found nothing to wake for, so that a flood is not counted per event
+_GRACE = 5.0  # for a waiter to arrive, after the hook that it was started with
+_LOST = 60.0  # a wake that no hook has followed for so long has started no turn
 _SILENCE = 30.0  # no hook runs when the user interrupts a turn, so a quiet one may be over
 
 
@@ -69,6 +71,7 @@ class Standing:
     session: Session
     state: str
     paused: bool
+    wakeable: bool
     held: list[Pile]
 
 
@@ -92,12 +95,43 @@ class _Agent:
     rest_until: float = -math.inf
     look_at: float = math.inf
     published: object = None
+    awaits_waiter: bool = False  # within `_GRACE` of its latest hook
+    is_retry: bool = False  # its latest wake was lost
 
     @property
     def state(self) -> str:
         if not self.session:
             return "gone"
         return "idle" if self.moment in (START, STOP, HALTED) else self.moment and "working"
+
+    @property
+    def is_deaf(self) -> bool:
+        """It is idle, and the hook that should be waiting for its mail is not."""
+        needs_waiter = self.session and self.session.wake == WAITER and self.state == "idle"
+        return bool(needs_waiter and not self.waiter and not self.awaits_waiter)
+
+    @property
+    def wakeable(self) -> bool:
+        can_wake = self.session and self.session.wake and not self.is_deaf
+        return bool(can_wake and not self.attention.paused)
+
+    @property
+    def lapses_at(self) -> float:
+        """When what is said of it stops being so, unless a hook runs first."""
+        if not self.session:
+            return math.inf
+        if self.awaits_waiter:
+            return self.heard_at + _GRACE
+        return self.heard_at + _LOST if self.moment == _WOKEN else math.inf
+
+    def lapse(self) -> None:
+        if self.awaits_waiter:
+            self.awaits_waiter = False
+            return
+        self.moment, self.look_at = STOP, -math.inf
+        if not self.is_retry:  # one more try, and after that only for new mail
+            self.attention.tell([])
+        self.is_retry = True
 
 
 class MailWatcher(ScopedActor[Member, Mail]):
@@ -144,7 +178,7 @@ class Waker(ScopedActor[Home, _Message]):
                 agent = self._seat(session)
                 if agent.waiter:
                     agent.waiter.reply.give("")
-                agent.waiter = message
+                agent.waiter, agent.awaits_waiter = message, False
                 await self._settle(session.name)
             case Unheard(name):
                 self._unheard(self._agent(name), message)
@@ -162,10 +196,14 @@ class Waker(ScopedActor[Home, _Message]):
                 self._agents[name].look_at = -math.inf
 
     def deadline(self) -> float:
-        return min(map(self._due_at, self._agents.values()), default=math.inf)
+        times = (min(self._due_at(agent), agent.lapses_at) for agent in self._agents.values())
+        return min(times, default=math.inf)
 
     async def on_deadline(self) -> None:
         for name, agent in list(self._agents.items()):
+            if agent.lapses_at <= trio.current_time():
+                agent.lapse()
+                await self._publish(name)
             if agent.session and self._due_at(agent) <= trio.current_time():
                 agent.look_at = math.inf
                 with suppress(Refusal):  # the store is failing; the next mail tries again
@@ -216,7 +254,8 @@ class Waker(ScopedActor[Home, _Message]):
             attention.tell([] if tell.manner.mute else piles)
         if tell.moment != COMPACTED:  # which comes both within turns and between them
             agent.moment = PROMPT if tell.moment == STOP and is_news else tell.moment
-        agent.heard_at = trio.current_time()
+        agent.heard_at, agent.is_retry = trio.current_time(), False
+        agent.awaits_waiter = tell.session.wake == WAITER and not agent.waiter
         if not is_news or tell.manner.mute:
             return ""
         return wakes.notice(wakes.counts(piles), name, open_tasks, tell.manner.named)
@@ -246,7 +285,7 @@ class Waker(ScopedActor[Home, _Message]):
 
     async def _standing(self, agent: _Agent, session: Session) -> Standing:
         held = agent.attention.held(await unread(self.scope, session.name))
-        return Standing(session, agent.state, agent.attention.paused, held)
+        return Standing(session, agent.state, agent.attention.paused, agent.wakeable, held)
 
     async def _identity_changed(self, name: str, ended: bool) -> None:
         if session := (await self.scope.address(Sessions).ask(Holders())).get(name):
@@ -288,8 +327,9 @@ class Waker(ScopedActor[Home, _Message]):
     async def _publish(self, name: str) -> None:
         agent = self._agents[name]
         session, holds = agent.session, agent.attention.holds if agent.session else Holds()
-        wakeable = session and session.wake and not agent.attention.paused
-        about = {"state": agent.state, "wake": "auto" if wakeable else ""}
+        if agent.is_deaf:  # so that senders are told
+            holds = Holds(tuple(Lane))
+        about = {"state": agent.state, "wake": "auto" if agent.wakeable else ""}
         if session:
             about |= {"harness": session.harness, "model": session.model}
         if agent.published != (about, holds):

@@ -25,6 +25,7 @@ _UNREAD_OF_TASK = _SELECT.format(source="events e CROSS JOIN unread u ON u.event
 # What one member may see: all that was said to everyone, and its own side of the rest.
 VISIBLE = "e.gossip = ? AND (e.recipient = x'' OR ? IN (e.author, e.recipient))"
 LAST = 2**62
+_CHOSEN = "(SELECT value FROM json_each(?))"
 
 
 @define
@@ -131,10 +132,22 @@ def count_unread(db: Db, member: int) -> int:
 
 def mark_read(db: Db, member: int, seqs: Iterable[int]) -> list[bytes]:
     """Returns the authors, who are owed receipts."""
-    chosen = "(SELECT value FROM json_each(?))"
     listed = json.dumps(list(seqs))
-    db.execute(f"DELETE FROM unread WHERE member = ? AND event IN {chosen}", (member, listed))
-    authors = f"SELECT DISTINCT author FROM events WHERE log IS NOT NULL AND seq IN {chosen}"
+    db.execute(f"DELETE FROM unread WHERE member = ? AND event IN {_CHOSEN}", (member, listed))
+    return _authors(db, listed)
+
+
+def mark_unread(db: Db, member: int, seqs: list[int]) -> list[bytes]:
+    """Undoes `mark_read`."""
+    listed = json.dumps(seqs)
+    query = f"INSERT OR IGNORE INTO unread SELECT ?, seq, 0 FROM events WHERE seq IN {_CHOSEN}"
+    db.execute(query, (member, listed))
+    db.execute("DELETE FROM tallies WHERE member = ?", (member,))
+    return _authors(db, listed)
+
+
+def _authors(db: Db, listed: str) -> list[bytes]:
+    authors = f"SELECT DISTINCT author FROM events WHERE log IS NOT NULL AND seq IN {_CHOSEN}"
     return [author for (author,) in db.execute(authors, (listed,))]
 
 

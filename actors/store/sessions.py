@@ -8,7 +8,7 @@ from attrs import frozen
 from gossip.actors.store.database import Db
 from gossip.protocol.keys.identity import MAX_NAME, name_from
 
-_DRIFT = 5.0  # a process's birth is reckoned from the wall clock, which gets adjusted
+_DRIFT = 2.0  # systems give the time of their boot in whole seconds
 _REMEMBERED = 1000  # ended sessions, which may yet be resumed
 
 
@@ -17,7 +17,7 @@ class Host:
     """The process that a session runs in."""
 
     pid: int
-    born: float  # pids are reused
+    born: float  # pids are reused. In seconds since boot, which no step of the clock changes.
 
     def is_(self, other: Host | None) -> bool:
         return bool(other and self.pid == other.pid and abs(self.born - other.born) < _DRIFT)

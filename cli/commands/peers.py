@@ -26,7 +26,7 @@ def render(answer: PeerList) -> str:
         (
             peer["name"],
             peer["fingerprint"][:12],
-            (peer["state"] or "online") if peer["online"] else "offline",
+            (peer["state"] or "online") if peer["reach"] else "offline",
             peer["reach"],
             (peer["rtt_ms"] is not None and f"{peer['rtt_ms']} ms") or None,
             *(peer["model"], peer["harness"], peer["wake"], peer["host"]),

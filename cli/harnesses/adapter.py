@@ -5,7 +5,17 @@ from abc import ABC, abstractmethod
 lazy from collections.abc import Mapping
 lazy from typing import ClassVar
 
-from gossip.protocol.control.hooks import COMPACTED, END, HALTED, PROMPT, START, STOP, TOOL
+from gossip.protocol.control.hooks import (
+    AGENT,
+    COMPACTED,
+    END,
+    HALTED,
+    PROMPT,
+    START,
+    STOP,
+    SUBAGENT,
+    TOOL,
+)
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.harnesses.install.setup import Setup
 
@@ -24,6 +34,7 @@ class Event:
         )
         self.wake = ""
         self.replaces = False
+        self.reader, self.outer = "", 0
         self.host = os.getppid()  # a waiter leaves once this process has
 
 
@@ -61,11 +72,17 @@ class Adapter(ABC):
 
     def read(self, moment: str, payload: Json) -> Event | None:
         """None if this run is to be ignored."""
-        if payload.get("agent_id"):  # a subagent, which must leave its parent's mail alone
+        call = f"{payload.get('tool_name')} {payload.get('tool_input')}"
+        has_read = moment == TOOL and "inbox" in call.partition("gossip")[2]
+        is_subagent = bool(payload.get("agent_id"))
+        if is_subagent and not has_read:  # it is told nothing of its parent's mail
             return None
         if moment == START and payload.get("source") == "compact":
             moment = COMPACTED
-        return Event(moment, *map(payload.get, ("session_id", "cwd", "model", "prompt")))
+        event = Event(moment, *map(payload.get, ("session_id", "cwd", "model", "prompt")))
+        if has_read:
+            event.reader = SUBAGENT if is_subagent else AGENT
+        return event
 
     def reply(self, moment: str, notice: str) -> Json | None:
         """What the hook prints. `notice` may be empty."""

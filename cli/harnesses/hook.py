@@ -73,6 +73,8 @@ def _beat(adapter: Adapter, event: Event) -> Beat:
         model=event.model[:_MAX_LABEL],
         wake=event.wake,
         replaces=event.replaces,
+        reader=event.reader,
+        outer=event.outer,
     )
 
 

@@ -10,6 +10,9 @@ HALTED = "halted"  # the user or an error has ended the turn, and it must not be
 # How an idle session is woken: a hook of its own waits, or the supervisor runs `codex queue`.
 WAITER, QUEUE = "waiter", "queue"
 
+# Whose tool call has just read the inbox. A subagent's shell cannot be told from its parent's.
+AGENT, SUBAGENT = "agent", "subagent"
+
 # Asked of the store, with a harness, an id and a folder: has a hook reason to start a supervisor?
 IS_EXPECTED = """
     SELECT 1 FROM sessions JOIN identities i USING (name) JOIN members m ON m.identity = i.id

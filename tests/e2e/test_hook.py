@@ -30,6 +30,7 @@ class Session:
         self.folder = bob.cwd
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         self.process = subprocess.Popen([sys.executable, "-S", "-c", _HOST], cwd=bob.cwd, **pipes)
+        self.env["CLAUDE_PID"] = str(self.process.pid)
 
     def begin(self, *args, stdin="", env=None):
         print(json.dumps([[*GOSSIP, *args], env or self.env, stdin]), file=self.process.stdin)
@@ -209,3 +210,14 @@ def test_a_hook_imports_nothing_heavy_and_refuses_what_is_not_a_payload(bob):
     imported = set(re.findall(r"\| +(\S+)$", done.stderr, re.MULTILINE))
     assert "gossip.cli.harnesses.hook" in imported
     assert not imported & {"trio", "rich", "attr", "typing", "subprocess", "sqlite3", "psutil"}
+
+
+def test_a_program_that_borrows_claudes_hooks_is_never_kept_waiting(bob, session):
+    claude = session("one")
+    claude.shell("join")
+    claude.hook("end")
+    stranger = session("other")
+    del stranger.env["CLAUDE_PID"]
+    assert stranger.hook("wait", source="startup") == ""
+    stranger.env |= {"CLAUDE_PID": str(claude.process.pid), "CLAUDE_CODE_SESSION_ID": "one"}
+    assert stranger.hook("wait", source="startup") == ""

@@ -57,13 +57,16 @@ class Claude(Adapter):
         # Cursor runs Claude Code's hooks as well as its own.
         if "cursor_version" in payload or not (event := super().read(moment, payload)):
             return None
-        if os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "0":  # a waiter hangs `claude -p`
-            event.wake = WAITER
         if moment == WAIT and payload.get("source") in ("startup", "resume", "clear"):
             event.moment = START
         event.replaces = payload.get("source") in ("clear", "resume", "compact", "fork")
+        # A waiter hangs `claude -p`, and any other program that borrows Claude Code's hooks.
         if (pid := os.environ.get("CLAUDE_PID", "")).isdecimal():
             event.host = int(pid)
+            if os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "0":
+                event.wake = WAITER
+            if os.environ.get("CLAUDE_CODE_SESSION_ID", event.id) != event.id:
+                event.outer = event.host
         return event
 
 

@@ -16,6 +16,8 @@ class Beat(Fields):
     wake: str = ""
     replaces: bool = False  # the session that its process had before, as after `/clear`
     token: str = ""
+    reader: str = ""  # who made the tool call, if that has read the inbox
+    outer: int = 0  # the harness's pid, if the variables that name it are another session's
 
 
 class Manner(Fields):

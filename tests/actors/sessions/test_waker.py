@@ -1,5 +1,6 @@
 """Wakes and notices, with simulated harnesses on real operations."""
 
+import os
 import random
 from collections import Counter
 from contextlib import asynccontextmanager
@@ -7,6 +8,7 @@ from contextlib import asynccontextmanager
 import pytest
 import trio
 
+from gossip.actors.sessions import codex_wake
 from gossip.actors.sessions.waker import Waker
 from gossip.actors.store import notices
 from gossip.protocol.control.wakes import WakeSettings
@@ -299,3 +301,63 @@ async def test_a_long_inbox_is_counted_right_as_it_changes(pair, monkeypatch):
     await Harness(bob).inbox()
     assert await counts() == {}
     assert not await bob.home.transact(lambda db: db.execute("SELECT * FROM tallies").fetchall())
+
+
+async def shown(observer):
+    peer = (await observer("peers"))["peers"][0]
+    return peer["state"], peer["wake"], peer["online"]
+
+
+async def test_an_agent_whose_waiter_died_is_not_shown_as_wakeable(pair, autojump_clock):
+    alice, bob = pair
+    harness = await idle(bob)
+    assert await shown(alice) == ("idle", "auto", True)
+    assert await harness.wait(1) is None
+    await trio.sleep(1)
+    assert await shown(alice) == ("idle", None, True)
+    assert (await say(alice, "bob"))["held"]
+    assert "1 message" in await harness.wait()
+    await harness.hook("end")
+    await trio.sleep(1)
+    assert await shown(alice) == ("gone", None, False)
+
+
+async def test_a_lost_wake_is_tried_once_more_and_blocks_no_later_one(
+    pair, autojump_clock, monkeypatch
+):
+    alice, bob = pair
+    queued = []
+
+    async def queue(host, thread, notice):
+        queued.append(notice)
+        return True
+
+    monkeypatch.setattr(codex_wake, "queue", queue)
+    monkeypatch.setattr(codex_wake, "is_headless", lambda host: False)
+    beat = {"harness": "codex", "id": "t", "pid": os.getpid(), "folder": "/p", "wake": "queue"}
+    await bob("hook", beat=beat | {"moment": "start"}, manner={})
+    await say(alice, "bob")
+    await trio.sleep(LONG)
+    assert (len(queued), await shown(alice)) == (2, ("idle", "auto", True))
+    await alice("task.send", peer="bob", content={"text": "real work"})
+    await trio.sleep(1)
+    assert "1 new task" in queued[2]
+
+
+async def test_mail_that_a_subagent_read_is_still_its_parents(pair):
+    alice, bob = pair
+    harness = await idle(bob)
+
+    async def read_by(reader):
+        texts = [event["text"] for event in await harness.inbox()]
+        beat = harness._beat | {"moment": "tool", "wake": "waiter", "reader": reader}
+        await bob("hook", beat=beat, manner={})
+        return texts
+
+    await say(alice, "bob", "first")
+    assert await read_by("agent") == ["first"]
+    second = await say(alice, "bob", "second")
+    assert await read_by("subagent") == ["second"]
+    await alice.until("show", lambda shown: shown["status"] == "stored", id=second["ids"][0])
+    assert "1 message" in await harness.hook("stop")
+    assert await read_by("agent") == ["second"]
