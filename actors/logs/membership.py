@@ -1,5 +1,6 @@
 """The membership actor: starts and stops nodes and members, as joins, leaves and the store say."""
 
+import getpass
 import math
 import platform
 from contextlib import suppress
@@ -17,6 +18,7 @@ from gossip.actors.store.members import GossipRow, MemberRow
 from gossip.protocol import codec
 from gossip.protocol.errors import Refusal
 from gossip.protocol.keys.hash import GossipHash
+from gossip.protocol.keys.identity import name_from
 from gossip.protocol.keys.secret import Secret
 from gossip.protocol.logs.entries import ABOUT, PROFILE, About, Profile
 
@@ -55,8 +57,7 @@ class Membership(ScopedActor[Home, Enter | Leave]):
             case Enter(hash, secret, name):
                 gossip, row = await home.transact(members.enter, hash, secret, name, home.clock())
                 member = self._raise(gossip, [row]).members[row.identity.key]
-                await publish_profile(member)
-                await describe(member, host=platform.node())
+                await _introduce(member)
                 message.reply.give(member)
             case Leave(member):
                 await self._leave(member)
@@ -72,7 +73,7 @@ class Membership(ScopedActor[Home, Enter | Leave]):
         for node in list(self.scope.nodes.values()):
             with suppress(Refusal):
                 for member in list(node.members.values()):
-                    await publish_profile(member)
+                    await _introduce(member)
                 await self._lingers(node)
 
     def _raise(self, gossip: GossipRow, rows: list[MemberRow]) -> Node:
@@ -119,8 +120,22 @@ class Membership(ScopedActor[Home, Enter | Leave]):
         return False
 
 
+def shown_name(member: Member) -> str:
+    """An identity is named after its user by default, and strangers must not learn a login."""
+    if member.node.hash.terms.is_open:
+        with suppress(OSError):  # the user has no name
+            if f"-{name_from(getpass.getuser(), 'user')}-" in f"-{member.name}-":
+                return f"guest-{member.identity.fingerprint[:6]}"
+    return member.name
+
+
+async def _introduce(member: Member) -> None:
+    await publish_profile(member)
+    await describe(member, host="" if member.node.hash.terms.is_open else platform.node())
+
+
 def _profile(member: Member) -> Profile:
-    return Profile(member.name, member.sealing_keys[-1].public)
+    return Profile(shown_name(member), member.sealing_keys[-1].public)
 
 
 async def _current(member: Member, subject: str) -> bytes | None:

@@ -10,7 +10,7 @@ from attrs import evolve
 from gossip.actors.control import callers
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
-from gossip.actors.logs.membership import Enter, Leave, Membership
+from gossip.actors.logs.membership import Enter, Leave, Membership, shown_name
 from gossip.actors.logs.topic import InStep, Topic
 from gossip.actors.network.compatibility import Compatibility, Mismatches
 from gossip.actors.operations.invites import redeem
@@ -47,9 +47,18 @@ def terms_of(given: GossipTerms) -> Terms:
     return Terms(given.name, tuple(given.lookups), tuple(given.relays), given.directory)
 
 
+def _refuse_short(secret: str, what: str) -> None:
+    if len(secret) < MIN_SECRET:
+        raise Refusal(
+            f"the {what} needs at least {MIN_SECRET} characters; `openssl rand -hex 16` makes one"
+        )
+
+
 @handles(CreateGossip)
 async def create(call: Call, request: CreateGossip) -> Joined:
     terms = terms_of(request.terms)
+    if request.password is not None:
+        _refuse_short(request.password.strip(), "password")
     if request.invite_only:
         name = await callers.identity_name(call.home, call.caller, joining=True)
         terms = evolve(terms, creator=(await call.home.transact(members.identity, name))[1].key)
@@ -92,10 +101,7 @@ async def join_project(call: Call, request: JoinProject) -> Joined:
 @handles(JoinChannel)
 async def channel(call: Call, request: JoinChannel) -> Joined:
     terms, secret = evolve(terms_of(request.terms), channel=True), request.secret.strip()
-    if len(secret) < MIN_SECRET:
-        raise Refusal(
-            f"the secret needs at least {MIN_SECRET} characters; `openssl rand -hex 16` makes one"
-        )
+    _refuse_short(secret, "secret")
     stretched = await trio.to_thread.run_sync(stretch, secret, b"channel\0" + terms.name.encode())
     return await enter(call, GossipHash(stretched[:SEED_SIZE], terms), peers=request.peers)
 
@@ -121,6 +127,8 @@ async def enter(
         with trio.move_on_after(wait):
             await _catch_up(member.node)
     joined: Joined = {**await _joined(member), **extra}
+    if (shown := shown_name(member)) != member.name:
+        joined["notes"] = [*joined.get("notes", ()), f"strangers here see you as {shown}"]
     if mismatches := await member.node.address(Compatibility).ask(Mismatches()):
         joined["notes"] = [*joined.get("notes", ()), *mismatches]
     return joined

@@ -46,7 +46,7 @@ from gossip.protocol.work.record import Purpose, RunRecord
 async def check_staff(call: Call, request: CheckStaff) -> None:
     member = await call.member()
     if not await workers.resolve(member, request.staff.workers) and not request.staff.spawn:
-        await workers.recruits(member, careful=request.git)
+        await workers.recruits(member)
 
 
 @handles(StartRun)
@@ -59,7 +59,7 @@ async def start(call: Call, request: StartRun) -> OpenedRun:
     record.copy, record.protect = plan.copy, plan.protect
     subtasks = await workers.pin(member, plan.subtasks, staff if git else None)
     if record.recruits and not all(subtask.worker for subtask in subtasks):
-        await workers.recruits(member, careful=bool(git))
+        await workers.recruits(member)
     return await _open(call, member, record, subtasks, staff)
 
 
@@ -69,7 +69,7 @@ async def consult(call: Call, request: StartConsultation) -> OpenedRun:
     record = RunRecord(_new_id(), request.purpose, content.text[:200], call.home.clock())
     record.subject = tuple(parts_of(call.home, content))
     if not staff.workers and not staff.spawn:
-        record.pool = await workers.recruits(member, careful=False)
+        record.pool = await workers.recruits(member)
     return await _open(call, member, record, (), staff)
 
 

@@ -82,8 +82,7 @@ def _tighten(db: Db, name: str, key: bytes, is_exposed: bool, now: float) -> Ite
         yield f"{name} is in an open gossip, so it now hears only from keys that it trusts"
     for grant in _live_grants(db, key, now):
         if grant.capability is Capability.WORK:
-            # Deleting it would free a trusted key from its limits.
-            trust.expire(db, grant, now)
+            trust.revoke(db, key, grant.fingerprint, grant.capability)
             yield f"ended {name}'s grant of work to {grant.name or grant.fingerprint}"
     for code in contacts.codes(db, key):
         if not code.single_use and not code.flaw(now):

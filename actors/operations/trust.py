@@ -70,6 +70,7 @@ async def add(call: Call, request: TrustKey) -> Named:
     me, other = await _unblocked(call, request.peer)
     other = evolve(other, name=check_name(request.name)) if request.name else other
     await call.home.transact(trust.set_standing, me, other, Standing.TRUSTED, call.home.clock())
+    await call.home.transact(trust.forget_revoked, me, other.fingerprint)
     call.home.announce(StandingChanged())
     call.home.bell.ring()
     return named(other)
@@ -119,7 +120,7 @@ def grant_view(grant: Grant, now: float) -> GrantView:
         "expires": round(grant.expires, 3),
         "budget": grant.budget,
         "used": grant.used,
-        "state": str(grant.flaw(now) or "live"),
+        "state": "revoked" if grant.is_revoked else str(grant.flaw(now) or "live"),
     }
 
 

@@ -53,7 +53,7 @@ async def survey(member: Member) -> dict[str, Candidate]:
                 trusted,
                 slots=offer.slots or 1,
                 stopped=has_ended and not (offer.slots or wakes),
-                recruitable=unattended and (local or trusted or not node.hash.terms.is_open),
+                recruitable=unattended and (local or trusted),
             )
     return found
 
@@ -83,17 +83,16 @@ async def pin(
     return tuple(evolve(s, worker=keys[s.worker]) if s.worker else s for s in subtasks)
 
 
-async def recruits(member: Member, careful: bool) -> list[str]:
+async def recruits(member: Member) -> list[str]:
     async def look() -> list[str]:
-        able = {k: c for k, c in (await survey(member)).items() if c.recruitable and c.online}
-        return [worker for worker, c in able.items() if c.may_supply_code or not careful]
+        return [k for k, c in (await survey(member)).items() if c.recruitable and c.online]
 
     if found := await member.node.bell.until(look, _RECRUITING):
         return found
-    who = "local or trusted member" if careful or member.node.hash.terms.is_open else "member"
     raise Refusal(
-        f"no {who} online is headless or can be woken: "
-        "name workers with --workers, start some with --spawn HARNESS, or run `gossip work`"
+        "no local or trusted member online is headless or can be woken: name workers with "
+        "--workers, trust one with `gossip trust add PEER`, start some with --spawn HARNESS, "
+        "or run `gossip work`"
     )
 
 

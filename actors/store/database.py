@@ -39,9 +39,10 @@ class Db:
             self.key = key or _local_key(home / passphrase.KEY_FILE, create=is_new)
             self.cipher = Cipher(self.key, os.urandom)
             # NORMAL survives kill -9. What must survive a power cut waits for a `Sync`.
+            # `secure_delete=FAST` would leave copies of erased keys on pages that were freed.
             connection.executescript(
                 "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY;"
-                " PRAGMA secure_delete=FAST; PRAGMA wal_autocheckpoint=2000;"
+                " PRAGMA secure_delete=ON; PRAGMA wal_autocheckpoint=2000;"
                 " PRAGMA checkpoint_fullfsync=ON"
             )
             schema.migrate(connection, migrations)

@@ -66,14 +66,12 @@ def add_sealing_key(db: Db, member: int, secret: bytes, now: float) -> None:
 
 def old_sealing_keys(db: Db, cutoff: float) -> list[tuple[int, bytes]]:
     """Erase the keys that were succeeded before the cutoff. Returns each, with its member."""
-    db.execute("PRAGMA secure_delete = ON")
     rows = db.execute(
         "DELETE FROM sealing_keys AS old WHERE EXISTS (SELECT 1 FROM sealing_keys new"
         " WHERE new.member = old.member AND new.rowid > old.rowid AND new.created <= ?)"
         " RETURNING member, sealed",
         (cutoff,),
     ).fetchall()
-    db.execute("PRAGMA secure_delete = FAST")
     return [(member, db.open(bytes, sealed)) for member, sealed in rows]
 
 

@@ -4,7 +4,7 @@ from attrs import frozen
 
 from gossip.actors.store.database import Db
 from gossip.protocol.keys.identity import fingerprint
-from gossip.protocol.keys.trust import Capability, Denial, Grant, Standing, judge
+from gossip.protocol.keys.trust import REVOKED, Capability, Denial, Grant, Standing, judge
 
 
 @frozen
@@ -138,7 +138,7 @@ def grant(
     db: Db, identity: bytes, peer: Known, capability: Capability, expires: float, budget: int
 ) -> None:
     """Granting again starts the budget afresh."""
-    revoke(db, identity, peer.fingerprint, capability)
+    _delete(db, [g for g in grants(db, identity, peer.fingerprint) if g.capability is capability])
     db.execute(
         "INSERT INTO grants VALUES (NULL, ?, ?, ?, ?, ?, ?)",
         (identity, peer.fingerprint, peer.name, capability.value, expires, budget),
@@ -146,15 +146,24 @@ def grant(
 
 
 def revoke(db: Db, identity: bytes, peer: str, capability: Capability | None = None) -> int:
-    """End one grant to a peer, or all. Returns how many there were."""
-    ids = [(g.id,) for g in grants(db, identity, peer) if capability in (None, g.capability)]
+    """End one grant to a peer, or all. Returns how many there were.
+
+    Each stays as a limit, since deleting it would free a trusted or allowed key from all limits.
+    """
+    held = [g for g in grants(db, identity, peer) if capability in (None, g.capability)]
+    ended = [(REVOKED, g.id) for g in held if not g.is_revoked]
+    db.executemany("UPDATE grants SET expires = ? WHERE id = ?", ended)
+    return len(ended)
+
+
+def forget_revoked(db: Db, identity: bytes, peer: str) -> None:
+    _delete(db, [g for g in grants(db, identity, peer) if g.is_revoked])
+
+
+def _delete(db: Db, unwanted: list[Grant]) -> None:
+    ids = [(g.id,) for g in unwanted]
     db.executemany("DELETE FROM charges WHERE grant_id = ?", ids)
     db.executemany("DELETE FROM grants WHERE id = ?", ids)
-    return len(ids)
-
-
-def expire(db: Db, grant: Grant, now: float) -> None:
-    db.execute("UPDATE grants SET expires = ? WHERE id = ?", (now, grant.id))
 
 
 def enlist(

@@ -132,7 +132,7 @@ class Agent:
             return self._call(JoinProject(folder=project_folder(self._first.permissions)))
         return self._call(JoinGossip(hash=hash, password=password, peers=peers))
 
-    def invite(self, *, ttl: float = 86400, uses: int = 0) -> NewInvite:
+    def invite(self, *, ttl: float = 86400, uses: int = 1) -> NewInvite:
         return self._call(MintInvite(ttl=ttl, uses=uses))
 
     def leave(self) -> Left:

@@ -73,7 +73,7 @@ def write_plan(
 ) -> GivenPlan:
     """A planner's turn costs money, so this first refuses what would be refused after it."""
     assert options.planner
-    transfer.client.call(CheckStaff(staff=staff(transfer, options), git=git))
+    transfer.client.call(CheckStaff(staff=staff(transfer, options)))
     if git:
         branch.begin(_folder(transfer))
     transfer.progress("planning", 0, 0)

@@ -52,9 +52,9 @@ COMMANDS = [
             RevokeGrants(peer=args.peer, capability=args.capability and Capability(args.capability))
         ),
         lambda peer: text.lines(
-            f"ended {peer['revoked']} grant(s) to {who(peer)}",
+            f"ended {peer['revoked']} grant{'s' * (peer['revoked'] > 1)} to {who(peer)}",
             peer["trusted"]
-            and "you still trust it, without those limits; see `gossip trust remove`",
+            and "It is refused that, though you trust it. `gossip trust add` lifts the limit.",
         ),
         [PEER, Arg("capability", "only this one", nargs="?", choices=_CAPABILITIES)],
     ),

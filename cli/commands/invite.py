@@ -1,6 +1,6 @@
 import time
 
-from gossip.cli.command import MEET, Arg, Command, count, duration
+from gossip.cli.command import MEET, Arg, Command, count, duration, flag
 from gossip.cli.output import joined
 from gossip.protocol import text
 from gossip.protocol.control.operations.invites import ListInvites, MintInvite, RevokeInvite
@@ -8,7 +8,8 @@ lazy from gossip.protocol.control.answers.invites import InviteList, NewInvite
 
 
 def _render(minted: NewInvite) -> str:
-    uses = f" for {minted['uses']} member(s), while you are online," if minted["uses"] else ""
+    members = "1 member" if minted["uses"] == 1 else f"{minted['uses']} members"
+    uses = f" for {members}, while you are online," if minted["uses"] else ""
     left = text.age(minted["expires"] - time.time() + 1)
     return text.lines(
         f"invite {minted['id']} is good{uses} for {left}. Whoever has it can join, with:",
@@ -33,13 +34,16 @@ COMMANDS = [
         "invite",
         "Mint an invite to an invite-only gossip that you created",
         MEET,
-        lambda context, args: context.call(MintInvite(ttl=args.ttl, uses=args.uses)),
+        lambda context, args: context.call(
+            MintInvite(ttl=args.ttl, uses=0 if args.unlimited else args.uses)
+        ),
         _render,
         [
             Arg("--ttl", "as in 90s, 30m, 24h (the default) or 7d", type=duration, default="24h"),
-            Arg("--uses", "let in only this many identities", type=count, default=0, metavar="N"),
+            Arg("--uses", "identities to let in (default 1)", type=count, default=1, metavar="N"),
+            flag("--unlimited", "let in any number, until it expires"),
         ],
-        "Any member redeems an invite, unless its uses are counted: then only your node does.",
+        "Your node counts the uses, so it must be online. Any member redeems an unlimited invite.",
     ),
     Command(
         "invite list",

@@ -5,7 +5,7 @@ from gossip.cli.command import Arg, seconds
 ARGS = (
     Arg(
         "--workers",
-        "who works (default: members that are headless or can be woken)",
+        "who works (default: local or trusted members that are headless or can be woken)",
         action="append",
         metavar="A,B",
     ),

@@ -40,7 +40,7 @@ def grants(listed: list[GrantView]) -> str:
             grant["fingerprint"],
             grant["capability"],
             f"{grant['used']}/{grant['budget']}",
-            left(grant["expires"]),
+            left(grant["expires"]) if grant["expires"] else "0s",
             grant["state"],
         )
         for grant in listed

@@ -5,6 +5,8 @@ from enum import Enum, StrEnum
 
 from attrs import frozen
 
+REVOKED = 0.0  # as the time at which a grant expires, so that no clock can bring it back
+
 
 class Standing(Enum):
     TRUSTED = "trusted"
@@ -33,6 +35,10 @@ class Grant:
     expires: float
     budget: int
     used: int
+
+    @property
+    def is_revoked(self) -> bool:
+        return self.expires == REVOKED
 
     def flaw(self, now: float) -> Reason | None:
         if now >= self.expires:

@@ -16,7 +16,7 @@ class Candidate:
     trusted: bool
     slots: int
     stopped: bool  # its worker or its session has ended
-    recruitable: bool  # it works unattended, and is no stranger
+    recruitable: bool  # it works unattended, and is local or trusted
 
     @property
     def may_supply_code(self) -> bool:

@@ -59,8 +59,7 @@ class Run:
         """Tell the scheduler who there is."""
         record, candidates = self.record, self.availability.candidates
         for worker, candidate in candidates.items() if record.recruits else ():
-            is_safe = not record.branch or candidate.may_supply_code
-            if candidate.recruitable and is_safe and worker not in record.pool:
+            if candidate.recruitable and worker not in record.pool:
                 record.pool.append(worker)
         named = {step.subtask.worker for step in self.scheduler.steps.values()}
         self.scheduler.handle_workers(

@@ -44,6 +44,7 @@ def makespans(rig, count=200, workers=8, mean=1.0):
         {"id": str(n), "brief": f"{s}\n", "after": [*map(str, after[n])], "check": "grep -q done"}
         for n, s in enumerate(seconds)
     ]
+    alice.trust(*others)
     path = plan(alice, *subtasks)
     settle()
     return timed(alice.run, "orchestrate", path), ideal(seconds, after, workers)

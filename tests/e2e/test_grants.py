@@ -20,5 +20,9 @@ def test_a_worker_tells_a_contact_why_it_is_refused(agents):
     assert "a worker (exec) that may write" in alice.run("security", "check")
     alice.run("trust", "add", "bob")
     alice.run("grant", "revoke", "bob")
+    assert "expired:" in outcome()
+    assert "revoked" in alice.run("grant", "list")
+    alice.run("trust", "add", "bob")
+    assert outcome() == "HI"
     alice.run("security", "safe-mode")
     assert "safe mode is on" in outcome()

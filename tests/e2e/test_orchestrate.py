@@ -8,6 +8,7 @@ from tests.support.runs import Gate, by_id, is_alive, plan, work
 
 def test_a_plan_with_checks_takes_one_command(agents):
     alice, bob, carol = agents.gossip("alice", "bob", "carol")
+    alice.trust(bob, carol)
     script = 'b=$(cat); case "$b" in *"say it louder"*) echo LOUD;; *) echo "$b";; esac'
     for agent in (bob, carol):
         work(agent, script)
@@ -71,6 +72,7 @@ def test_a_check_runs_only_from_a_plan_on_that_command_line(team):
 
 def test_kill_9_of_the_worker_the_command_and_the_supervisor(agents):
     alice, bob, carol = agents.gossip("alice", "bob", "carol")
+    alice.trust(bob, carol)
     gate = Gate(agents.folder)
     script = f'id=$(head -n1); echo "$id" >> started; {gate.command}; echo "$id"'
     workers = {"bob": work(bob, script), "carol": work(carol, script)}

@@ -119,6 +119,11 @@ class Agent:
             found += [event for event in events if event["kind"] != "presence"]
         return found
 
+    def trust(self, *others):
+        """So that its runs choose them, though they are on other machines."""
+        for other in others:
+            self.call("trust.add", peer=other.name)
+
     def configure(self, text):
         self.home.mkdir(0o700, parents=True, exist_ok=True)
         (self.home / "config.toml").write_text(text)

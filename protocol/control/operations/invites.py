@@ -5,10 +5,10 @@ lazy from gossip.protocol.control.answers.invites import InviteList, NewInvite, 
 
 
 class MintInvite(Operation["NewInvite"], op="invite.mint"):
-    """With no `uses`, they are not counted."""
+    """With `uses` of 0, they are not counted."""
 
     ttl: float
-    uses: int = 0
+    uses: int = 1
 
 
 class ListInvites(Operation["InviteList"], op="invite.list", repeatable=True):

@@ -29,7 +29,6 @@ class CheckStaff(Operation[None], op="run.muster", repeatable=True):
     """Refuses, as `StartRun` would, if there is nobody to work."""
 
     staff: Staff
-    git: bool = False
 
 
 class StartRun(Operation["OpenedRun"], op="run.start"):

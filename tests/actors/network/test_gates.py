@@ -34,36 +34,36 @@ async def invite(agent, **options):
 
 async def test_a_wrong_password_fails_before_any_packet(world):
     alice, bob = await newcomer(world, "alice"), await newcomer(world, "bob")
-    hash = (await alice("create", terms={"name": "t"}, password="caf\u00e9"))["hash"]
+    hash = (await alice("create", terms={"name": "t"}, password="caf\u00e9 noir"))["hash"]
     ports = len([port for port in world.ports.values() if port.home == bob.home.path])
     with pytest.raises(Refusal, match="has a password"):
         await bob("join", hash=hash)
     with pytest.raises(Refusal, match="wrong password"):
-        await bob("join", hash=hash, password="cafe")
+        await bob("join", hash=hash, password="cafe noir")
     assert not bob.home.nodes
     assert len([port for port in world.ports.values() if port.home == bob.home.path]) == ports
-    assert (await bob("join", hash=hash, password="cafe\u0301"))["peers"] == ["alice"]
+    assert (await bob("join", hash=hash, password="cafe\u0301 noir"))["peers"] == ["alice"]
 
 
 async def test_any_member_redeems_an_invite_and_the_hash_alone_gets_nowhere(world):
-    alice, hash = await club(world, password="pw")
+    alice, hash = await club(world, password="password")
     await world.stop(alice.home)
     alice = await newcomer(world, "alice")
     bob, carol, code = (
         await newcomer(world, "bob"),
         await newcomer(world, "carol"),
-        await invite(alice),
+        await invite(alice, uses=0),
     )
     for stranger in (bob, Agent(alice.home, "neighbour")):
         with pytest.raises(Refusal, match="invite-only"):
-            await stranger("join", hash=hash, password="pw")
+            await stranger("join", hash=hash, password="password")
     with pytest.raises(Refusal, match="has a password"):
         await bob("join", hash=code)
-    assert (await bob("join", hash=code, password="pw"))["hash"] == hash
+    assert (await bob("join", hash=code, password="password"))["hash"] == hash
     with pytest.raises(Refusal, match="only the creator"):
         await invite(bob)
     await world.stop(alice.home)
-    await carol("join", hash=code, password="pw")
+    await carol("join", hash=code, password="password")
     await carol("send", peer="bob", messages=["let in"])
     assert (await bob.mail())[0]["text"] == "let in"
 
@@ -71,7 +71,7 @@ async def test_any_member_redeems_an_invite_and_the_hash_alone_gets_nowhere(worl
 async def test_counted_and_revoked_invites(world, impatient):
     alice, _ = await club(world)
     bob, carol = await newcomer(world, "bob"), await newcomer(world, "carol")
-    once, spare, revoked = [await invite(alice, uses=uses) for uses in (1, 1, 0)]
+    once, spare, revoked = await invite(alice), await invite(alice), await invite(alice, uses=0)
     await alice("invite.revoke", id=revoked)
     await bob("join", hash=once)
     with pytest.raises(Refusal, match="used up"):
