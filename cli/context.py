@@ -12,9 +12,11 @@ from gossip.actors.client.permissions import Permissions
 from gossip.cli.actions.agent import Agent, take_waited
 from gossip.protocol import text
 from gossip.protocol.control.operation import Operation
+from gossip.protocol.control.operations.blobs import Content
 from gossip.protocol.errors import Refusal, TooLarge, Usage
 lazy from gossip.actors.client.blocking import Client
 lazy from gossip.actors.client.transfer import Transfer
+lazy from gossip.cli.actions.agent import PathLike, Text
 lazy from gossip.cli.output.progress import show
 lazy from gossip.protocol.control.answers.tasks import TaskView
 lazy from gossip.protocol.control.operations.inbox import ConfirmRead
@@ -120,6 +122,11 @@ class _CommandAgent(Agent):
 
     def _call[R](self, request: Operation[R]) -> R:
         return self._context.call(request)
+
+    def _content[R](self, text: Text, attach: Sequence[PathLike], check: Operation[R]) -> Content:
+        assert isinstance(text, io.BufferedIOBase)
+        with text:  # the command opened it
+            return super()._content(text, attach, check)
 
     def _whole_if_cut(self, task: TaskView) -> TaskView:
         return task

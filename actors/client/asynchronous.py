@@ -26,7 +26,6 @@ class AsyncClient:
         self._socket: socket.socket | None = None
         self._stream: trio.SocketStream | None = None
         self._connection = Connection()
-        self._is_busy = False  # an answer is still to come, maybe to a call that was cancelled
         self._turn = trio.Lock()
 
     @classmethod
@@ -48,7 +47,6 @@ class AsyncClient:
             self.dialer.forget(self._socket)
             self._stream.socket.close()
         self._socket, self._stream, self._connection = None, None, Connection()
-        self._is_busy = False
 
     async def call[R](self, request: Operation[R]) -> R:
         tries = 0
@@ -94,7 +92,7 @@ class AsyncClient:
 
     async def receive(self) -> Item | Answer:
         """A cancel loses nothing."""
-        while not (event := self._poll()):
+        while not (event := self._connection.poll_event()):
             try:
                 data = self._stream and await self._stream.receive_some(self._connection.wanted)
             except trio.BrokenResourceError, trio.ClosedResourceError:
@@ -105,17 +103,8 @@ class AsyncClient:
             self._connection.handle_data(bytes(data))
         return event
 
-    def _poll(self) -> Item | Answer | None:
-        try:
-            event = self._connection.poll_event()
-        except Refusal:
-            self._is_busy = False
-            raise
-        self._is_busy = not isinstance(event, Answer)
-        return event
-
     async def _begin(self, request: Request, is_repeat: bool = False) -> None:
-        if self._stream and not self._is_busy:
+        if self._stream and not self._connection.is_busy:  # or its last call was cancelled
             try:
                 await self._request(request, is_repeat)
                 return
@@ -129,7 +118,6 @@ class AsyncClient:
 
     async def _request(self, request: Request, is_repeat: bool) -> None:
         data = self._connection.handle_request(request, self.caller, is_repeat)
-        self._is_busy = True
         await self.send(data)
 
 

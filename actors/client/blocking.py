@@ -78,19 +78,25 @@ class Client:
 
     def stream[T](self, request: Stream[T]) -> Iterator[T]:
         self.begin(request)
+        connection = self._connection
         try:
             while isinstance(event := self._receive(), Item):
                 yield event.value
+                if connection is not self._connection:
+                    raise Lost("another call has ended this stream")
         except Outdated:
             self.replace_supervisor()
             yield from self.stream(request)
         except BaseException:
-            self.close()
+            if connection is self._connection:
+                self.close()
             raise
 
     def begin(self, request: Request, is_repeat: bool = False) -> None:
         """Half of a call, for a program that `select`s among several clients."""
         self.dialer.check()
+        if self._connection.is_busy:  # a stream was left half read
+            self.close()
         data = self._connection.handle_request(request, self.caller, is_repeat)
         if not self._socket or not self._send(data):  # an old connection may have gone stale
             self.close()

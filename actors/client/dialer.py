@@ -76,7 +76,7 @@ class Dialer:
 
     def check(self) -> None:
         if any(dialer._is_interrupted for dialer in self._lineage):
-            raise Interrupted
+            raise Interrupted("this agent has been closed")
 
     def lost(self) -> Lost:
         """The error for a connection that has ended under a call."""

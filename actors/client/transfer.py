@@ -43,17 +43,16 @@ class Transfer:
         """`check` runs before anything is uploaded, so that a wrong name is refused at once."""
         attached = [(path, self.permissions.open(path)) for path in attach or ()]
         try:
-            with source:
-                start = source.read(INLINE_TEXT + 1)
-                if len(start) > INLINE_TEXT or attached:
-                    check()
-                if len(start) <= INLINE_TEXT:
-                    text, body = start.decode(), ""
-                else:
-                    text, body = (
-                        start[:PREVIEW].decode(errors="ignore"),
-                        self.put(source, "", start),
-                    )
+            start = source.read(INLINE_TEXT + 1)
+            if len(start) > INLINE_TEXT or attached:
+                check()
+            if len(start) <= INLINE_TEXT:
+                text, body = start.decode(), ""
+            else:
+                text, body = (
+                    start[:PREVIEW].decode(errors="ignore"),
+                    self.put(source, "", start),
+                )
             sent = [File(name=_name(path), blob=self.put(file, path)) for path, file in attached]
         except UnicodeDecodeError:
             raise Refusal(_NOT_TEXT) from None
@@ -64,9 +63,10 @@ class Transfer:
 
     def put(self, source: io.BufferedIOBase, name: str, start: bytes = b"") -> str:
         """Upload `start` and the rest of a source. With no name, it is a body and must be text."""
-        size = 0 if isinstance(source, io.BytesIO) else os.fstat(source.fileno()).st_size
+        position, size = source.tell() if source.seekable() else None, 0
+        if position is not None:
+            size = len(start) + source.seek(0, os.SEEK_END) - source.seek(position)
         request, tries = PutBlob(size=size, is_body=not name), 0
-        position = source.tell() if source.seekable() else None
         while True:
             chunks = _chunks(source, start) if name else _checked_text(_chunks(source, start))
             try:

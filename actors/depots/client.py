@@ -35,7 +35,7 @@ from gossip.protocol.logs.exchange import Carried
 from gossip.protocol.logs.log import Header, LogId
 
 _PATIENCE = 60.0  # for a whole envelope on a slow line
-_INTRODUCTION = 2.0  # for a keeper's link to bring the profile of a new author
+_INTRODUCTION = 2.0  # for a depot's link to bring the profile of a new author
 
 
 def uses_depots(node: Node) -> bool:

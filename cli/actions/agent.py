@@ -8,6 +8,8 @@ import os
 from _thread import get_ident
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
+lazy import threading
 
 from gossip.actors.client import caller
 from gossip.actors.client.blocking import Client
@@ -72,7 +74,7 @@ class Agent:
 
     def __init__(self, transfer: Transfer) -> None:
         self._first = transfer
-        self._transfers = {get_ident(): transfer}
+        self._thread = get_ident()
 
     def __enter__(self) -> Agent:
         return self
@@ -84,13 +86,18 @@ class Agent:
         """End every call and `serve`, in any thread. The identity stays in its gossips."""
         self._first.client.dialer.interrupt()
         self._transfer.client.close()
-        self._transfers.clear()
 
     @property
     def _transfer(self) -> Transfer:
-        if (thread := get_ident()) not in self._transfers:
-            self._transfers[thread] = Transfer(self._first.client.another())
-        return self._transfers[thread]
+        if get_ident() == self._thread:
+            return self._first
+        own: dict[str, Transfer] = vars(self._others)
+        return own.setdefault("transfer", Transfer(self._first.client.another()))
+
+    @cached_property
+    def _others(self) -> threading.local:
+        """A thread's connection closes when that thread ends."""
+        return threading.local()
 
     def _call[R](self, request: Operation[R]) -> R:
         """Mail that an answer shows is read, since the caller now has it."""
@@ -100,12 +107,12 @@ class Agent:
         return answer
 
     def _content[R](self, text: Text, attach: Sequence[PathLike], check: Operation[R]) -> Content:
-        if isinstance(attach, str):
-            raise Usage("attach takes a list of paths")
+        if not isinstance(text, str | io.BufferedIOBase):
+            raise Usage("a text is a string, or a file that is open in binary mode")
         source = (
             io.BytesIO(text.encode(errors="surrogateescape")) if isinstance(text, str) else text
         )
-        paths = [os.fspath(path) for path in attach]
+        paths = [os.fspath(path) for path in several("attach", attach)]
         return self._transfer.content(source, paths, lambda: self._call(check))
 
     # Gossips
@@ -145,6 +152,8 @@ class Agent:
 
     def msg(self, peer: str, text: Text = "", *, attach: Sequence[PathLike] = ()) -> Sent:
         """Send a sealed message. It is on disk when this returns, and waits for an absent peer."""
+        if not isinstance(peer, str):  # None would mean everyone
+            raise Usage("a peer is a name or a fingerprint")
         return self._send(peer, text, attach)
 
     def broadcast(self, text: Text = "", *, attach: Sequence[PathLike] = ()) -> Sent:
@@ -256,7 +265,9 @@ class Agent:
         It takes the tasks of peers that are in `allow`, trusted or granted. What the function
         returns is the result, and an exception fails the task.
         """
-        serve.with_function(self._transfer.client, function, allow, slots, timeout)
+        serve.with_function(
+            self._transfer.client, function, several("allow", allow), slots, timeout
+        )
 
     def _whole_if_cut(self, task: TaskView) -> TaskView:
         return self.show_task(task["task"]) if task.get("truncated") else task
@@ -281,7 +292,9 @@ class Agent:
         wait: float | None = None,
     ) -> RunReport:
         """Run a plan or a plan's file, until it ends, needs your verdict, or `wait` is over."""
-        options = orchestrate.Options(workers=workers, spawn=spawn, wait=wait)
+        options = orchestrate.Options(
+            workers=several("workers", workers), spawn=several("spawn", spawn), wait=wait
+        )
         return orchestrate.run_plan(self._transfer, orchestrate.load(plan), options)
 
     def resume(
@@ -298,7 +311,7 @@ class Agent:
         """Settle subtasks, by id, and attend to a run again. Checks run only from a given plan."""
         options = orchestrate.Options(
             resume=run,
-            approve=approve,
+            approve=several("approve", approve),
             revise=[*revise.items()],
             answer=[*answer.items()],
             cancel=cancel,
@@ -309,6 +322,12 @@ class Agent:
 
     def runs(self, *, limit: int = 20) -> list[ListedRun]:
         return self._call(ListRuns(limit=limit))["runs"]
+
+
+def several[T](argument: str, items: Sequence[T]) -> Sequence[T]:
+    if isinstance(items, str | os.PathLike):
+        raise Usage(f"{argument} takes a list")
+    return items
 
 
 def take_waited(answer: object) -> tuple[list[int], bool]:

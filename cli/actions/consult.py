@@ -49,7 +49,8 @@ def consult(context: Context, args: Namespace, purpose: str) -> tuple[Panel, lis
 
 def _open(context: Context, args: Namespace, purpose: str, staff: Staff) -> OpenedRun:
     if not args.resume:
-        content = context.transfer.content(context.source(args), args.attach)
+        with context.source(args) as source:
+            content = context.transfer.content(source, args.attach)
         if not content.text.strip():
             raise Refusal(f"there is nothing to {purpose}: the text is empty")
         return context.call(

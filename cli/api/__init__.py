@@ -10,6 +10,7 @@ This folder is installed as the `gossip` package itself. Every command loads it,
 here is lazy.
 """
 
+lazy from gossip.actors.client.dialer import Interrupted
 lazy from gossip.actors.worker.drivers.function import Assignment, Question, Result
 lazy from gossip.cli.actions.agent import Agent, connect
 lazy from gossip.cli.actions.async_agent import AsyncAgent, connect_async
@@ -37,6 +38,7 @@ __all__ = [
     "Assignment",
     "AsyncAgent",
     "EventView",
+    "Interrupted",
     "Joined",
     "Lost",
     "Malformed",

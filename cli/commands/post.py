@@ -12,9 +12,10 @@ KINDS = ("plan", "decision", "blocker", "question", "divergence-flag")
 
 
 def _post(context: Context, args: Namespace) -> Posted:
-    content = context.transfer.content(
-        context.source(args), check=lambda: context.call(SendMessages(messages=[]))
-    )
+    with context.source(args) as source:
+        content = context.transfer.content(
+            source, check=lambda: context.call(SendMessages(messages=[]))
+        )
     if not content.text.strip():
         raise Refusal("the post is empty")
     return context.call(AddPost(kind=args.kind, content=content, resolves=args.resolves))

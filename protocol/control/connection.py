@@ -1,11 +1,12 @@
 """The client's side of one connection, with no I/O. A blocking and a Trio driver run it."""
 
 import json
+from enum import Enum
 lazy from typing import Any
 
 from gossip.protocol.control.operation import Download, Fields, Stream, Tunnel, Upload
 from gossip.protocol.control.wire import CHUNK, MAX_FRAME, VERSION
-from gossip.protocol.errors import Refusal, TooLarge, refusal_of
+from gossip.protocol.errors import Malformed, Refusal, TooLarge, refusal_of
 from gossip.protocol.framing import Deframer, Oversized, frame
 lazy from gossip.protocol import codec
 lazy from gossip.protocol.control.caller import Caller
@@ -33,10 +34,16 @@ class Answer:
 
 
 def _plain(value: object) -> object:
-    return vars(value) if isinstance(value, Fields) else codec.plain(value)
+    if isinstance(value, Fields):
+        return vars(value)
+    if not isinstance(value, Enum) and not hasattr(value, "__attrs_attrs__"):
+        raise Malformed(
+            f"a {type(value).__name__} cannot be sent: give text, numbers, lists or dicts"
+        )
+    return codec.plain(value)
 
 
-_dump = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=_plain).encode
+_dump = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
 
 
 class Connection:
@@ -45,6 +52,7 @@ class Connection:
     def __init__(self) -> None:
         self._frames = Deframer(4 * MAX_FRAME)
         self._stream: Request | None = None  # while its items are still coming
+        self.is_busy = False  # an answer is still to come
 
     @property
     def wanted(self) -> int:
@@ -63,9 +71,12 @@ class Connection:
             body = _dump(envelope | {flag: True for flag in flags if flags[flag]}).encode()
         except UnicodeEncodeError:
             raise Refusal("an argument is not valid UTF-8") from None
+        except (TypeError, ValueError) as error:
+            raise Malformed(f"an argument is not JSON: {error}") from None
         if len(body) > MAX_FRAME:
             raise TooLarge(f"the request is too large: the limit is {MAX_FRAME >> 20} MiB")
         self._stream = request if flags["download"] else None
+        self.is_busy = True
         return frame(body)
 
     def handle_data(self, data: bytes) -> None:
@@ -84,7 +95,7 @@ class Connection:
         if self._stream:
             self._stream = None
             return self.poll_event()
-        answer = json.loads(body)
+        answer, self.is_busy = json.loads(body), False
         if answer.get("outdated"):
             raise Outdated(answer["error"])
         if "error" in answer:

@@ -6,6 +6,8 @@ import select
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from gossip.protocol.control.operations.chat import SendMessages
+from gossip.protocol.control.operations.inbox import ReadInbox
 from tests.benchmarks.rig import BODY, SIZE, median_ms, settle
 
 IROH, LIBP2P = ("iroh-gossip", "iroh_gossip"), ("libp2p", "gossipsub")
@@ -65,7 +67,7 @@ def gossip_delay(rig):
     listener.hear()
     settle(2)
     for _ in range(_PACED):
-        sender.call("send", messages=[str(time.monotonic()).ljust(SIZE)])
+        sender.call(SendMessages(messages=[str(time.monotonic()).ljust(SIZE)]))
         time.sleep(_GAP)
     return median_ms(listener.hear()["delays"])
 
@@ -80,8 +82,8 @@ def gossip_join(rig, warm):
     settle()
     began = time.monotonic()
     joiner.run("join", hash)
-    speaker.call("send", messages=[BODY])
-    assert listener.call("inbox", wait=30)["events"][-1]["text"] == BODY
+    speaker.call(SendMessages(messages=[BODY]))
+    assert listener.call(ReadInbox(wait=30))["events"][-1]["text"] == BODY
     return 1000 * (time.monotonic() - began)
 
 

@@ -23,8 +23,9 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from gossip.protocol.control.operations.chat import SendMessages
 from gossip.protocol.control.operations.documents import MergeDocument
-from gossip.protocol.control.operations.history import ListHistory
+from gossip.protocol.control.operations.history import ListHistory, ShowEvent
 from tests.benchmarks.exchanges import call_tool, mcp_session
 from tests.benchmarks.footprint import hook_command
 from tests.benchmarks.rig import Rig, isolate, settle, timed
@@ -131,9 +132,9 @@ def stored_messages(rig, scale):
 
     def send():
         for _ in range(count // 1000):
-            sender.call("send", messages=[sentence(rng) for _ in range(1000)])
-        [last] = sender.call("send", messages=["the last"])["ids"]
-        assert sender.call("show", id=last, until="stored", wait=_LONG)["status"] == "stored"
+            sender.call(SendMessages(messages=[sentence(rng) for _ in range(1000)]))
+        [last] = sender.call(SendMessages(messages=["the last"]))["ids"]
+        assert sender.call(ShowEvent(id=last, until="stored", wait=_LONG))["status"] == "stored"
 
     yield "send and store each 1,000", rig.ms(send, tries=1, each=count / 1000)
     yield "`inbox`", rig.ms(bob.run, "inbox")
@@ -292,8 +293,8 @@ def relay(rig, scale):
 
     def leave():
         for _ in range(count):
-            [last] = sender.call("send", peer="bob", messages=[sentence(rng)])["ids"]
-        assert sender.call("show", id=last, until="carried", wait=_LONG)["carried_by"]
+            [last] = sender.call(SendMessages(peer="bob", messages=[sentence(rng)]))["ids"]
+        assert sender.call(ShowEvent(id=last, until="carried", wait=_LONG))["carried_by"]
 
     yield "leave each at a relay", rig.ms(leave, tries=1, each=count)
     alice.run("stop")

@@ -56,7 +56,7 @@ class FunctionDriver:
 
         def progress(news: str) -> None:
             with suppress(trio.RunFinishedError):
-                token.run_sync_soon(job.progress, news)
+                token.run_sync_soon(job.progress, str(news))
 
         given = Assignment(
             job.task, job.initiator, job.prompt, job.turn, job.folder, job.files, progress, canceled
@@ -81,6 +81,6 @@ class FunctionDriver:
             case Question(text):
                 return Outcome(text, "ask")
             case Result(text, attach):
-                paths = map(Path, attach)
+                paths = map(Path, [attach] if isinstance(attach, str | os.PathLike) else attach)
                 return Outcome(text, files=tuple((path.name, path.read_bytes()) for path in paths))
         raise Refusal(f"the function returned {type(returned).__name__}, and not text")

@@ -12,7 +12,7 @@ from node import SIZE, say
 from gossip.actors.client.blocking import Client
 from gossip.actors.client.dialer import WhenAbsent
 from gossip.protocol.control.caller import Caller
-from gossip.protocol.control.operations.inbox import ReadInbox
+from gossip.protocol.control.operations.inbox import ConfirmRead, ReadInbox
 from gossip.protocol.control.operations.tasks import ActOnTask, SendTask
 
 
@@ -43,7 +43,7 @@ def send(home, count):
             read += task["loan"]
             busy.remove(lane)
             idle.append(lane)
-    idle[0].call("read", loan=read)
+    idle[0].call(ConfirmRead(loan=read))
     say(seconds=time.monotonic() - began)
 
 

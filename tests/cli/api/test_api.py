@@ -1,3 +1,4 @@
+import io
 import re
 import subprocess
 import sys
@@ -54,8 +55,33 @@ def test_mail_stays_unread_after_an_exception_and_errors_have_their_kind(home):
             ann.msg("nobody", "hello")
 
 
+@pytest.mark.parametrize(
+    ("mistake", "error"),
+    [
+        (lambda ann: ann.msg(None, "private"), gossip.Usage),
+        (lambda ann: ann.msg("bob", b"bytes"), gossip.Usage),
+        (lambda ann: ann.serve(str, allow="bob"), gossip.Usage),
+        (lambda ann: ann.merge_state({"a": {1, 2}}), gossip.Malformed),
+    ],
+)
+def test_a_mistake_is_refused_before_anything_is_sent(tmp_path, mistake, error):
+    with connect("ann", home=tmp_path / "home") as ann, pytest.raises(error):
+        mistake(ann)
+    assert not (tmp_path / "home").exists()
+
+
+def test_a_failed_save_leaves_the_agent_and_its_files_usable(home):
+    with connect("ann", home=home) as ann:
+        id = ann.msg("bob", source := io.BytesIO(b"x" * (3 << 20)))["id"]
+        with pytest.raises(gossip.Refusal) as kept:
+            ann.save(id, "/dev/full")
+        assert kept.traceback and not source.closed
+        assert [peer["name"] for peer in ann.peers()] == ["bob"]
+
+
 def test_a_function_gets_and_returns_whole_texts_and_files(home, tmp_path):
     def copy(task):
+        task.progress(50)
         return Result(task.brief, task.files) if task.files else 1 / 0
 
     (tmp_path / "given").write_bytes(data := bytes(range(256)))
