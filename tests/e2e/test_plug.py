@@ -74,3 +74,33 @@ def test_path_takes_the_skills_alone(user, agents):
     assert files(agents.folder)["skills/gossip-msg/SKILL.md"].startswith(b"---\n")
     user.run("unplug", "--path", "skills")
     assert not files(agents.folder)
+
+
+def test_what_the_user_wrote_tightened_or_edited_is_kept_unless_forced(user, agents):
+    home, both = agents.folder, ("--agent", "claude,codex")
+    (home / ".claude").mkdir()
+    settings, config = home / ".claude/settings.json", home / ".codex/config.toml"
+    settings.write_text('{"permissions": {"allow": ["Bash(gossip inbox *)"]}}')
+    server = '{"mcpServers": {"gossip": {"command": "gossip", "args": ["mcp", "--as", "bot"]}}}'
+    (home / ".claude.json").write_text(server)
+    before = files(home)
+    assert "kept what is yours" in user.run("plug", *both)
+    assert (home / ".claude.json").read_text() == server
+
+    config.write_text(config.read_text().replace('"approve"', '"prompt"', 1))
+    value = json.loads(settings.read_text())
+    value["permissions"]["allow"].remove("Bash(gossip task send *)")
+    settings.write_text(json.dumps(value))
+    skill = home / ".claude/skills/gossip-task/SKILL.md"
+    skill.write_text(skill.read_text() + "My own rule.\n")
+    tightened = files(home)
+    user.run("plug", *both)
+    assert files(home) == tightened
+
+    user.run("unplug", *both)
+    edited = {str(skill.relative_to(home)): skill.read_bytes()}
+    assert json.loads(settings.read_text()) == json.loads(before[".claude/settings.json"])
+    assert files(home).keys() == (before | edited).keys()
+    user.run("plug", "--force", *both)
+    assert "My own rule" not in skill.read_text()
+    assert "bot" not in (home / ".claude.json").read_text()

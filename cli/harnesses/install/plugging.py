@@ -13,10 +13,11 @@ from gossip.cli import harnesses
 from gossip.cli.diagnostics.checks import Check
 from gossip.cli.harnesses.adapter import Adapter
 from gossip.cli.harnesses.install import setup
+from gossip.cli.harnesses.install.ledger import Ledger
 from gossip.cli.harnesses.install.settings import SettingsFile
 from gossip.cli.harnesses.install.setup import OwnFile, Setup
 
-type File = SettingsFile | OwnFile
+type File = SettingsFile | OwnFile | Ledger
 KEPT, CREATED, UPDATED, REMOVED, SKIPPED = "unchanged", "created", "updated", "removed", "skipped"
 
 
@@ -25,6 +26,7 @@ class Change:
     path: str
     action: str
     problem: str = ""  # why it was skipped
+    kept: tuple[str, ...] = ()  # what the user has written or changed in place of ours
 
 
 def everyone() -> list[Adapter]:
@@ -35,9 +37,10 @@ def installed() -> list[Adapter]:
     return [a for a in everyone() if any(map(shutil.which, a.programs)) or _has_settings(a)]
 
 
-def settings(adapter: Adapter) -> list[File]:
-    adapter.declare(declared := Setup(adapter.name))
-    return declared.files
+def settings(adapter: Adapter, force: bool = False) -> list[File]:
+    ledger = Ledger.at(adapter.path("gossip-plug.json"), force)
+    adapter.declare(declared := Setup(adapter.name, ledger))
+    return [*declared.files, ledger]
 
 
 def is_plugged(adapter: Adapter) -> bool:
@@ -84,7 +87,7 @@ def _apply(file: File, plug: bool, dry_run: bool) -> Change:
         if new is None and old is not None and given.is_symlink():
             new = "" if path.suffix != ".json" else "{}\n"
         if new == old:
-            return Change(file.path, KEPT)
+            return Change(file.path, KEPT, kept=tuple(file.kept))
         if not dry_run:
             _remove(path) if new is None else replace(path, [new.encode()], 0o600)
     except UnicodeError:
@@ -93,7 +96,8 @@ def _apply(file: File, plug: bool, dry_run: bool) -> Change:
         return Change(file.path, SKIPPED, str(error))
     except OSError as error:
         return Change(file.path, SKIPPED, error.strerror or str(error))
-    return Change(file.path, REMOVED if new is None else CREATED if old is None else UPDATED)
+    action = REMOVED if new is None else CREATED if old is None else UPDATED
+    return Change(file.path, action, kept=tuple(file.kept))
 
 
 def _remove(path: Path) -> None:

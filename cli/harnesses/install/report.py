@@ -21,6 +21,7 @@ ARGS = (
     Arg("--agent", f"only these: {', '.join(harnesses.NAMES)}", action="append", metavar="NAME"),
     Arg("--path", "the skills alone, in this folder, for any other harness", metavar="DIR"),
     flag("--dry-run", "say what would change, and change nothing"),
+    flag("--force", "also replace or remove gossip entries and skills that you wrote or edited"),
 )
 
 
@@ -43,7 +44,7 @@ def run(context: Context, args: Namespace, plug: bool) -> Json:
         {
             "agent": adapter.name,
             "title": adapter.title,
-            "files": apply(plugging.settings(adapter)),
+            "files": apply(plugging.settings(adapter, args.force)),
             "approved": adapter.approves if plug else "",
             "steps": [step.format(tools=tools) for step in adapter.steps if plug],
         }
@@ -53,7 +54,9 @@ def run(context: Context, args: Namespace, plug: bool) -> Json:
         "plugged": plug,
         "dry_run": args.dry_run,
         "agents": agents,
-        "skills": [{"folder": f, "files": apply(setup.skills(f))} for f in sorted(folders)],
+        "skills": [
+            {"folder": f, "files": apply(setup.skills(f, args.force))} for f in sorted(folders)
+        ],
         "mcp": [*setup.command(), "mcp"],
         "on_path": bool(shutil.which("gossip")),
     }
@@ -85,6 +88,10 @@ def render(report: Json) -> str:
             verb = "written to" if report["plugged"] else "removed from"
             lines += [f"{len(done)} skills {would}{verb} {skills['folder']}"]
         lines += [_file(file, would) for file in skills["files"] if file["problem"]]
+    for file in (file for each in report["agents"] + report["skills"] for file in each["files"]):
+        if file["kept"]:
+            kept = ", ".join(file["kept"])
+            lines += [f"kept what is yours in {file['path']} ({kept}); --force overrides that"]
     if not report["plugged"]:
         return text.escape(text.lines(*lines)) or "gossip is not plugged in"
     return text.escape(text.lines(*lines, *_advice(report, would)))

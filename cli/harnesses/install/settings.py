@@ -1,8 +1,10 @@
 """Our entries in a settings file that belongs to the user."""
 
+import json
+import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import eq
 from typing import Any
@@ -10,8 +12,10 @@ from typing import Any
 from attrs import define, field, frozen
 
 from gossip.cli.harnesses.install.jsonc import Jsonc, Keys
+from gossip.cli.harnesses.install.ledger import Ledger
 from gossip.cli.harnesses.install.toml import Toml
 
+_BY_PATH = re.compile(r"\"'?/[^\"]*gossip\b|gossip\.cli")
 _BOM = "\ufeff"
 
 
@@ -20,17 +24,20 @@ _Document = Jsonc | Toml
 
 @frozen
 class _Entry:
-    """A table that is ours. Keys that the user adds to it stay until it is removed."""
+    """A table of ours."""
 
     keys: Keys
     value: dict[str, Any]
 
+    @property
+    def label(self) -> str:
+        return _dotted(self.keys)
+
+    def places(self, document: _Document) -> list[Keys]:
+        return [] if _at(document.value, self.keys) is None else [self.keys]
+
     def add(self, document: _Document) -> None:
         _merge(document, self.keys, self.value)
-
-    def remove(self, document: _Document) -> None:
-        if _at(document.value, self.keys) is not None:
-            _prune(document, self.keys)
 
 
 @frozen
@@ -38,14 +45,22 @@ class _Item:
     """One of ours in a list of the user's, or in a group's list of hooks there."""
 
     keys: Keys
+    name: str
     value: object
-    is_ours: Callable[[Any], bool]
+    matches: Callable[[Any], bool]
     grouped: bool = False
 
+    @property
+    def label(self) -> str:
+        return f"{self.name} in {_dotted(self.keys)}"
+
+    def places(self, document: _Document) -> list[Keys]:
+        value, lists = document.value, [self.keys]
+        if self.grouped:
+            lists = [(*place, "hooks") for place in _indices(value, self.keys)]
+        return [p for keys in lists for p in _indices(value, keys) if self.matches(_at(value, p))]
+
     def add(self, document: _Document) -> None:
-        if place := next(self._places(document), None):
-            _merge(document, place, self.value)  # where it is: Codex's trust goes by position
-            return
         item = {"hooks": [self.value]} if self.grouped else self.value
         if (items := _at(document.value, self.keys)) is None:
             _merge(document, self.keys, [item])
@@ -54,15 +69,8 @@ class _Item:
         else:
             raise ValueError(f"{_dotted(self.keys)} is not a list")
 
-    def remove(self, document: _Document) -> None:
-        while place := next(self._places(document), None):
-            _prune(document, place)
 
-    def _places(self, document: _Document) -> Iterator[Keys]:
-        value, lists = document.value, [self.keys]
-        if self.grouped:
-            lists = [(*place, "hooks") for place in _indices(value, self.keys)]
-        return (p for keys in lists for p in _indices(value, keys) if self.is_ours(_at(value, p)))
+type _Wanted = _Entry | _Item
 
 
 @define
@@ -71,7 +79,9 @@ class SettingsFile:
     gossip: Sequence[str]
     harness: str
     blank: dict[str, Any]  # what the file must hold even with no settings
-    _wanted: list[_Entry | _Item] = field(factory=list)
+    ledger: Ledger = field(factory=Ledger)
+    kept: list[str] = field(factory=list)  # what the user wrote or changed, and we have left so
+    _wanted: list[_Wanted] = field(factory=list)
 
     def entry(self, keys: Keys, **value: object) -> None:
         self._wanted.append(_Entry(keys, value))
@@ -80,7 +90,7 @@ class SettingsFile:
         self.entry((key, "gossip"), command=self.gossip[0], args=[*self.gossip[1:], "mcp"], **more)
 
     def items(self, keys: Keys, items: list[str]) -> None:
-        self._wanted += [_Item(keys, item, partial(eq, item)) for item in items]
+        self._wanted += [_Item(keys, item, item, partial(eq, item)) for item in items]
 
     def hook(
         self, keys: Keys, moment: str, grouped: bool = True, key: str = "command", **more: object
@@ -88,11 +98,11 @@ class SettingsFile:
         words = ["hook", self.harness, moment]
         pattern = re.compile(rf"gossip(\.cli)?'? {' '.join(words)}$")  # wherever it was installed
 
-        def is_ours(item: object) -> bool:
+        def matches(item: object) -> bool:
             return isinstance(item, dict) and bool(pattern.search(str(item.get(key))))
 
         value = {"type": "command", key: shlex.join([*self.gossip, *words]), **more}
-        self._wanted.append(_Item(keys, value, is_ours, grouped))
+        self._wanted.append(_Item(keys, f"the {moment} hook", value, matches, grouped))
 
     def plugged(self, text: str | None) -> str:
         """The file with our entries. Raises `ValueError` if it cannot be understood."""
@@ -100,26 +110,100 @@ class SettingsFile:
         for key in self.blank.keys() - document.value.keys():
             document.put((key,), self.blank[key])
         before = document.value
+        ours = self._ours(document)
         for wanted in self._wanted:
-            wanted.add(document)
+            self._plug(document, wanted, ours)
         return text if text and document.value == before else bom + document.text
 
     def unplugged(self, text: str | None) -> str | None:
         """The file without them, or None if they were all that it held."""
         if text is None:
+            self._forget()
             return None
         bom, document = self._parse(text)
         before = document.value
-        for wanted in reversed(self._wanted):
-            wanted.remove(document)
+        for wanted in reversed(self._ours(document)):
+            while places := wanted.places(document):
+                _prune(document, places[0])
+        self._forget()
         if document.value == before:
             return text
         is_blank = document.value == self.blank and not re.search("[#/]", document.text)
         return None if is_blank else bom + document.text
 
+    def _plug(self, document: _Document, wanted: _Wanted, ours: list[_Wanted]) -> None:
+        label, force = self._label(wanted), self.ledger.force
+        places, last = wanted.places(document), self.ledger.before.get(label)
+        if places and wanted not in ours:
+            self.kept += [wanted.label] if _at(document.value, places[0]) != wanted.value else []
+            return
+        if places:  # where it is: Codex's trust goes by position
+            found = _at(document.value, places[0])
+            last = last or _assumed(found, wanted.value)
+            value = wanted.value if force else _updated(found, last, wanted.value)
+            _merge(document, places[0], value)
+            self.kept += [] if _holds(value, wanted.value) else [wanted.label]
+        elif ours and last and isinstance(wanted.value, str) and not force:
+            self.kept.append(f"the removal of {wanted.label}")
+        else:
+            wanted.add(document)
+        self.ledger.after[label] = wanted.value
+
+    def _ours(self, document: _Document) -> list[_Wanted]:
+        """Of what we want, that which is there because we put it there."""
+        present = [wanted for wanted in self._wanted if wanted.places(document)]
+        if self.ledger.force:
+            return present
+        if self.ledger.before:
+            return [wanted for wanted in present if self._label(wanted) in self.ledger.before]
+        # With no ledger, a rule is ours if it stands beside a command as `plug` writes them.
+        commands = [w for w in present if _is_plain(_at(document.value, w.places(document)[0]), w)]
+        return [w for w in present if w in commands or (commands and isinstance(w.value, str))]
+
+    def _label(self, wanted: _Wanted) -> str:
+        return f"{os.path.basename(self.path)}: {wanted.label}"
+
+    def _forget(self) -> None:
+        for label in list(self.ledger.after):
+            if label.startswith(f"{os.path.basename(self.path)}: "):
+                del self.ledger.after[label]
+
     def _parse(self, text: str) -> tuple[str, _Document]:
         kind = Toml if self.path.endswith(".toml") else Jsonc
         return _BOM if text.startswith(_BOM) else "", kind(text.removeprefix(_BOM))
+
+
+def _is_plain(found: object, wanted: _Wanted) -> bool:
+    """Whether it runs gossip by its whole path, with no option or key that we would not give."""
+    if not (isinstance(found, dict) and isinstance(wanted.value, dict)):
+        return False
+    text = json.dumps(found)
+    return found.keys() <= wanted.value.keys() and bool(_BY_PATH.search(text)) and '"--' not in text
+
+
+def _assumed(found: Any, wanted: Any) -> Any:
+    """What a `plug` that kept no ledger wrote: the command that is there, and our other values."""
+    if not (isinstance(found, dict) and isinstance(wanted, dict)):
+        return found
+    commands = ("command", "args", "bash")
+    return {key: found[key] if key in commands else wanted.get(key) for key in found}
+
+
+def _updated(found: Any, last: Any, wanted: Any) -> Any:
+    """What we want, except where the user has changed or removed what we last wrote."""
+    if not all(isinstance(value, dict) for value in (found, last, wanted)):
+        return wanted if found == last else found
+    return {
+        key: _updated(found[key], last.get(key), value) if key in found else value
+        for key, value in wanted.items()
+        if key in found or key not in last
+    }
+
+
+def _holds(found: Any, wanted: Any) -> bool:
+    if isinstance(found, dict) and isinstance(wanted, dict):
+        return all(_holds(found.get(key), value) for key, value in wanted.items())
+    return bool(found == wanted)
 
 
 def _at(value: Any, keys: Keys) -> Any:

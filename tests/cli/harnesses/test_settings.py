@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gossip.cli.harnesses.install.jsonc import Jsonc
+from gossip.cli.harnesses.install.ledger import Ledger
 from gossip.cli.harnesses.install.settings import SettingsFile
 
 COMMENTED = """{
@@ -37,8 +38,8 @@ values = st.recursive(
 )
 
 
-def ours(path="settings.json", gossip="/opt/my tools/gossip"):
-    file = SettingsFile(path, [gossip], "claude", {})
+def ours(path="settings.json", gossip="/opt/my tools/gossip", **ledger):
+    file = SettingsFile(path, [gossip], "claude", {}, Ledger(**ledger))
     file.server("mcp_servers" if path.endswith(".toml") else "mcpServers", tools={"a": {"b": "c"}})
     if path.endswith(".json"):
         file.hook(("hooks", "Stop"), "stop", timeout=10)
@@ -101,20 +102,20 @@ def test_any_object_survives(value, indent):
 
 
 def test_a_move_updates_our_entries_in_place_and_keeps_what_the_user_added():
-    value = json.loads(ours().plugged(None))
+    value = json.loads((first := ours()).plugged(None))
     value["hooks"]["Stop"][0]["hooks"].append({"command": "mine"})
     value["mcpServers"]["gossip"]["env"] = {"GOSSIP_HOME": "/h"}
-    moved = ours(gossip="/bin/gossip").plugged(json.dumps(value))
+    moved = ours(gossip="/bin/gossip", before=first.ledger.after).plugged(json.dumps(value))
     assert moved == json.dumps(value).replace("'/opt/my tools/gossip'", "/bin/gossip").replace(
         "/opt/my tools", "/bin"
     )
-    left = json.loads(ours().unplugged(moved))
+    left = json.loads(ours(before=first.ledger.after).unplugged(moved))
     assert left == {"hooks": {"Stop": [{"hooks": [{"command": "mine"}]}]}}
 
 
 def test_removal_never_comments_out_what_follows():
     text = '{"a": 1, // mine\n"mcpServers": {"gossip": {}}, "b": 2}'
-    assert Jsonc(ours().unplugged(text)).value == {"a": 1, "b": 2}
+    assert Jsonc(ours(force=True).unplugged(text)).value == {"a": 1, "b": 2}
 
 
 @pytest.mark.parametrize(
@@ -141,4 +142,4 @@ def test_what_surrounds_the_object_does_not_hide_it(text):
 
 def test_a_value_whose_lines_look_like_headers_goes_with_our_table():
     text = 'a = 1\n[mcp_servers.gossip]\nargs = [\n["x"],\n]\n'
-    assert tomllib.loads(ours("config.toml").unplugged(text)) == {"a": 1}
+    assert tomllib.loads(ours("config.toml", force=True).unplugged(text)) == {"a": 1}
