@@ -19,7 +19,7 @@ from gossip.protocol.control.answers.watch import LiveMessage, LiveRun, LiveTask
 MAX_TASKS, MAX_MESSAGES, MAX_RUNS, MAX_SUBTASKS = 500, 200, 8, 500
 _LINE = 300  # characters of a message
 
-_UNLISTED = ("data", "files", "body", "brief_data", "note_data", "result_data")
+_UNLISTED = ("history", "data", "files", "body", "brief_data", "note_data", "result_data")
 
 
 class LiveView:
@@ -69,7 +69,7 @@ class LiveView:
             key = id, sum(counts.values())
             view = self._ended_runs.get(key) or self._run(db, member, id, counts, owners)
             shown.append(view)
-            ended |= {key: view} if view["state"] != "waiting" else {}
+            ended |= {key: view} if view["ended"] else {}
         self._ended_runs = ended
         return shown
 

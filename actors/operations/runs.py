@@ -94,7 +94,7 @@ async def due(call: Call, request: AwaitDue) -> RunState:
             run := await orchestrator.ask(messages.Attend(id, call.connection, request.skip))
         ]
         is_needed = run["due"] or (run["git"] and run["git"]["needs_bundle"])
-        return bool(run["state"] != "waiting" or is_needed or (request.stalls and run["stalled"]))
+        return bool(run["ended"] or is_needed or (request.stalls and run["stalled"]))
 
     await member.bell.until(look, request.wait)
     return seen[0]
@@ -142,7 +142,7 @@ async def bundled(call: Call, request: RecordBundles) -> None:
 @handles(ListRuns)
 async def list_(call: Call, request: ListRuns) -> RunList:
     found = [*await member.transact(_listing, member) for member in await call.members()]
-    found.sort(key=lambda view: (view["state"] != "waiting", -view["created"]))
+    found.sort(key=lambda view: (view["ended"], -view["created"]))
     return {"runs": found[: request.limit], "remaining": len(found[request.limit :])}
 
 

@@ -35,13 +35,15 @@ from gossip.protocol.keys.identity import fingerprint
 from gossip.protocol.logs.blob import Blob
 from gossip.protocol.logs.entries import ABOUT, PROFILE, RECEIPTS
 from gossip.protocol.work.availability import Availability
+from gossip.protocol.work.record import RunRecord
 from gossip.protocol.work.run import Run
-from gossip.protocol.work.scheduler import State, Step
+from gossip.protocol.work.step import State, Step
 from gossip.protocol.work.tasks import KIND, MOVES, Phase, Task, Verb
 
 UNREAD_LIMIT = 120.0
 ABANDONED = 24 * 3600.0  # a run that is still for this long loses its crew, until a resume
 _RETRY = 1.0
+_CLOCK_CHECK = 60.0  # rests end by the wall clock, and Trio's clock stops while a laptop sleeps
 
 
 type OrchestratorMessage = Open | RunRequest | Unwatch | TaskChanged | Registered | PresenceChanged
@@ -56,6 +58,7 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
         self._availability = Availability()
         self._runs: dict[str, Run] = {}
         self._recover_at = -math.inf
+        self._wake_at = math.inf  # when a rest or a pause may have ended
         self._availability_is_stale = True
         self._touched: set[str] = set()  # tasks to look at in this round
         self._held_back: set[str] = set()  # tasks that wait for a bundle
@@ -72,10 +75,8 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
         if self._recover_at < math.inf:
             return self._recover_at
         unread = next(iter(self._read_by.values()), math.inf)
-        dismissals = [run.dismiss_at for run in self._runs.values()]
-        return (
-            min(unread, self._availability.poll_deadline(), *dismissals) if self._runs else math.inf
-        )
+        ends = [self._wake_at, *(run.dismiss_at for run in self._runs.values())]
+        return min(unread, self._availability.poll_deadline(), *ends) if self._runs else math.inf
 
     async def on_deadline(self) -> None:
         self._availability_is_stale = True
@@ -144,10 +145,11 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
         found = await member.transact(runs.find, member.row, id)
         if not found:
             raise NotFound(f"there is no run {id}; see `gossip orchestrate --list`")
-        self._runs[id] = Run(
-            found[0], await member.transact(runs.steps, id), self._availability, _new_task_id
-        )
+        self._runs[id] = self._run(found[0], await member.transact(runs.steps, id))
         return self._runs[id]
+
+    def _run(self, record: RunRecord, steps: list[Step]) -> Run:
+        return Run(record, steps, self._availability, _new_task_id, self.scope.home.clock)
 
     async def _survey(self) -> None:
         if not self._availability_is_stale:
@@ -231,7 +233,7 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
 
     async def _open(self, request: Open) -> None:
         steps = await requests.first_steps(self.scope, request)
-        run = Run(request.record, steps, self._availability, _new_task_id)
+        run = self._run(request.record, steps)
         await self.scope.transact(runs.forget_old, self.scope.row)
         run.unsaved = dict(run.scheduler.steps)
         run.watchers.add(request.watcher)
@@ -249,7 +251,7 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
                 self._touched |= {step.task for step in steps.values()}
                 self._touched.update(run.dropped)
                 run.dropped.clear()
-            is_idle = scheduler.finished or scheduler.stalled
+            is_idle = scheduler.finished or (scheduler.stalled and not record.pause)
             idled = is_idle and (not run.was_idle or (scheduler.finished and bool(steps)))
             record.unseen |= idled
             run.was_idle = is_idle
@@ -267,6 +269,9 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
                 member.announce(Mail())
             if is_over and not run.watchers:
                 del self._runs[record.id]
+        left = min((run.wake_at for run in self._runs.values()), default=math.inf)
+        left -= member.home.clock()
+        self._wake_at = trio.current_time() + min(left, _CLOCK_CHECK) if left < math.inf else left
 
     async def _keep_crew(self, run: Run, is_over: bool, is_busy: bool) -> None:
         if not (crew := self._crew(run)):

@@ -12,7 +12,7 @@ from gossip.protocol.a2a import Message, Part, text_of
 from gossip.protocol.control.wire import INLINE_TEXT, PREVIEW
 from gossip.protocol.logs.blob import Blob, is_body
 from gossip.protocol.work.record import Branch, RunRecord
-from gossip.protocol.work.scheduler import Step
+from gossip.protocol.work.step import Step
 
 _MAX_FILES = 60
 _BY_HAND = (

@@ -24,7 +24,7 @@ from gossip.protocol.work import review
 from gossip.protocol.work.plan import Subtask
 from gossip.protocol.work.record import Purpose, RunRecord
 from gossip.protocol.work.run import Run
-from gossip.protocol.work.scheduler import State, Step
+from gossip.protocol.work.step import State, Step
 
 type Pending = Callable[[], None]  # gives a request its answer, once the round is journalled
 
@@ -78,6 +78,7 @@ async def _resume(member: Member, run: Run, subtasks: Sequence[Subtask], staff: 
     named = await workers.resolve(member, staff.workers)
     run.amend(await workers.pin(member, subtasks, staff if record.branch else None, record.pool))
     run.add_workers(named, await workers.spawn(member, record, staff.spawn), staff.write)
+    run.unpause()
 
 
 async def _one_for_each_worker(member: Member, record: RunRecord) -> list[Subtask]:

@@ -8,17 +8,21 @@ from typing import cast
 
 from gossip.actors.mail.views import BODY_CAP, WHOLE, parts_view
 from gossip.protocol.control.answers.runs import (
+    AttemptView,
     BranchView,
+    CheckView,
     DueView,
     OpenedRun,
+    PauseView,
     RunState,
     RunSummary,
     SubtaskView,
     WholeRun,
 )
-from gossip.protocol.work.record import Branch, Purpose, RunRecord, SpawnedWorker
+from gossip.protocol.work.evidence import Attempt, CheckRun
+from gossip.protocol.work.record import Branch, Pause, Purpose, RunRecord, SpawnedWorker
 from gossip.protocol.work.run import Run, token
-from gossip.protocol.work.scheduler import State, Step
+from gossip.protocol.work.step import State, Step
 
 _DUE_AT_ONCE = 16
 _ALL_RESULTS = 4 << 20  # characters, shared out among the subtasks
@@ -28,9 +32,11 @@ _LINE = 200
 def summary(record: RunRecord, counts: Mapping[str, int]) -> RunSummary:
     present = {State(state) for state, count in counts.items() if count}
     ended = "done" if present == {State.DONE} else "failed"
+    has_ended = all(state.final for state in present)
     return {
         "run": record.id,
-        "state": ended if all(state.final for state in present) else "waiting",
+        "state": ended if has_ended else "paused" if record.pause else "waiting",
+        "ended": has_ended,
         "kind": record.purpose.value,
         "goal": record.goal[:BODY_CAP],
         "canceled": record.canceled,
@@ -39,6 +45,36 @@ def summary(record: RunRecord, counts: Mapping[str, int]) -> RunSummary:
         "plan": record.source or None,
         "branch": f"gossip/{record.id}" if record.branch else None,
         "commit": record.branch.tip if record.branch else None,
+        "tip": record.branch.tip if record.branch else None,
+        "pause": _pause_view(record.pause) if record.pause and not has_ended else None,
+    }
+
+
+def _pause_view(pause: Pause) -> PauseView:
+    return {"cause": pause.cause.value, "reason": pause.reason, "until": pause.until or None}
+
+
+def attempt_view(attempt: Attempt, names: Mapping[str, str], cap: int) -> AttemptView:
+    return {
+        "worker": names.get(attempt.worker, attempt.worker[:8]),
+        "outcome": attempt.outcome.value,
+        "began": round(attempt.began, 3),
+        "seconds": round(attempt.seconds, 3),
+        "reason": attempt.reason[:cap] or None,
+        "transcript": attempt.transcript or None,
+        "checks": [_check_view(check, cap) for check in attempt.checks],
+    }
+
+
+def _check_view(check: CheckRun, cap: int) -> CheckView:
+    return {
+        "command": check.command,
+        "status": check.status,
+        "seconds": check.seconds,
+        "output": check.output if len(check.output) <= cap else f"…{check.output[-cap:]}",
+        "tree": check.tree or None,
+        "without": [*check.without],
+        "by_owner": check.by_owner,
     }
 
 
@@ -60,6 +96,7 @@ def step_view(step: Step, names: Mapping[str, str], cap: int = _LINE) -> Subtask
         "task": step.task or None,
         "awaiting": awaiting(step),
         "reason": step.reason[:cap] or None,
+        "history": [attempt_view(attempt, names, cap) for attempt in step.history],
     }
     beyond = {key: value for key, value in result.items() if key in ("truncated", "body", "files")}
     return view | cast(SubtaskView, beyond)
@@ -85,7 +122,7 @@ def due(run: Run, skip: Collection[str] = ()) -> RunState:
     return {
         **summary(record, {state.value: len(s) for state, s in scheduler.by_state.items()}),
         "due": [due_view(step, names) for step in steps],
-        "stalled": scheduler.stalled,
+        "stalled": scheduler.stalled and not record.pause,
         "git": _branch_view(record.branch, run.needs_bundle) if record.branch else None,
     }
 
@@ -125,6 +162,10 @@ def notice(run: Run) -> str:
         news = "has ended, and its report is ready"
     elif kinds or run.needs_bundle:
         news = "awaits " + (", ".join(f"{n} {kind}(s)" for kind, n in kinds.items()) or "a bundle")
+    elif record.pause:
+        if record.pause.until:
+            return ""
+        news = "is paused until you resume it"
     elif scheduler.stalled:
         news = "has no worker that is there"
     else:

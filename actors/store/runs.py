@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from gossip.actors.store.database import Db
 from gossip.protocol.work.record import RunRecord
-from gossip.protocol.work.scheduler import Step
+from gossip.protocol.work.step import Step
 
 KEPT = 200  # ended runs, for each member
 

@@ -22,7 +22,7 @@ def start(client: Client, folder: str, run: OpenedRun) -> None:
             said = output.readline().decode(errors="replace")
         if said.startswith("{") or "already working" in said:
             continue
-        if client.call(AwaitDue(run=run["run"]))["state"] == "waiting":  # or it was not needed
+        if not client.call(AwaitDue(run=run["run"]))["ended"]:  # or it was not needed
             raise Refusal(f"the {worker['spec']} worker did not start: {said.strip()}")
 
 

@@ -107,7 +107,7 @@ class Verifier:
                 view = await self._next(deadline - trio.current_time(), stalls)
                 for due in filter(self._can_settle, view["due"]):
                     await self._take(nursery, due)
-                is_over = view["state"] != "waiting" or (stalls and view["stalled"])
+                is_over = view["ended"] or (stalls and view["stalled"])
                 needs_owner = await self._hand_back(view["due"])
                 if is_over or needs_owner or trio.current_time() >= deadline:
                     break

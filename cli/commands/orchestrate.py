@@ -85,7 +85,7 @@ def _conclude(context: Context, report: RunReport, canceled: bool) -> RunReport:
         subtask.pop("body", None)
         if len(result := subtask["result"] or "") > _RESULT_CAP:
             subtask["result"], subtask["truncated"] = result[:_RESULT_CAP], True
-    if report["state"] == "waiting":
+    if not report["ended"]:
         context.status = WAITING
     elif report["state"] == "failed" and not canceled:
         context.status = FAILED

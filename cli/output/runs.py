@@ -24,7 +24,7 @@ _DUE = frozendict(
 def render(run: RunReport | RunList) -> str:
     if "runs" in run:
         return _listing(run)
-    return _waiting(run) if run["state"] == "waiting" else markdown(run)
+    return _waiting(run) if not run["ended"] else markdown(run)
 
 
 def markdown(run: RunReport, whole: bool = False) -> str:
@@ -129,7 +129,7 @@ def _listing(answer: RunList) -> str:
             f"{run['counts'].get('done', 0)}/{sum(run['counts'].values())}",
             text.age(time.time() - run["created"]),
             text.line(run["goal"], 48),
-            resume(run) if run["state"] == "waiting" else "",
+            resume(run) if not run["ended"] else "",
         )
         for run in answer["runs"]
     ]

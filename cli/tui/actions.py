@@ -151,7 +151,7 @@ class Actions:
         return _ask(verb, f"{step['id']} as {owner}{unchecked}", act)
 
     def _cancel_run(self, run: Json) -> Prompt:
-        if run["state"] != "waiting":
+        if run["ended"]:
             raise Refusal("that plan has ended")
 
         async def act(_: str) -> str:

@@ -120,10 +120,10 @@ def plans(world: Json) -> Listing:
     runs, rows = world.get("runs", []), []
     for run in runs:
         rows.append(Row(run["run"], "run", run, [_banner(run)]))
-        if run["state"] == "waiting" or run is runs[0]:
+        if not run["ended"] or run is runs[0]:
             rows += [_subtask(run, step) for step in run["subtasks"]]
     live = (at for at, r in enumerate(rows) if r.kind == "subtask" and r.item["state"] not in ENDED)
-    running = sum(run["state"] == "waiting" for run in runs)
+    running = sum(not run["ended"] for run in runs)
     summary = cells.join(
         _DOT, [span(running > 1 and f"{running} running", DIM), *map(_meter, runs[:1])]
     )

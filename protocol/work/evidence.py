@@ -1,11 +1,19 @@
 """What a run keeps of each attempt. These field names are keys on disk."""
 
-from attrs import frozen
+import re
+from collections.abc import Iterable
+from enum import Enum
+
+from attrs import define, field, frozen
 
 from gossip.protocol import text
 
 TIMED_OUT = 124  # the status of a check that was stopped, as timeout(1) gives it
-MAX_OUTPUT = 8000  # characters that are kept of a check's output
+MAX_OUTPUT = 8000  # bytes that are kept of a check's output
+_MACHINE_FAULT = re.compile(
+    r"no space left on device|dis[ck] quota exceeded|cannot allocate memory|too many open files",
+    re.IGNORECASE,
+)
 
 
 @frozen
@@ -16,10 +24,95 @@ class CheckRun:
     status: int  # its exit code
     seconds: float
     output: str
+    tree: str = ""  # the git tree that it ran on
+    read_result: bool = False  # whether it read its stdin
+    without: tuple[str, ...] = ()  # protected paths that were put back as the user had them
+    by_owner: bool = False  # it was handed back, and gossip has only the owner's word for it
 
     @property
     def complaint(self) -> str:
         """For the worker, who is told what a check said and never the check."""
-        how = f"exited with status {self.status}"
-        how = f"was killed by signal {-self.status}" if self.status < 0 else how
-        return text.lines(f"The check {how}" + ":" * bool(self.output), self.output)
+        return text.lines(
+            f"The check exited with status {self.status}" + ":" * bool(self.output), self.output
+        )
+
+
+class Outcome(Enum):
+    WORKING = "working"
+    RETURNED = "returned"  # and not yet verified
+    DONE = "done"
+    # The worker's own bad results:
+    FAILED = "failed"  # it gave up, or returned nothing
+    UNFIT = "unfit"  # its change cannot be committed
+    CHECK_FAILED = "check-failed"
+    REVISED = "revised"  # by a verdict
+    REGRESSION = "regression"  # it landed, and broke another subtask's check
+    # Nobody's fault:
+    CONFLICT = "conflict"  # with what landed while it worked
+    FAULT = "fault"  # of a machine
+    LIMITED = "limited"  # by its provider
+    PAUSED = "paused"
+    MOVED = "moved"  # to another worker, as this one was away
+    REJECTED = "rejected"
+    CANCELED = "canceled"
+
+    @property
+    def is_open(self) -> bool:
+        return self in (Outcome.WORKING, Outcome.RETURNED)
+
+    @property
+    def costs_attempt(self) -> bool:
+        return self in _BAD_RESULTS
+
+
+_BAD_RESULTS = frozenset(
+    {Outcome.FAILED, Outcome.UNFIT, Outcome.CHECK_FAILED, Outcome.REVISED, Outcome.REGRESSION}
+)
+
+
+class Doubt(Enum):
+    """Why a result needs a verdict."""
+
+    CRITERIA = "criteria"
+    EMPTY = "empty"  # it changes nothing
+    READ_ONLY = "read-only"  # it changes something, and was meant not to
+    PROTECTED = "protected"  # it may pass only by what it did to tests or their settings
+    RUNNER = "runner"  # its code stops or detects the test runner
+
+
+@define
+class Attempt:
+    """One worker's go at a subtask. A question and its answer do not end it."""
+
+    worker: str
+    began: float
+    outcome: Outcome = Outcome.WORKING
+    seconds: float = 0  # that the worker took
+    reason: str = ""  # why it did not succeed
+    transcript: str = ""  # where its worker's machine keeps the turn's events
+    checks: tuple[CheckRun, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    suspects: tuple[str, ...] = ()  # the paths that the doubts are about
+    judge: str = ""  # who approved it, having been shown the doubts
+    base: str = ""  # the run's tip when it began
+    onto: str = ""  # the commit that its change was last applied to
+    commit: str = ""  # once it has landed
+    files: dict[str, str] = field(factory=dict)  # by path: git's letter for how it changed
+    notes: tuple[str, ...] = ()  # on files that were left out
+
+
+def flaky(runs: Iterable[CheckRun]) -> list[str]:
+    """The checks that failed and then passed on one tree. The runs are given oldest first."""
+    failed: set[tuple[str, str]] = set()
+    found: dict[str, None] = {}
+    for run in runs:
+        if run.status and run.tree and not run.read_result:
+            failed.add((run.command, run.tree))
+        elif not run.status and (run.command, run.tree) in failed:
+            found[run.command] = None
+    return list(found)
+
+
+def is_machine_fault(words: str) -> bool:
+    """Whether a failure is in the system's words for having run out of something."""
+    return bool(_MACHINE_FAULT.search(words))

@@ -22,6 +22,31 @@ class SpawnedWorker:
     spec: str  # HARNESS[:MODEL]
 
 
+class Cause(Enum):
+    """Why a run is paused."""
+
+    REST = "rest"  # all that is left waits for workers who rest
+    BUDGET = "budget"
+    FAULT = "fault"  # of the owner's machine, such as a full disk
+    ERROR = "error"  # its results cannot be verified until the owner mends something
+
+
+@frozen
+class Pause:
+    cause: Cause
+    reason: str
+    until: float = 0  # on the wall clock; with 0, until its owner resumes it
+
+
+@frozen
+class Rest:
+    """A worker cannot work for now, through no fault of its own."""
+
+    reason: str
+    until: float  # on the wall clock
+    streak: int = 1  # rests since its last result
+
+
 @define
 class Branch:
     """A git run's branch. The supervisor only keeps these facts; its commands run git."""
@@ -57,3 +82,5 @@ class RunRecord:
     check: str = ""
     copy: tuple[str, ...] = ()
     protect: tuple[str, ...] = ()
+    pause: Pause | None = None
+    rests: dict[str, Rest] = field(factory=dict)  # by worker

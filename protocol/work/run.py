@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
 from attrs import evolve
@@ -10,12 +11,17 @@ from gossip.protocol.a2a import Part, text_of
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.work import review
 from gossip.protocol.work.availability import Availability
+from gossip.protocol.work.evidence import Outcome, is_machine_fault
 from gossip.protocol.work.plan import Subtask
-from gossip.protocol.work.record import Purpose, RunRecord, SpawnedWorker
-from gossip.protocol.work.scheduler import Scheduler, State, Step, Worker
+from gossip.protocol.work.record import Cause, Pause, Purpose, Rest, RunRecord, SpawnedWorker
+from gossip.protocol.work.scheduler import Scheduler, Transition, Worker, files_of
+from gossip.protocol.work.step import State, Step
 from gossip.protocol.work.tasks import Phase, Task, Verb
 
 _MAX_REASON = 4000
+_FIRST_REST, _LONGEST_REST = 5.0, 900.0  # when nobody says how long; it doubles in between
+_MAX_FAULTS = 10  # for one step: past that, a worker that blames its machine is not believed
+_TRANSITIONS_KEPT = 2000
 
 
 def token(step: Step) -> str:
@@ -30,10 +36,13 @@ class Run:
         steps: Iterable[Step],
         availability: Availability,
         new_id: Callable[[], str],
+        clock: Callable[[], float],
     ) -> None:
         self.record, self.availability = record, availability
         self._new_id = new_id  # for tasks
-        self.scheduler = Scheduler(steps, new_id)
+        self.clock = clock
+        self.scheduler = Scheduler(steps, new_id, clock)
+        self.transitions: deque[Transition] = deque(maxlen=_TRANSITIONS_KEPT)
         self.tasks: set[str] = set()  # those that are not yet closed
         self.watchers: set[object] = set()  # the connections of commands that attend to it
         self.shown: dict[str, str] = {}  # by subtask: the token that the owner last saw
@@ -50,10 +59,48 @@ class Run:
             return False
         return not all(candidates[worker].local for worker in self.scheduler.workers)
 
+    @property
+    def wake_at(self) -> float:
+        """When a rest or a pause next ends, on the wall clock."""
+        record, workers = self.record, self.scheduler.workers
+        ends = [record.rests[name].until for name, worker in workers.items() if worker.resting]
+        return min([*ends, (record.pause and record.pause.until) or math.inf])
+
     def advance(self) -> None:
-        """Hand out whatever is ready."""
-        self.unsaved |= {step.id: step for step in self.scheduler.poll_changes()}
-        self.dropped += self.scheduler.poll_dropped()
+        """End the rests and the pause that are over, and hand out whatever is ready."""
+        record, scheduler = self.record, self.scheduler
+        if self.wake_at <= self.clock():
+            self.update_workers()
+        if pause := record.pause:
+            is_over = 0 < pause.until <= self.clock() or record.canceled
+            record.pause = None if is_over or pause.cause is Cause.REST else pause
+        scheduler.paused = bool(record.pause)
+        for step in scheduler.poll_changes():
+            self.unsaved[step.id] = step
+            if record.branch and step.state is State.WORKING and not step.attempt.base:
+                step.attempt.base = record.branch.tip
+        self.dropped += scheduler.poll_dropped()
+        self.transitions += scheduler.poll_transitions()
+        if record.rests and not record.pause and (resting := scheduler.awaited_rests):
+            first = min((record.rests[name] for name in resting), key=lambda rest: rest.until)
+            record.pause = Pause(Cause.REST, first.reason, first.until)
+
+    def pause(self, pause: Pause) -> None:
+        """Hand out nothing more for now. Turns that have begun go on."""
+        self.record.pause = pause
+        self.record.unseen |= not pause.until
+
+    def unpause(self) -> None:
+        self.record.pause = None
+
+    def rest(self, task: str, reason: str, until: float, outcome: Outcome) -> None:
+        """Move a task's step on at no cost, and rest its worker. With no `until`, it backs off."""
+        worker, rests = self.scheduler.by_task[task].worker, self.record.rests
+        streak = rests[worker].streak + 1 if worker in rests else 1
+        back_off = min(_FIRST_REST * 2 ** min(streak - 1, 20), _LONGEST_REST)
+        rests[worker] = Rest(reason, until or self.clock() + back_off, streak)
+        self.scheduler.handle_setback(task, outcome, reason)
+        self.update_workers()
 
     def update_workers(self) -> None:
         """Tell the scheduler who there is."""
@@ -69,6 +116,7 @@ class Run:
                     self.availability.is_present(worker),
                     worker in record.pool,
                     record.refusals.get(worker, ""),
+                    worker in record.rests and record.rests[worker].until > self.clock(),
                 )
                 for worker in (*record.pool, *sorted(named))
                 if worker in candidates
@@ -83,17 +131,30 @@ class Run:
         said = text_of(task.said.parts if task.said else [])
         if task.phase is Phase.VERDICT:
             if scheduler.handle_result(task.id, task.revision, _readable(task.result)):
+                self._end_streak(step.worker)
                 self._verify(step, read)
         elif task.phase is Phase.ANSWER:
             self.record.unseen |= bool(scheduler.handle_question(task.id, task.revision, said))
         elif task.phase is Phase.REJECTED:
             self.record.refusals[step.worker] = f"rejected: {said[:_MAX_REASON]}"
-            scheduler.handle_rejection(task.id)
+            scheduler.handle_setback(task.id, Outcome.REJECTED, self.record.refusals[step.worker])
             self.update_workers()
         elif task.verb is Verb.FAIL:
-            scheduler.handle_failure(task.id, said[:_MAX_REASON] or "the worker gave no reason")
+            step.kept = files_of(task.said.parts if task.said else ()) or step.kept
+            self._hear_failure(step, said[:_MAX_REASON] or "the worker gave no reason")
         elif task.phase.final and not (step.state is State.RETURNED and task.verb is Verb.APPROVE):
             scheduler.handle_failure(task.id, f"its task was {task.phase.value} outside the run")
+
+    def _hear_failure(self, step: Step, reason: str) -> None:
+        faults = sum(attempt.outcome is Outcome.FAULT for attempt in step.history)
+        if is_machine_fault(reason) and faults < _MAX_FAULTS:
+            self.rest(step.task, reason, 0, Outcome.FAULT)
+        else:
+            self.scheduler.handle_failure(step.task, reason)
+
+    def _end_streak(self, worker: str) -> None:
+        if (rest := self.record.rests.get(worker)) and rest.streak:
+            self.record.rests[worker] = evolve(rest, streak=0)
 
     def _verify(self, step: Step, read: Callable[[Sequence[Part]], str]) -> None:
         if self.record.branch or step.subtask.check or step.subtask.criteria:
@@ -103,9 +164,11 @@ class Run:
             if self.record.purpose is Purpose.REVIEW:
                 review.read(read(step.result))
         except Malformed as error:
-            self.scheduler.handle_verdict(step.id, False, f"{error}.\n{review.FORMAT}")
+            self.scheduler.handle_change_request(
+                step.id, Outcome.UNFIT, f"{error}.\n{review.FORMAT}"
+            )
         else:
-            self.scheduler.handle_verdict(step.id, True)
+            self.scheduler.handle_approval(step.id)
 
     def judge(self, id: str, approved: bool, text: str, of: str, commits: Sequence[str]) -> bool:
         """A verdict on the result that `of` names. Says whether it still applied.
@@ -120,7 +183,10 @@ class Run:
                 return False
             branch.tip = commits[1]
         self.shown.pop(id, None)
-        self.scheduler.handle_verdict(id, approved, text)
+        if approved:
+            self.scheduler.handle_approval(id)
+        else:
+            self.scheduler.handle_change_request(id, Outcome.REVISED, text)
         return True
 
     def awaiting(self, id: str, state: State) -> Step:
@@ -157,7 +223,7 @@ class Run:
             if old := steps.get(subtask.id):
                 if old.state.final or old.subtask == subtask:
                     continue
-                if old.task or old.misses:
+                if old.task or old.misses or old.history:
                     was = old.subtask
                     old.subtask = evolve(
                         subtask, brief=was.brief, after=was.after, worker=was.worker
@@ -169,7 +235,7 @@ class Run:
         if edited:
             if self.record.canceled:
                 raise Refusal(f"run {self.record.id} was canceled; start a new one")
-            self.scheduler = Scheduler(steps.values(), self._new_id)
+            self.scheduler = Scheduler(steps.values(), self._new_id, self.clock)
             self.unsaved = {id: steps[id] for id in (*self.unsaved, *(s.id for s in edited))}
 
     def add_workers(self, named: list[str], spawned: list[SpawnedWorker], write: bool) -> None:

@@ -5,60 +5,21 @@ it again. A step names the one task that may answer it. A result is taken only t
 and so one that comes late, from a worker that was replaced, cannot count.
 
 Ready steps wait in heaps, one for each set of workers that may take them. No input scans the plan.
+Steps that have met conflicts in the same file take turns, so that each is redone once.
 """
 
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from enum import Enum
 
-from attrs import define, frozen
+from attrs import evolve, frozen
 
 from gossip.protocol.a2a import Part
 from gossip.protocol.errors import Refusal
-from gossip.protocol.work.plan import Subtask, chain_lengths
-
-
-class State(Enum):
-    BLOCKED = "blocked"  # on the subtasks that it comes after
-    READY = "ready"  # for a free slot; if it still has a task, one of that same worker's
-    WORKING = "working"
-    ASKING = "asking"
-    RETURNED = "returned"  # and not yet verified
-    DONE = "done"
-    FAILED = "failed"
-    SKIPPED = "skipped"  # something that it comes after has failed
-    CANCELED = "canceled"
-
-    @property
-    def final(self) -> bool:
-        return self in (State.DONE, State.FAILED, State.SKIPPED, State.CANCELED)
-
-
-@define(eq=False)
-class Step:
-    """A subtask, and how far it has got."""
-
-    subtask: Subtask
-    state: State = State.BLOCKED
-    worker: str = ""
-    task: str = ""
-    revision: int = 0  # of the task, when it last returned or asked
-    misses: int = 0
-    failed_by: tuple[str, ...] = ()
-    result: tuple[Part, ...] = ()
-    feedback: str = ""  # what was wrong with that result
-    question: str = ""
-    answer: str = ""
-    reason: str = ""  # why the last attempt missed, or why there will be none
-
-    @property
-    def id(self) -> str:
-        return self.subtask.id
-
-    @property
-    def attempts(self) -> int:
-        return self.misses + (self.state in (State.WORKING, *_AWAITING, State.DONE))
+from gossip.protocol.logs.blob import Blob, is_body
+from gossip.protocol.work.evidence import Attempt, Outcome
+from gossip.protocol.work.plan import chain_lengths
+from gossip.protocol.work.step import State, Step
 
 
 @frozen
@@ -67,6 +28,19 @@ class Worker:
     present: bool = True  # one that is away gets only what nobody present can take
     pooled: bool = True  # if not, it gets only the subtasks that name it
     refusal: str = ""  # why it will take no more of this run
+    resting: bool = False  # it is given nothing new for now
+
+
+@frozen
+class Transition:
+    """A step's move to a new state, for whoever follows the run."""
+
+    time: float
+    subtask: str
+    state: State
+    worker: str
+    outcome: Outcome | None  # of the attempt that this ended
+    reason: str
 
 
 MAX_UNVERIFIED = 500  # steps with one worker; it refuses new tasks at a few times this
@@ -75,11 +49,14 @@ _Queue = tuple[str, tuple[str, ...]]  # the one worker that must take a step, an
 
 
 class Scheduler:
-    def __init__(self, steps: Iterable[Step], new_task_id: Callable[[], str]) -> None:
+    def __init__(
+        self, steps: Iterable[Step], new_task_id: Callable[[], str], clock: Callable[[], float]
+    ) -> None:
         self.steps = {step.id: step for step in steps}
         lengths = chain_lengths({id: step.subtask for id, step in self.steps.items()})
         self._priority = {id: (-lengths[id], at) for at, id in enumerate(self.steps)}
-        self._new_task_id = new_task_id
+        self._new_task_id, self._clock = new_task_id, clock
+        self.paused = False  # nothing is handed out
         self.workers: Mapping[str, Worker] = {}
         self.by_state: dict[State, dict[str, Step]] = {state: {} for state in State}
         self.by_task: dict[str, Step] = {}
@@ -88,6 +65,9 @@ class Scheduler:
         self._queues: dict[_Queue, list[tuple[tuple[int, int], str]]] = defaultdict(list)
         self._changed: dict[str, Step] = {}
         self._dropped: list[str] = []
+        self._transitions: list[Transition] = []
+        self._in_turn: dict[str, Step] = {}  # under way, with contested paths
+        self._awaiting_turn: dict[str, Step] = {}  # ready, and in no heap
         self._followers: dict[str, list[Step]] = defaultdict(list)
         self._missing: Counter[str] = Counter()  # how many dependencies are not yet done
         for step in self.steps.values():
@@ -112,6 +92,14 @@ class Scheduler:
             return False
         return not any(self._is_present(name) for name, load in self._load.items() if load)
 
+    @property
+    def awaited_rests(self) -> list[str]:
+        """The resting workers that all that is left waits for."""
+        if not self.stalled:
+            return []
+        takers = {name for queue in self._queues for name in self._takers(queue)}
+        return sorted(name for name in takers if self.workers[name].resting)
+
     def handle_workers(self, workers: Mapping[str, Worker]) -> None:
         """Everyone who can be reached, now or later. Those left out have gone for good."""
         self.workers = workers
@@ -122,12 +110,18 @@ class Scheduler:
     def handle_result(self, task: str, revision: int, result: Iterable[Part]) -> Step | None:
         if step := self._answered(task, revision):
             step.result, step.question, step.answer = tuple(result), "", ""
+            step.kept = files_of(step.result)
+            attempt = self._open_attempt(step)  # what was found of an earlier result is void
+            step.history[-1] = evolve(
+                attempt, outcome=Outcome.RETURNED, doubts=(), suspects=(), judge="", onto=""
+            )
             self._move(step, State.RETURNED)
         return step
 
     def handle_question(self, task: str, revision: int, question: str) -> Step | None:
         if step := self._answered(task, revision):
             step.question, step.answer = question, ""
+            self._open_attempt(step).outcome = Outcome.WORKING
             self._move(step, State.ASKING)
         return step
 
@@ -135,25 +129,34 @@ class Scheduler:
         """The next attempt is a new task, for another worker if there is one."""
         if (step := self.by_task.get(task)) and not step.state.final:
             step.failed_by = tuple(sorted({*step.failed_by, step.worker}))
-            self._miss(step, reason, keep_task=False)
+            self._send_back(step, Outcome.FAILED, reason, keep_task=False)
 
-    def handle_rejection(self, task: str) -> None:
-        """No attempt is spent. Give its worker a `refusal`, or the step goes straight back."""
+    def handle_setback(self, task: str, outcome: Outcome, reason: str) -> None:
+        """No attempt is spent. Unless its worker is to rest or refuses, it may go straight back."""
         if (step := self.by_task.get(task)) and not step.state.final:
-            self._move(step, State.READY, keep_task=False)
+            self._send_back(step, outcome, reason, keep_task=False)
 
-    def handle_verdict(self, id: str, approved: bool, feedback: str = "") -> None:
+    def handle_change_request(self, id: str, outcome: Outcome, feedback: str) -> None:
         step = self.expect(id, State.RETURNED)
-        if not approved:
-            step.feedback = feedback
-            self._miss(step, feedback, keep_task=True)
-            return
-        step.reason = ""
-        self._move(step, State.DONE)
+        step.feedback = feedback
+        self._send_back(step, outcome, feedback, keep_task=bool(step.task))
+
+    def handle_approval(self, id: str) -> None:
+        step = self.expect(id, State.RETURNED)
+        step.reason, step.kept = "", ()
+        self._move(step, State.DONE, ending=Outcome.DONE)
         for follower in self._followers[id]:
             self._missing[follower.id] -= 1
             if not self._missing[follower.id] and follower.state is State.BLOCKED:
                 self._move(follower, State.READY)
+
+    def handle_reopening(self, id: str) -> None:
+        """A step that was done is in question again. Its task has ended, so it has none."""
+        step = self.expect(id, State.DONE)
+        for follower in self._followers[id]:
+            self._missing[follower.id] += 1
+        step.attempt.outcome = Outcome.RETURNED
+        self._move(step, State.RETURNED, keep_task=False)
 
     def handle_answer(self, id: str, answer: str) -> None:
         step = self.expect(id, State.ASKING)
@@ -164,15 +167,20 @@ class Scheduler:
     def handle_cancel(self) -> None:
         for step in self.steps.values():
             if not step.state.final:
-                self._move(step, State.CANCELED)
+                self._move(step, State.CANCELED, ending=Outcome.CANCELED)
+
+    def touch(self, step: Step) -> None:
+        """Have a step journalled whose record has changed, and not its state."""
+        self._changed[step.id] = step
 
     def poll_changes(self) -> list[Step]:
         """Fill the free slots, longest chain first. Returns each step changed since last time."""
-        while choice := self._best_choice():
+        while not self.paused and (choice := self._best_choice()):
             queue, name = choice
             step = self.steps[heapq.heappop(self._queues[queue])[1]]
             if not step.task:
                 step.worker, step.task, step.revision = name, self._new_task_id(), 0
+            self._open_attempt(step)
             self._move(step, State.WORKING)
         changed, self._changed = self._changed, {}
         return list(changed.values())
@@ -181,6 +189,10 @@ class Scheduler:
         """The tasks that have ceased to stand for a step."""
         dropped, self._dropped = self._dropped, []
         return dropped
+
+    def poll_transitions(self) -> list[Transition]:
+        transitions, self._transitions = self._transitions, []
+        return transitions
 
     def expect(self, id: str, state: State) -> Step:
         if id not in self.steps:
@@ -206,7 +218,8 @@ class Scheduler:
 
     def _has_room(self, name: str, step: Step) -> bool:
         is_swamped = self._unverified[name] >= MAX_UNVERIFIED and not step.task
-        return self._load[name] < self.workers[name].slots and not is_swamped
+        worker = self.workers[name]
+        return self._load[name] < worker.slots and not is_swamped and not worker.resting
 
     def _head(self, queue: _Queue) -> Step | None:
         """Steps that have moved on are dropped from a heap only as they surface."""
@@ -214,10 +227,16 @@ class Scheduler:
         while heap:
             step = self.steps[heap[0][1]]
             if step.state is State.READY and _queue_of(step) == queue:
-                return step
+                if not self._must_wait(step):
+                    return step
+                self._awaiting_turn[step.id] = step
             heapq.heappop(heap)
         del self._queues[queue]
         return None
+
+    def _must_wait(self, step: Step) -> bool:
+        paths = set(step.contested)
+        return bool(paths) and any(paths.intersection(s.contested) for s in self._in_turn.values())
 
     def _takers(self, queue: _Queue) -> list[str]:
         only, failed_by = queue
@@ -226,7 +245,7 @@ class Scheduler:
             for name, worker in self.workers.items()
             if not worker.refusal and (name == only if only else worker.pooled)
         ]
-        present = [name for name in able if self.workers[name].present]
+        present = [name for name in able if self._is_available(name)]
         return [name for name in present if name not in failed_by] or present or able
 
     def _hopeless(self, queue: _Queue) -> str:
@@ -238,14 +257,18 @@ class Scheduler:
     def _is_present(self, name: str) -> bool:
         return name in self.workers and self.workers[name].present
 
+    def _is_available(self, name: str) -> bool:
+        return self._is_present(name) and not self.workers[name].resting
+
     def _reconsider(self, step: Step) -> None:
         """Take a step from a worker that is gone, or away while another is here. It is no miss."""
         worker = self.workers.get(step.worker)
         if worker and not (worker.refusal and step.state is State.READY):
             others = self._takers((step.subtask.worker, step.failed_by))
-            if worker.present or not any(map(self._is_present, others)):
+            can_go_on = worker.present and not (worker.resting and step.state is State.READY)
+            if can_go_on or not any(map(self._is_available, others)):
                 return
-        self._move(step, State.READY, keep_task=False)
+        self._move(step, State.READY, keep_task=False, ending=Outcome.MOVED)
 
     def _answered(self, task: str, revision: int) -> Step | None:
         step = self.by_task.get(task)
@@ -254,19 +277,25 @@ class Scheduler:
         step.revision = revision
         return step
 
-    def _miss(self, step: Step, reason: str, keep_task: bool) -> None:
-        step.misses += 1
+    def _open_attempt(self, step: Step) -> Attempt:
+        if not step.history or not step.attempt.outcome.is_open:
+            step.history.append(Attempt(step.worker, self._clock()))
+        return step.attempt
+
+    def _send_back(self, step: Step, outcome: Outcome, reason: str, keep_task: bool) -> None:
+        step.misses += outcome.costs_attempt
         step.reason = reason
-        if step.misses >= step.subtask.attempts:
-            self._fail(step, reason)
+        self._open_attempt(step).reason = reason
+        if step.misses - step.forgiven >= step.subtask.attempts and outcome.costs_attempt:
+            self._fail(step, reason, outcome)
             return
-        self._move(step, State.READY, keep_task)
+        self._move(step, State.READY, keep_task, outcome)
         if keep_task:
             self._reconsider(step)
 
-    def _fail(self, step: Step, reason: str) -> None:
+    def _fail(self, step: Step, reason: str, outcome: Outcome = Outcome.FAILED) -> None:
         step.reason = reason
-        self._move(step, State.FAILED)
+        self._move(step, State.FAILED, ending=outcome)
         self._skip_followers(step)
 
     def _skip_followers(self, failed: Step) -> None:
@@ -278,17 +307,38 @@ class Scheduler:
                     self._move(follower, State.SKIPPED)
                     lost.append(follower)
 
-    def _move(self, step: Step, state: State, keep_task: bool = True) -> None:
+    def _move(
+        self, step: Step, state: State, keep_task: bool = True, ending: Outcome | None = None
+    ) -> None:
+        """`ending` is the outcome of the step's attempt, if it has one that is open."""
+        self._record(step, state, ending)
         del self.by_state[step.state][step.id]
         self._load[step.worker] -= step.state is State.WORKING
         self._unverified[step.worker] -= step.state in _AWAITING
         if not keep_task:
-            del self.by_task[step.task]
-            self._dropped.append(step.task)
+            if self.by_task.pop(step.task, None):
+                self._dropped.append(step.task)
             step.task = step.worker = ""
         step.state = state
-        self._changed[step.id] = step
+        self.touch(step)
+        if self._in_turn.pop(step.id, None) and not state.under_way:
+            while self._awaiting_turn:
+                self._enqueue(self._awaiting_turn.popitem()[1])
         self._index(step)
+
+    def _record(self, step: Step, state: State, ending: Outcome | None) -> None:
+        now, attempt = self._clock(), step.history[-1] if step.history else None
+        if attempt and step.state is State.WORKING and step.since:
+            attempt.seconds += max(0, now - step.since)
+        if attempt and ending and attempt.outcome.is_open:
+            attempt.outcome = ending
+        else:
+            ending = None
+        step.since = now
+        if ending or state is not State.READY:
+            worker = step.worker or (attempt.worker if attempt else "")
+            reason = step.reason if ending or state.final else ""
+            self._transitions.append(Transition(now, step.id, state, worker, ending, reason))
 
     def _index(self, step: Step) -> None:
         self.by_state[step.state][step.id] = step
@@ -296,8 +346,17 @@ class Scheduler:
         self._unverified[step.worker] += step.state in _AWAITING
         if step.task:
             self.by_task[step.task] = step
+        if step.contested and step.state.under_way:
+            self._in_turn[step.id] = step
+        self._enqueue(step)
+
+    def _enqueue(self, step: Step) -> None:
         if step.state is State.READY:
             heapq.heappush(self._queues[_queue_of(step)], (self._priority[step.id], step.id))
+
+
+def files_of(parts: Iterable[Part]) -> tuple[Part, ...]:
+    return tuple(part for part in parts if Blob.of(part) and not is_body(part))
 
 
 def _queue_of(step: Step) -> _Queue:

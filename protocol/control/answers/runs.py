@@ -6,9 +6,16 @@ from typing import TypedDict, final
 from gossip.protocol.control.answers.parts import BeyondText, From, Named
 
 
+class PauseView(TypedDict):
+    cause: str  # rest, budget, fault or error
+    reason: str
+    until: float | None  # if there is none, it lasts until a resume
+
+
 class RunSummary(TypedDict):
     run: str
     state: str
+    ended: bool  # it is done or has failed
     kind: str
     goal: str
     canceled: bool
@@ -17,6 +24,28 @@ class RunSummary(TypedDict):
     plan: str | None
     branch: str | None
     commit: str | None
+    tip: str | None  # the same commit
+    pause: PauseView | None
+
+
+class CheckView(TypedDict):
+    command: str
+    status: int
+    seconds: float
+    output: str
+    tree: str | None
+    without: list[str]  # protected paths that were put back for this run of it
+    by_owner: bool
+
+
+class AttemptView(TypedDict):
+    worker: str
+    outcome: str
+    began: float
+    seconds: float
+    reason: str | None
+    transcript: str | None
+    checks: list[CheckView]
 
 
 class SubtaskView(BeyondText):
@@ -29,6 +58,7 @@ class SubtaskView(BeyondText):
     task: str | None
     awaiting: str | None
     reason: str | None
+    history: list[AttemptView]  # oldest first
 
 
 class Due(SubtaskView):

@@ -4,6 +4,7 @@ import trio
 from gossip.actors.orchestrator import actor
 from gossip.protocol.errors import Refusal
 from gossip.protocol.work import availability
+from gossip.protocol.work import run as runs
 from tests.support.world import Agent
 
 
@@ -187,3 +188,20 @@ async def test_two_resumes_at_once_spawn_two_different_workers(world):
     crew = (await alice("run.resume", run=run, staff={}))["crew"]
     assert [worker["name"] for worker in crew] == [f"claude-{run}-1", f"claude-{run}-2"]
     assert len({worker["fingerprint"] for worker in crew}) == 2
+
+
+async def test_a_workers_full_disk_pauses_the_run_and_costs_no_attempt(world, monkeypatch):
+    monkeypatch.setattr(runs, "_FIRST_REST", 0.3)
+    alice, bob = await world.gossip("alice", "bob")
+    run = await start(alice, {"id": "a", "attempts": 1}, workers=["bob"])
+    await give(bob, (await bob.mail())[0]["task"], "fail", "[Errno 28] No space left on device")
+
+    async def is_paused():
+        [listed] = (await alice("run.list"))["runs"]
+        return listed["state"] == "paused" and "No space" in listed["pause"]["reason"]
+
+    assert await alice.home.bell.until(is_paused, 60)
+    await give(bob, (await bob.mail())[0]["task"])
+    [step] = (await outcome(alice, run))["subtasks"]
+    assert [attempt["outcome"] for attempt in step["history"]] == ["fault", "done"]
+    assert step["attempts"] == 1

@@ -8,14 +8,16 @@ from attrs import evolve
 
 from gossip.protocol import codec
 from gossip.protocol.a2a import Part
+from gossip.protocol.work.evidence import Outcome
 from gossip.protocol.work.plan import Subtask
-from gossip.protocol.work.scheduler import MAX_UNVERIFIED, Scheduler, State, Step, Worker
+from gossip.protocol.work.scheduler import MAX_UNVERIFIED, Scheduler, Worker
+from gossip.protocol.work.step import State, Step
 
 _numbers = itertools.count()
 
 
 def scheduler_of(steps, workers):
-    scheduler = Scheduler(steps, lambda: f"task-{next(_numbers)}")
+    scheduler = Scheduler(steps, lambda: f"task-{next(_numbers)}", lambda: 1.0)
     scheduler.handle_workers(workers)
     return scheduler
 
@@ -96,12 +98,12 @@ class Trial:
         elif step.state is State.RETURNED and roll < 0.8:
             assert step.id not in self.approved
             self.approved[step.id] = step.task
-            scheduler.handle_verdict(step.id, True)
+            scheduler.handle_approval(step.id)
         elif step.state is State.RETURNED:
             self.misses[step.id] += 1
             worker = self.workers.get(step.worker)
             held = step.task, step.worker
-            scheduler.handle_verdict(step.id, False, "again")
+            scheduler.handle_change_request(step.id, Outcome.REVISED, "again")
             assert not (worker and worker.present) or (step.task, step.worker) == held
         elif roll < 0.1:
             self.misses[step.id] += 1
@@ -174,10 +176,24 @@ def test_a_rejection_spends_no_attempt_and_fails_a_step_only_when_all_have_refus
     step, workers = scheduler.steps["a"], dict(scheduler.workers)
     for _ in workers:
         workers[working(scheduler)["a"]] = Worker(refusal="not allowed")
-        scheduler.handle_rejection(step.task)
+        scheduler.handle_setback(step.task, Outcome.REJECTED, "no")
         scheduler.handle_workers(workers)
     assert working(scheduler) == {}
     assert (step.state, step.attempts, step.reason) == (State.FAILED, 0, "not allowed")
+
+
+def test_steps_that_lost_a_race_for_one_file_take_turns_at_no_cost():
+    scheduler = planned("uvw", a=[], b=[], c=[])
+    for id, path in zip(working(scheduler), ("news", "news", "other"), strict=True):
+        give_back(scheduler, id)
+        scheduler.steps[id].contested = (path,)
+        scheduler.handle_change_request(id, Outcome.CONFLICT, "again")
+    assert working(scheduler).keys() == {"a", "c"}
+    give_back(scheduler, "a")
+    assert working(scheduler).keys() == {"c"}
+    scheduler.handle_approval("a")
+    assert working(scheduler).keys() == {"b", "c"}
+    assert [step.attempts for step in scheduler.steps.values()] == [1, 1, 1]
 
 
 def test_results_that_nobody_judges_stop_piling_up():
@@ -185,7 +201,7 @@ def test_results_that_nobody_judges_stop_piling_up():
     while now := working(scheduler):
         give_back(scheduler, *now)
     assert len(scheduler.by_state[State.READY]) == 1 and not scheduler.stalled
-    scheduler.handle_verdict("0", True)
+    scheduler.handle_approval("0")
     assert working(scheduler)
 
 
@@ -207,7 +223,7 @@ def test_the_work_for_each_subtask_does_not_grow_with_the_plan(shape):
             scheduler = planned("uvw", **after)
             while now := working(scheduler):
                 give_back(scheduler, id := next(iter(now)))
-                scheduler.handle_verdict(id, True)
+                scheduler.handle_approval(id)
         finally:
             sys.settrace(previous)
         assert len(scheduler.by_state[State.DONE]) == len(after)
