@@ -18,7 +18,12 @@ lazy from gossip.cli.output import help, terminal
 
 AS_MEMBER = (
     Arg("--as", "act as this identity (or set GOSSIP_AS)", dest="identity", metavar="NAME"),
-    Arg("--in", "the gossip, by name or the start of its hash", dest="gossip", metavar="GOSSIP"),
+    Arg(
+        "--in",
+        "the gossip, by name or the start of its hash (or set GOSSIP_IN)",
+        dest="gossip",
+        metavar="GOSSIP",
+    ),
 )
 JSON = flag("--json", "print JSON")
 _INTERRUPTED = 130

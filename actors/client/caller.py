@@ -23,7 +23,7 @@ _IDS = frozendict(
 )
 # Of these, only their hooks know the id.
 _SIGNS = frozendict({"gemini": "GEMINI_CLI", "cursor": "CURSOR_AGENT"})
-_OUTER = {*_IDS.values(), *_SIGNS.values(), "GOSSIP_AS", "CLAUDECODE", "CLAUDE_PID"}
+_OUTER = {*_IDS.values(), *_SIGNS.values(), "GOSSIP_AS", "GOSSIP_IN", "CLAUDECODE", "CLAUDE_PID"}
 
 
 def of_shell(name: str | None, gossip: str | None) -> Caller:
@@ -67,12 +67,11 @@ def _caller(name: str | None, gossip: str | None, sessions: dict[str, str]) -> C
     except OSError:  # it has been deleted
         here = "/"
     name = name or os.environ.get("GOSSIP_AS", "")
+    gossip = gossip or os.environ.get("GOSSIP_IN", "")
     origin = (
         Origin(sessions=sessions, pid=os.getppid(), folder=folder_of(here)) if sessions else None
     )
-    return Caller(
-        name=name, gossip=gossip or "", user=_user(), folder=_as_text(here), origin=origin
-    )
+    return Caller(name=name, gossip=gossip, user=_user(), folder=_as_text(here), origin=origin)
 
 
 def _as_text(path: str) -> str:

@@ -5,16 +5,18 @@ meant only when the contact is named.
 """
 
 import unicodedata
+from itertools import product
 
 from gossip.actors.control.callers import identity_name
 from gossip.actors.scopes.scopes import Home, Member, Node
-from gossip.actors.store import contacts, roster, trust
+from gossip.actors.store import contacts, labels, machines, roster, trust
 from gossip.actors.store.database import Db
 from gossip.actors.store.members import identity as stored_identity
 from gossip.actors.store.roster import Peer
 from gossip.actors.store.trust import Known
 from gossip.protocol import pasted
 from gossip.protocol.control.caller import Caller
+from gossip.protocol.control.operations.trust import MACHINE
 from gossip.protocol.errors import Ambiguous, NotFound, NotJoined, Refusal
 from gossip.protocol.keys.contacts import Contact
 from gossip.protocol.keys.identity import Identity
@@ -123,15 +125,53 @@ async def identity(home: Home, caller: Caller) -> Identity:
 
 
 async def known(home: Home, caller: Caller, label: str) -> Known:
-    """The key that a label means: one in the caller's gossips or records, or a bare fingerprint."""
+    """The key that a label means: one in the caller's gossips or records, or a bare fingerprint.
+
+    After `MACHINE`, the label means that key's machine, unless it is a machine's own fingerprint.
+    """
     me = await identity(home, caller)
+    look = _machine if label.startswith(MACHINE) else _key
+    return await home.transact(look, me.key, rows_of(home, caller, me), label.removeprefix(MACHINE))
+
+
+def rows_of(home: Home, caller: Caller, me: Identity) -> list[int]:
+    """The gossips in which to look for a key."""
     nodes = [node for node in home.nodes.values() if me.key in node.members]
-    rows = [node.row for node in nodes if not caller.gossip or is_meant(node, caller.gossip)]
+    return [node.row for node in nodes if not caller.gossip or is_meant(node, caller.gossip)]
 
-    def candidates(db: Db) -> list[Known]:
-        return _met(db, rows) + trust.labelled(db, me.key) + contacts.labels(db, me.key)
 
-    return choose(await home.transact(candidates), label)
+def _key(db: Db, me: bytes, gossips: list[int], label: str) -> Known:
+    met = [
+        roster.resolve(db, row, label)
+        for row in gossips
+        if any(peer.present for peer in roster.matching(db, row, label))
+    ]
+    for row, peer in product(gossips, met):  # a name that has left one may turn up in another
+        if peer.fingerprint != pasted.unwrap(label):
+            labels.check_pin(db, row, labels.normal(label), peer.fingerprint)
+    found = [Known(peer.fingerprint, peer.name) for peer in met]
+    accepted = {labels.pinned(db, row, labels.normal(label), True) for row in gossips}
+    if len({known.fingerprint for known in found}) == 1:
+        if "@" in label or found[0].fingerprint in accepted:
+            return found[0]
+    return choose(found + trust.labelled(db, me) + contacts.labels(db, me), label)
+
+
+def _machine(db: Db, me: bytes, gossips: list[int], label: str) -> Known:
+    trusted = trust.with_standing(db, me, Standing.TRUSTED)
+    named = {known.fingerprint: known for known in trusted if known.is_machine}
+    peer = _key(db, me, gossips, label)
+    for vouch in filter(None, (machines.of(db, row, peer.fingerprint) for row in gossips)):
+        return Known(MACHINE + vouch.machine, vouch.host)
+    if peer.name:
+        raise Refusal(
+            f"{peer.name} has not said which machine it is on: it must be in one of your gossips, "
+            "and run gossip 0.2.0 or later"
+        )
+    for resident in (resident for row in gossips for resident in machines.residents(db, row)):
+        if resident.vouch.machine == peer.fingerprint:
+            return Known(MACHINE + peer.fingerprint, resident.vouch.host)
+    return named.get(MACHINE + peer.fingerprint) or Known(MACHINE + peer.fingerprint, "")
 
 
 def contact(db: Db, me: bytes, label: str) -> Contact | None:

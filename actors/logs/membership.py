@@ -19,6 +19,7 @@ from gossip.protocol import codec
 from gossip.protocol.errors import Refusal
 from gossip.protocol.keys.hash import GossipHash
 from gossip.protocol.keys.identity import name_from
+from gossip.protocol.keys.machines import Vouch
 from gossip.protocol.keys.secret import Secret
 from gossip.protocol.logs.entries import ABOUT, PROFILE, About, Profile
 
@@ -131,11 +132,16 @@ def shown_name(member: Member) -> str:
 
 async def _introduce(member: Member) -> None:
     await publish_profile(member)
-    await describe(member, host="" if member.node.hash.terms.is_open else platform.node())
+    await describe(member, host=_host(member))
+
+
+def _host(member: Member) -> str:
+    return "" if member.node.hash.terms.is_open else platform.node()
 
 
 def _profile(member: Member) -> Profile:
-    return Profile(shown_name(member), member.sealing_keys[-1].public)
+    vouch = Vouch.sign(member.machine, member.log(subject=PROFILE).id, _host(member))
+    return Profile(shown_name(member), member.sealing_keys[-1].public, vouch=vouch)
 
 
 async def _current(member: Member, subject: str) -> bytes | None:

@@ -1,21 +1,27 @@
 """Who else is in a gossip, and how they are reached."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 
 import trio
 
+from gossip.actors.control import addressing
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
-from gossip.actors.logs.roster import survey_roster
+from gossip.actors.logs.roster import RosterEntry, survey_roster
+from gossip.actors.mail.views import named
 from gossip.actors.network.compatibility import Compatibility, Mismatches
 from gossip.actors.network.mesh import Mesh, Neighbours, Ping, Places, Reach
 from gossip.actors.scopes.scopes import Node
-from gossip.actors.store import roster
+from gossip.actors.store import labels, machines, roster
+from gossip.actors.store.database import Db
+from gossip.actors.store.trust import Known
+from gossip.protocol import pasted
 from gossip.protocol.addresses import kind_of
+from gossip.protocol.control.answers.parts import Named
 from gossip.protocol.control.answers.peers import NodeView, PeerList, PeerView, TopologyView
-from gossip.protocol.control.operations.peers import GetTopology, ListPeers, PingPeers
+from gossip.protocol.control.operations.peers import AcceptName, GetTopology, ListPeers, PingPeers
 from gossip.protocol.errors import Refusal
 
 _PING_TIME, _ALL_PINGS_TIME = 3.0, 20.0
@@ -23,10 +29,14 @@ _PINGS_AT_ONCE = 16
 
 
 async def peer_views(node: Node) -> dict[bytes, PeerView]:
+    entries = await survey_roster(node)
+    called, homes = await node.transact(_labels, node.row, list(entries.values()))
     return {
         key: {
             "name": entry.name,
             "fingerprint": entry.fingerprint,
+            "label": called.get(entry.fingerprint, entry.name),
+            "machine": homes.get(entry.fingerprint),
             "online": entry.online and entry.about.state != "gone",
             "reach": entry.reach,
             "rtt_ms": None if entry.rtt is None else round(entry.rtt * 1000, 2),
@@ -36,8 +46,39 @@ async def peer_views(node: Node) -> dict[bytes, PeerView]:
             "wake": entry.about.wake or None,
             "state": entry.about.state or None,
         }
-        for key, entry in (await survey_roster(node)).items()
+        for key, entry in entries.items()
     }
+
+
+def _labels(
+    db: Db, gossip: int, entries: list[RosterEntry]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """By fingerprint: the labels of those whose names are not theirs alone, and the machines."""
+    uses = Counter(roster.names(db, gossip).values())
+    shared = [entry for entry in entries if uses[entry.name] > 1]
+    called = {e.fingerprint: labels.distinct(db, gossip, e.name, e.fingerprint) for e in shared}
+    return called, machines.by_fingerprint(db, gossip)
+
+
+@handles(AcceptName)
+async def accept(call: Call, request: AcceptName) -> Named:
+    me = await addressing.identity(call.home, call.caller)
+    rows = addressing.rows_of(call.home, call.caller, me)
+
+    def pin(db: Db) -> Known:
+        found = {
+            peer.fingerprint: Known(peer.fingerprint, peer.name)
+            for row in rows
+            for peer in roster.matching(db, row, request.peer)
+            if peer.present
+        }
+        absent = f"unknown peer {pasted.cited(request.peer)}; see `gossip peers`"
+        peer = pasted.only(found.values(), request.peer, absent)
+        for row in rows:
+            labels.accept(db, row, peer.name, peer.fingerprint)
+        return peer
+
+    return named(await call.home.transact(pin))
 
 
 @handles(ListPeers)

@@ -27,11 +27,13 @@ from gossip.protocol.control.answers.trust import (
     TrustList,
 )
 from gossip.protocol.control.operations.trust import (
+    MACHINE,
     AddGrant,
     AllowPeers,
     CheckPermission,
     DistrustKey,
     ListTrust,
+    PinPeers,
     RevokeGrants,
     SetHearing,
     TrustKey,
@@ -45,10 +47,13 @@ _EXEC = "exec"  # a worker that runs a command of its own, which nothing keeps f
 _SAFE_MODE = "safe mode is on, so no worker that may write runs here"
 
 
-async def parties(call: Call, peer: str) -> tuple[bytes, Known]:
-    """The caller's key, and the other key that it names."""
+async def parties(call: Call, peer: str, machine: bool = False) -> tuple[bytes, Known]:
+    """The caller's key, and the other key that it names, or else that key's machine."""
     me = await addressing.identity(call.home, call.caller)
-    other = await addressing.known(call.home, call.caller, peer)
+    label = MACHINE + peer.removeprefix(MACHINE) if machine else peer
+    if label.startswith(MACHINE) and not machine:
+        raise Refusal("that is a machine, and this takes one key; see `gossip peers`")
+    other = await addressing.known(call.home, call.caller, label)
     if other.fingerprint == me.fingerprint:
         raise Refusal(f"you are {me.name}; name another key")
     return me.key, other
@@ -59,15 +64,15 @@ async def refuse_blocked(home: Home, me: bytes, peer: str) -> None:
         raise Refusal(f"that key is blocked; run `gossip contact unblock {peer}`")
 
 
-async def _unblocked(call: Call, peer: str) -> tuple[bytes, Known]:
-    me, other = await parties(call, peer)
+async def _unblocked(call: Call, peer: str, machine: bool = False) -> tuple[bytes, Known]:
+    me, other = await parties(call, peer, machine)
     await refuse_blocked(call.home, me, other.fingerprint)
     return me, other
 
 
 @handles(TrustKey)
 async def add(call: Call, request: TrustKey) -> Named:
-    me, other = await _unblocked(call, request.peer)
+    me, other = await _unblocked(call, request.peer, request.machine)
     other = evolve(other, name=check_name(request.name)) if request.name else other
     await call.home.transact(trust.set_standing, me, other, Standing.TRUSTED, call.home.clock())
     await call.home.transact(trust.forget_revoked, me, other.fingerprint)
@@ -78,25 +83,32 @@ async def add(call: Call, request: TrustKey) -> Named:
 
 @handles(DistrustKey)
 async def remove(call: Call, request: DistrustKey) -> Distrusted:
-    me, other = await parties(call, request.peer)
+    me, other = await parties(call, request.peer, request.machine)
     was_trusted, revoked = await call.home.transact(
         lambda db: (
             trust.clear_standing(db, me, other.fingerprint, Standing.TRUSTED),
             trust.revoke(db, me, other.fingerprint),
         )
     )
+    call.home.announce(StandingChanged())
+    if await call.home.transact(trust.standing, me, other.fingerprint) is Standing.TRUSTED:
+        raise Refusal(
+            f"{other.name or other.fingerprint} is still trusted, because its machine is; run "
+            f"`gossip trust remove {other.fingerprint} --machine`, or block this one key"
+        )
     if not was_trusted and not revoked:
         raise Refusal(f"{other.name or other.fingerprint} is not trusted; see `gossip trust list`")
-    call.home.announce(StandingChanged())
     return {**named(other), "revoked": revoked}
 
 
 @handles(ListTrust)
 async def list_(call: Call, _: ListTrust) -> TrustList:
     me, now = (await addressing.identity(call.home, call.caller)).key, call.home.clock()
+    trusted = await call.home.transact(trust.with_standing, me, Standing.TRUSTED)
     return await call.home.transact(
         lambda db: {
-            "trusted": [named(k) for k in trust.with_standing(db, me, Standing.TRUSTED)],
+            "trusted": [named(k) for k in trusted if not k.is_machine],
+            "machines": [named(k) for k in trusted if k.is_machine],
             "blocked": [named(k) for k in trust.with_standing(db, me, Standing.BLOCKED)],
             "grants": [grant_view(grant, now) for grant in trust.grants(db, me)],
             "hears": "trusted" if trust.is_guarded(db, me) else "everyone",
@@ -160,6 +172,12 @@ async def allow(call: Call, request: AllowPeers) -> AllowedPeers:
     return {"peers": [named(peer) for peer in found]}
 
 
+@handles(PinPeers)
+async def pin(call: Call, request: PinPeers) -> AllowedPeers:
+    found = [await addressing.known(call.home, call.caller, peer) for peer in request.peers]
+    return {"peers": [named(peer) for peer in found]}
+
+
 @handles(CheckPermission)
 async def check(call: Call, request: CheckPermission) -> Permission:
     me, now = await addressing.identity(call.home, call.caller), call.home.clock()
@@ -168,7 +186,9 @@ async def check(call: Call, request: CheckPermission) -> Permission:
         return {"allowed": False, "reason": "safe mode", "refusal": _SAFE_MODE}
     peer, use = request.peer, request.use or os.urandom(8).hex()
     denial = await call.home.transact(
-        trust.check, me.key, peer, request.capability, use, now, peer in request.allow
+        lambda db: trust.check(
+            db, me.key, peer, request.capability, use, now, trust.is_among(db, peer, request.allow)
+        )
     )
     if denial:
         return {"allowed": False, "reason": denial.reason.value, "refusal": str(denial)}

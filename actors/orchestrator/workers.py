@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 from gossip.actors.logs.membership import Enter, Membership
 from gossip.actors.logs.roster import survey_roster
 from gossip.actors.scopes.scopes import Member
-from gossip.actors.store import logs, roster, trust
+from gossip.actors.store import labels, logs, roster, trust
 from gossip.actors.store.database import Db
 from gossip.actors.tasks.worker_feed import OFFER, IsOn, WorkerFeed, WorkerOffer
 from gossip.protocol.control.operations.runs import Staff
@@ -58,8 +58,8 @@ async def survey(member: Member) -> dict[str, Candidate]:
     return found
 
 
-async def resolve(member: Member, labels: Sequence[str]) -> list[str]:
-    peers = [await member.transact(roster.resolve, member.node.row, label) for label in labels]
+async def resolve(member: Member, names: Sequence[str]) -> list[str]:
+    peers = [await member.transact(roster.resolve, member.node.row, label) for label in names]
     if any(peer.key == member.key for peer in peers):
         raise Refusal(f"you are {member.name}, and cannot be your own worker; see `gossip peers`")
     return list(dict.fromkeys(peer.fingerprint for peer in peers))
@@ -89,11 +89,31 @@ async def recruits(member: Member) -> list[str]:
 
     if found := await member.node.bell.until(look, _RECRUITING):
         return found
+    if untrusted := await _untrusted(member):
+        raise Refusal(untrusted)
     raise Refusal(
         "no local or trusted member online is headless or can be woken: name workers with "
         "--workers, trust one with `gossip trust add PEER`, start some with --spawn HARNESS, "
         "or run `gossip work`"
     )
+
+
+async def _untrusted(member: Member) -> str:
+    """What to say of members who could work if they were trusted, if there are any."""
+    entries = await survey_roster(member.node)
+    able = [
+        (key, candidate.name)
+        for key, candidate in (await survey(member)).items()
+        if candidate.online and not candidate.recruitable and not candidate.may_supply_code
+        if (entry := entries.get(candidate.key)) and entry.about.wake
+    ]
+    lines = [
+        f"{await member.transact(labels.distinct, member.node.row, name, key)} is online but not "
+        f"trusted: add `--workers {key}`, or run `gossip trust add {key} --as {member.name}` "
+        "(with --machine, for all that machine's agents)"
+        for key, name in able[:4]
+    ]
+    return "\n".join(lines)
 
 
 def check_spawning(member: Member, record: RunRecord, staff: Staff) -> None:

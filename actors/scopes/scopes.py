@@ -201,7 +201,7 @@ class Member(Scope):
 
     def __init__(self, node: Node, row: MemberRow) -> None:
         self.home, self.node, self.row = node.home, node, row.id
-        self.identity, self.joined = row.identity, row.joined
+        self.identity, self.machine, self.joined = row.identity, row.machine, row.joined
         self.name, self.key = row.identity.name, row.identity.key
         # Oldest first. Only `Retention` changes them.
         self.sealing_keys = [SealingKey(secret, os.urandom) for secret in row.sealing]

@@ -10,6 +10,7 @@ from gossip.protocol.addresses import Address
 from gossip.protocol.cipher import derive
 from gossip.protocol.keys.hash import GossipHash
 from gossip.protocol.keys.identity import Identity
+from gossip.protocol.keys.machines import machine_of
 from gossip.protocol.keys.secret import Secret
 
 _REMEMBERED_ADDRESSES = 64
@@ -29,6 +30,7 @@ class MemberRow:
     identity: Identity
     joined: float
     sealing: list[bytes] = field(repr=False)
+    machine: Identity
 
 
 def identity(db: Db, name: str) -> tuple[int, Identity]:
@@ -111,6 +113,7 @@ def _members(db: Db, clause: str, value: int) -> list[MemberRow]:
             Identity(name, db.open(bytes, sealed)),
             joined,
             [db.open(bytes, key) for (key,) in db.execute(keys, (id,))],
+            machine_of(db.key),
         )
         for id, name, sealed, joined in rows
     ]

@@ -1,10 +1,8 @@
 """The roster: every member that a gossip's profiles have named."""
 
-import unicodedata
-
 from attrs import frozen
 
-from gossip.actors.store import events
+from gossip.actors.store import events, labels, machines
 from gossip.actors.store.database import Db
 from gossip.actors.store.logs import Arrival
 from gossip.protocol import codec, pasted
@@ -14,7 +12,6 @@ from gossip.protocol.logs.entries import Profile
 from gossip.protocol.logs.log import EVERYONE
 
 _SELECT = "SELECT key, name, fingerprint, node, sealing_key, present, joined FROM roster"
-_MIN_PREFIX = 6
 
 
 @frozen
@@ -31,6 +28,9 @@ class Peer:
 def file_profile(db: Db, arrival: Arrival) -> None:
     log, epoch = arrival.header.log, arrival.header.epoch
     profile = codec.decode(Profile, arrival.entries[0])
+    if profile.vouch and not log.recipient:
+        profile.vouch.verify(log.id)
+        machines.add(db, arrival.gossip, log, profile.vouch)
     query = "SELECT present, joined, node, epoch FROM roster WHERE gossip = ? AND key = ?"
     old = db.execute(query, (arrival.gossip, log.author)).fetchone() or (False, 0.0, log.node, 0)
     was_present, joined, node, old_epoch = old
@@ -44,6 +44,8 @@ def file_profile(db: Db, arrival: Arrival) -> None:
         (arrival.gossip, log.author, profile.name, fingerprint(log.author), log.node,
          profile.sealing_key, not profile.left, joined, epoch),
     )  # fmt: skip
+    if not profile.left:
+        labels.pin(db, arrival.gossip, profile.name, profile.vouch, fingerprint(log.author))
     if changed:
         readers = [reader.row for reader in arrival.readers if reader.joined <= arrival.written]
         text = "left" if profile.left else "joined"
@@ -74,27 +76,43 @@ def size(db: Db, gossip: int) -> int:
     return count
 
 
-def resolve(db: Db, gossip: int, label: str) -> Peer:
-    """The one member that a fingerprint or a name means.
+def matching(db: Db, gossip: int, label: str) -> list[Peer]:
+    """Whoever a name, a `name@machine` or a fingerprint could mean, with those who have left.
 
     A fingerprint is tried along with names, so that nobody can take a key's mail by naming
     themselves after it.
     """
-    name, digits = unicodedata.normalize("NFC", label.strip()), pasted.unwrap(label)
-    is_prefix = len(digits) >= _MIN_PREFIX and not digits.strip("0123456789abcdef")
+    label, digits = labels.normal(label), pasted.unwrap(label)
+    name, is_qualified, machine = label.partition("@")
+    is_prefix = len(digits) >= labels.MIN_PREFIX and not digits.strip("0123456789abcdef")
     rows = db.execute(
         f"{_SELECT} WHERE gossip = ? AND (name = ? OR substr(fingerprint, 1, ?) = ?)",
         (gossip, name, len(digits), digits if is_prefix else None),
     )
     found = [Peer(*row) for row in rows]
-    exact = [peer for peer in found if peer.fingerprint == digits]
-    present = [peer for peer in exact or found if peer.present]
-    if len(present) == 1:
-        return present[0]
+    if is_qualified:
+        found = [peer for peer in found if labels.is_on(db, gossip, peer.fingerprint, machine)]
+    meant = digits, labels.pinned(db, gossip, label, only_accepted=True)
+    return next(([peer] for key in meant for peer in found if peer.fingerprint == key), found)
+
+
+def resolve(db: Db, gossip: int, label: str, or_former: bool = False) -> Peer:
+    """The one member that a label means. With `or_former`, it may be one who has left."""
+    found, label = matching(db, gossip, label), labels.normal(label)
+    present = [peer for peer in found if peer.present] or (found if or_former else [])
+    if len(present) > 1:
+        choices = ", ".join(distinct(db, gossip, peer) for peer in present[:8])
+        raise Ambiguous(f"{label!r} is ambiguous: give one of {choices}")
     if present:
-        choices = ", ".join(peer.fingerprint for peer in present[:8])
-        raise Ambiguous(f"{name!r} is ambiguous: give one of the fingerprints {choices}")
+        if present[0].fingerprint != label:
+            labels.check_pin(db, gossip, label, present[0].fingerprint)
+        return present[0]
     if found:
         raise Refusal(f"{found[0].name} has left this gossip")
-    known = ", ".join(peer.name for peer in peers(db, gossip)[:12])
-    raise NotFound(f"unknown peer {name[:64]!r}: this gossip has {known} (see `gossip peers`)")
+    known = ", ".join(distinct(db, gossip, peer) for peer in peers(db, gossip)[:12])
+    raise NotFound(f"unknown peer {label[:64]!r}: this gossip has {known} (see `gossip peers`)")
+
+
+def distinct(db: Db, gossip: int, peer: Peer) -> str:
+    """The shortest label that means this member and no other."""
+    return labels.distinct(db, gossip, peer.name, peer.fingerprint)

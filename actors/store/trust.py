@@ -1,10 +1,18 @@
 """Whom each identity trusts, blocks and has granted what. `identity` is always its public key."""
 
-from attrs import frozen
+from collections.abc import Sequence
 
+from attrs import evolve, frozen
+
+from gossip.actors.store import identities
 from gossip.actors.store.database import Db
+from gossip.protocol.control.operations.trust import MACHINE
 from gossip.protocol.keys.identity import fingerprint
 from gossip.protocol.keys.trust import REVOKED, Capability, Denial, Grant, Standing, judge
+
+WHOLE_HOME = b""  # as the `identity` of a machine's standing: every identity here trusts it
+# Whatever stands for the fingerprint `?2`: itself, and each machine that has vouched for it.
+_SUBJECTS = f"(SELECT ?2 UNION SELECT '{MACHINE}' || machine FROM vouches WHERE fingerprint = ?2)"
 
 
 @frozen
@@ -14,10 +22,18 @@ class Known:
     fingerprint: str
     name: str
 
+    @property
+    def is_machine(self) -> bool:
+        return self.fingerprint.startswith(MACHINE)
+
 
 def standing(db: Db, identity: bytes, peer: str) -> Standing | None:
-    query = "SELECT standing FROM standings WHERE identity = ? AND fingerprint = ?"
-    row = db.execute(query, (identity, peer)).fetchone()
+    """A key's own standing, or else its machine's."""
+    row = db.execute(
+        "SELECT standing FROM standings WHERE identity IN (?1, x'')"
+        f" AND fingerprint IN {_SUBJECTS} ORDER BY fingerprint != ?2",
+        (identity, peer),
+    ).fetchone()
     return Standing(row[0]) if row else None
 
 
@@ -25,6 +41,19 @@ def trusted(db: Db, identity_key: bytes, peer_key: bytes) -> bool:
     """An identity trusts itself."""
     found = standing(db, identity_key, fingerprint(peer_key))
     return found is Standing.TRUSTED or peer_key == identity_key
+
+
+def is_on_trusted_machine(db: Db, peer_key: bytes) -> bool:
+    """Whether some identity of this home trusts the whole of the machine that a key lives on."""
+    query = f"SELECT 1 FROM standings WHERE fingerprint != ?1 AND fingerprint IN {_SUBJECTS}"
+    peer = fingerprint(peer_key)
+    return bool(db.execute(query, (peer, peer)).fetchone())
+
+
+def is_among(db: Db, peer: str, allowed: Sequence[str]) -> bool:
+    """Whether a fingerprint, or its machine, is one of those that a worker allows."""
+    subjects = db.execute(f"SELECT * FROM {_SUBJECTS}", (None, peer))
+    return any(subject in allowed for (subject,) in subjects)
 
 
 def is_blocked(db: Db, identity: bytes, peer_key: bytes) -> bool:
@@ -80,8 +109,11 @@ def check(
     found = standing(db, identity, peer) or (Standing.TRUSTED if allowed else None)
     held = {grant.capability: grant for grant in grants(db, identity, peer, ignoring=use)}
     outcome = judge(wanted, found, held, now)
-    if not isinstance(outcome, Grant):
-        return outcome
+    if isinstance(outcome, Denial):
+        names = (name for name, key in identities.keys(db).items() if key == identity)
+        return evolve(outcome, peer=peer, owner=next(names))
+    if outcome is None:
+        return None
     # A worker's grant is charged when the worker runs, and not also when the task arrives.
     if wanted is not Capability.TASK or outcome.capability is wanted:
         db.execute("INSERT OR IGNORE INTO charges VALUES (?, ?)", (outcome.id, use))
@@ -93,7 +125,7 @@ def check_opening(
 ) -> Denial | None:
     """Whether a new task may be opened. In a private gossip, being a member is enough."""
     peer = fingerprint(author)
-    query = "SELECT 1 FROM allowances WHERE identity = ? AND fingerprint = ?"
+    query = f"SELECT 1 FROM allowances WHERE identity = ?1 AND fingerprint IN {_SUBJECTS}"
     allowed = not (is_stranger or is_guarded(db, identity)) or bool(
         db.execute(query, (identity, peer)).fetchone()
     )
@@ -108,13 +140,15 @@ def set_standing(db: Db, identity: bytes, peer: Known, standing: Standing, now: 
 
 
 def clear_standing(db: Db, identity: bytes, peer: str, standing: Standing) -> bool:
-    query = "DELETE FROM standings WHERE identity = ? AND fingerprint = ? AND standing = ?"
+    query = "DELETE FROM standings WHERE identity IN (?, x'') AND fingerprint = ? AND standing = ?"
     return db.execute(query, (identity, peer, standing.value)).rowcount > 0
 
 
 def with_standing(db: Db, identity: bytes, standing: Standing) -> list[Known]:
-    query = "SELECT fingerprint, name FROM standings WHERE identity = ? AND standing = ?"
-    return [Known(*row) for row in db.execute(f"{query} ORDER BY name", (identity, standing.value))]
+    """Keys and machines."""
+    query = "SELECT fingerprint, name FROM standings WHERE identity IN (?, x'') AND standing = ?"
+    rows = db.execute(f"{query} GROUP BY fingerprint ORDER BY name", (identity, standing.value))
+    return [Known(*row) for row in rows]
 
 
 def set_guarded(db: Db, identity: bytes, guarded: bool) -> None:
@@ -192,4 +226,4 @@ def labelled(db: Db, identity: bytes) -> list[Known]:
         " UNION SELECT fingerprint, name FROM grants WHERE identity = ?1",
         (identity,),
     )
-    return [Known(*row) for row in rows]
+    return [known for row in rows if not (known := Known(*row)).is_machine]

@@ -1,10 +1,10 @@
 lazy from argparse import Namespace
 
-from gossip.cli.command import MEET, Command
+from gossip.cli.command import MEET, Arg, Command
 from gossip.cli.inputs import lookup_flags
 from gossip.protocol import text
 from gossip.protocol.control.operations.lookups import ExplainLookups
-from gossip.protocol.control.operations.peers import ListPeers
+from gossip.protocol.control.operations.peers import AcceptName, ListPeers
 lazy from gossip.cli.context import Context
 lazy from gossip.protocol.control.answers.peers import PeerList
 
@@ -24,7 +24,7 @@ def render(answer: PeerList) -> str:
     peers = sorted(answer["peers"], key=lambda peer: not peer["online"])
     rows = [
         (
-            peer["name"],
+            peer["label"],
             peer["fingerprint"][:12],
             (peer["state"] or "online") if peer["reach"] else "offline",
             peer["reach"],
@@ -48,5 +48,14 @@ COMMANDS = [
         MEET,
         run,
         render,
-    )
+    ),
+    Command(
+        "peers accept",
+        "Let a name mean the new key that has it",
+        MEET,
+        lambda context, args: context.call(AcceptName(peer=args.peer)),
+        lambda peer: f"the name {peer['name']} now means the key {peer['fingerprint']}",
+        [Arg("peer", "the new key's fingerprint", metavar="PEER")],
+        "A name stays with the first key that had it. Accepting another gives it no trust.",
+    ),
 ]

@@ -4,15 +4,24 @@ lazy from argparse import Namespace
 
 from gossip.cli.command import SETUP, Arg, Command, flag
 from gossip.protocol import text
+from gossip.protocol.control.operations.trust import MACHINE, PinPeers
 from gossip.protocol.errors import Refusal, Usage
 lazy from gossip.cli import main
+lazy from gossip.cli.actions.agent import client_for
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
 lazy from gossip.cli.host import services
 lazy from gossip.cli.host.services import Service
+lazy from gossip.cli.inputs.allowed import allowed_peers
 
 _NAMES = frozendict({"run": "supervisor", "work": "work", "relay serve": "relay"})
-_INHERITED = "PATH", "GOSSIP_AS", "LANG"  # and no key or token, which a file should not hold
+_ALLOWING = "--allow", "--allow-machine"
+_INHERITED = (
+    "PATH",
+    "GOSSIP_AS",
+    "GOSSIP_IN",
+    "LANG",
+)  # and no key or token, which a file should not hold
 
 
 def _service(context: Context, args: Namespace) -> Service:
@@ -20,7 +29,9 @@ def _service(context: Context, args: Namespace) -> Service:
     command, rest = main.find(words)
     if command.name not in _NAMES:
         raise Usage("a service is the supervisor, `-- work …` or `-- relay serve …`")
-    main.parse(command, rest)  # a mistake shows now, and not in a log after a reboot
+    parsed = main.parse(command, rest)  # a mistake shows now, and not in a log after a reboot
+    if command.name == "work":
+        words = _pinned(words, parsed)
     environment = {key: os.environ[key] for key in _INHERITED if key in os.environ}
     return services.Service(
         _checked(args.name or _NAMES[command.name]),
@@ -28,6 +39,23 @@ def _service(context: Context, args: Namespace) -> Service:
         "/" if command.name == "run" else os.getcwd(),
         environment | {"GOSSIP_HOME": context.client.home},
     )
+
+
+def _pinned(words: list[str], parsed: Namespace) -> list[str]:
+    """With fingerprints for the peers that it allows, since a name may change hands."""
+    if not (allowed := allowed_peers(parsed)):
+        return words
+    with client_for(parsed.identity, parsed.gossip) as client:
+        keys = [peer["fingerprint"] for peer in client.call(PinPeers(peers=allowed))["peers"]]
+    kept, rest = [], iter(words)
+    for word in rest:
+        if word in _ALLOWING:
+            next(rest)
+        elif word.partition("=")[0] not in _ALLOWING:
+            kept.append(word)
+    for key in keys:
+        kept += [_ALLOWING[key.startswith(MACHINE)], key.removeprefix(MACHINE)]
+    return kept
 
 
 def _checked(name: str) -> str:

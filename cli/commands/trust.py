@@ -1,8 +1,15 @@
-from gossip.cli.command import TRUST, Arg, Command
+from gossip.cli.command import TRUST, Arg, Command, flag
 from gossip.cli.output import trust
 from gossip.cli.output.trust import NAME, PEER, who
 from gossip.protocol import text
-from gossip.protocol.control.operations.trust import DistrustKey, ListTrust, SetHearing, TrustKey
+from gossip.protocol.control.operations.trust import (
+    MACHINE,
+    DistrustKey,
+    ListTrust,
+    SetHearing,
+    TrustKey,
+)
+lazy from gossip.protocol.control.answers.parts import Named
 lazy from gossip.protocol.control.answers.trust import TrustList
 
 _HEARS = frozendict(
@@ -11,11 +18,19 @@ _HEARS = frozendict(
         "trusted": "you hear only from peers that you trust",
     }
 )
+_MACHINE = flag("--machine", "every identity on that peer's machine, now and later")
+
+
+def _render_added(peer: Named) -> str:
+    whom = "its agents" if peer["fingerprint"].startswith(MACHINE) else "it"
+    whose = "its" if whom == "it" else "their"
+    return f"you trust {who(peer)}: {whom} can wake you, and your workers take {whose} tasks"
 
 
 def _render_list(answer: TrustList) -> str:
     rows = [
         *((peer["name"], peer["fingerprint"], "trusted") for peer in answer["trusted"]),
+        *((peer["name"], peer["fingerprint"], "trusted") for peer in answer["machines"]),
         *((peer["name"], peer["fingerprint"], "blocked") for peer in answer["blocked"]),
     ]
     return text.lines(
@@ -29,11 +44,13 @@ def _render_list(answer: TrustList) -> str:
 COMMANDS = [
     Command(
         "trust add",
-        "Trust a key",
+        "Trust a key, or a whole machine",
         TRUST,
-        lambda context, args: context.call(TrustKey(peer=args.peer, name=args.name)),
-        lambda peer: f"you trust {who(peer)}: it can wake you, and your workers take its tasks",
-        [PEER, NAME],
+        lambda context, args: context.call(
+            TrustKey(peer=args.peer, name=args.name, machine=args.machine)
+        ),
+        _render_added,
+        [PEER, NAME, _MACHINE],
         "Trust has no end and no budget. For less than that, see `gossip grant`.",
     ),
     Command(
@@ -47,9 +64,9 @@ COMMANDS = [
         "trust remove",
         "Stop trusting a key, and end its grants",
         TRUST,
-        lambda context, args: context.call(DistrustKey(peer=args.peer)),
+        lambda context, args: context.call(DistrustKey(peer=args.peer, machine=args.machine)),
         lambda peer: f"you no longer trust {who(peer)}",
-        [PEER],
+        [PEER, _MACHINE],
     ),
     Command(
         "trust hear",

@@ -1,7 +1,7 @@
 lazy from argparse import Namespace
 
 from gossip.cli.command import WORK, Arg, Command, count, flag, seconds
-from gossip.cli.context import listed
+from gossip.cli.inputs.allowed import ALLOW_MACHINE, allowed_peers, in_short
 from gossip.protocol import text
 from gossip.protocol.errors import Usage
 lazy from gossip.actors.client.asynchronous import AsyncClient
@@ -26,7 +26,7 @@ def _work(context: Context, args: Namespace) -> None:
     if (args.model and not args.harness) or (args.token_file and not args.a2a):
         raise Usage("--model goes with --harness, and --token-file with --a2a")
     capability = Capability.ASK if args.harness and not args.write else Capability.WORK
-    allow = tuple(listed(args.allow))
+    allow = allowed_peers(args)
     settings = WorkerSettings(
         allow, capability, args.slots, args.write, args.timeout, args.temporary
     )
@@ -61,7 +61,7 @@ async def _driver(context: Context, args: Namespace, client: AsyncClient) -> Dri
 def _render(event: Json) -> str:
     if event["event"] != "ready":
         return f"task {event['task']}: {event['event']}"
-    allowed = [f"{peer['name']} ({peer['fingerprint'][:8]})".strip() for peer in event["allow"]]
+    allowed = [in_short(peer) for peer in event["allow"]]
     return text.line(
         f"working with {event['harness']} in {event['slots']} slot(s), for "
         + ", ".join([*allowed, "keys that you have trusted or granted"])
@@ -83,6 +83,7 @@ COMMANDS = [
             Arg("--a2a", "pass each task on to this A2A agent", metavar="URL"),
             Arg("--token-file", "holds that agent's bearer token", metavar="F"),
             Arg("--allow", "take this peer's tasks; repeatable", action="append", metavar="PEER"),
+            ALLOW_MACHINE,
             Arg("--slots", "tasks at once (default 1)", type=count, default=1, metavar="N"),
             Arg("--timeout", "for each (default 3600)", type=seconds, default=3600.0, metavar="S"),
             flag("--write", "let the harness edit files and run commands"),

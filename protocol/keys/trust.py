@@ -52,6 +52,8 @@ class Denial:
 
     reason: Reason
     capability: Capability
+    peer: str = ""  # its fingerprint
+    owner: str = ""  # the name of the identity that refuses
 
     def __str__(self) -> str:
         what = self.capability.value
@@ -61,8 +63,10 @@ class Denial:
             Reason.EXPIRED: f"your grant of {what} has run out",
             Reason.OVER_BUDGET: f"your grant of {what} is used up",
         }[self.reason]
-        remedy = f"gossip grant YOUR-FINGERPRINT {what}"
-        return f"{self.reason}: {cause}; its owner can run `{remedy}`"
+        remedy = f"`gossip grant {self.peer} {what} --as {self.owner}`"
+        if self.reason is Reason.UNTRUSTED:
+            remedy += f", or `gossip trust add {self.peer} --as {self.owner}`"
+        return f"{self.reason}: {cause}; its owner can run {remedy}"
 
 
 def judge(

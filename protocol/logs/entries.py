@@ -5,6 +5,7 @@ from attrs import field, frozen
 from gossip.protocol.a2a import Message, Part, Task
 from gossip.protocol.cipher import check_sealing_key
 from gossip.protocol.keys.identity import check_name
+from gossip.protocol.keys.machines import Vouch
 from gossip.protocol.logs import log
 
 MAX_ENTRY = 256 << 10  # encoded; longer text travels as a blob
@@ -46,6 +47,7 @@ class Profile:
     name: str = field(converter=check_name)
     sealing_key: bytes = field(converter=check_sealing_key)
     left: bool = False
+    vouch: Vouch | None = None
 
 
 def _label(text: str) -> str:

@@ -6,6 +6,8 @@ from gossip.protocol.control.answers.parts import Named
 
 
 class PeerView(Named):
+    label: str  # what to call it: its name, or `name@machine` if another has the name too
+    machine: str | None  # a fingerprint
     online: bool
     reach: str | None
     rtt_ms: float | None

@@ -19,6 +19,7 @@ class Hearing(TypedDict):
 
 class TrustList(Hearing):
     trusted: list[Named]
+    machines: list[Named]  # every identity on these is trusted
     blocked: list[Named]
     grants: list[GrantView]
 

@@ -1,6 +1,7 @@
 """Who else is in a gossip."""
 
 from gossip.protocol.control.operation import Operation
+lazy from gossip.protocol.control.answers.parts import Named
 lazy from gossip.protocol.control.answers.peers import PeerList, TopologyView
 
 
@@ -16,3 +17,9 @@ class PingPeers(Operation["PeerList"], op="ping", repeatable=True):
     """Time a round trip to one peer, or to each."""
 
     peer: str = ""
+
+
+class AcceptName(Operation["Named"], op="peers.accept", repeatable=True):
+    """From now on, this key's name means this key, and not the one that had it first."""
+
+    peer: str

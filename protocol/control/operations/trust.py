@@ -15,18 +15,23 @@ lazy from gossip.protocol.control.answers.trust import (
 )
 lazy from gossip.protocol.keys.trust import Capability
 
+# Before a peer, this means its whole machine. Before a machine's fingerprint, it is what is stored.
+MACHINE = "machine:"
+
 
 class TrustKey(Operation["Named"], op="trust.add"):
     """Trust has no end and no budget."""
 
     peer: str
     name: str | None = None
+    machine: bool = False
 
 
 class DistrustKey(Operation["Distrusted"], op="trust.remove"):
     """Grants go too: nobody who withdraws trust means to leave a worker open to that key."""
 
     peer: str
+    machine: bool = False
 
 
 class ListTrust(Operation["TrustList"], op="trust.list", repeatable=True):
@@ -71,3 +76,9 @@ class CheckPermission(Operation["Permission"], op="trust.check", repeatable=True
     use: str
     allow: Sequence[str] = ()
     write: bool = False
+
+
+class PinPeers(Operation["AllowedPeers"], op="trust.pin", repeatable=True):
+    """The keys that some labels mean now, for a file that will be read later."""
+
+    peers: Sequence[str]
