@@ -20,6 +20,7 @@ from gossip.protocol.errors import Refusal
 
 MAX_OUTPUT = 128 << 20
 _TAIL = 8000  # bytes of stderr that are kept
+_LINES_AT_ONCE = 200  # of a flood on stderr, only the latest are passed on
 _GRACE = 2  # from SIGTERM to SIGKILL, for a harness to stop tools that have groups of their own
 _GUARD = f"trap '' TERM; read _; kill -TERM 0; sleep {_GRACE}; kill -KILL 0"
 
@@ -176,8 +177,10 @@ async def _attend(
     async def follow(stream: trio.abc.ReceiveStream, tell: Callable[[str], None]) -> None:
         with suppress(trio.ClosedResourceError):
             async for chunk in stream:
+                lines = (errors.rpartition(b"\n")[2] + chunk).splitlines()
                 errors[:] = (errors + chunk)[-_TAIL:]
-                tell(errors.rstrip().rpartition(b"\n")[2].decode(errors="replace"))
+                for line in filter(bytearray.strip, lines[-_LINES_AT_ONCE:]):
+                    tell(line.decode(errors="replace"))
 
     async def sweep() -> None:
         await process.wait()

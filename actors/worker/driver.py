@@ -4,7 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, Protocol
 
-from attrs import frozen
+from attrs import field, frozen
+
+from gossip.actors.worker.meter import Meter
+from gossip.protocol.errors import Refusal
+from gossip.protocol.work.rest import Cause
 
 
 @frozen
@@ -20,6 +24,9 @@ class Job:
     files: tuple[Path, ...] = ()  # what the initiator attached
     progress: Callable[[str], None] = lambda news: None  # may be called at any rate
     worker: str = ""  # the member's own name
+    meter: Meter = field(factory=Meter)
+    kept: Path | None = None  # the task's own folder, which outlives the turn
+    stall_seconds: float = 300.0
 
 
 @frozen
@@ -27,6 +34,22 @@ class Outcome:
     text: str
     verb: Literal["result", "ask"] = "result"
     files: tuple[tuple[str, bytes], ...] = ()  # names and contents
+
+
+class CannotWork(Refusal):
+    """Not now, and through no fault of the work's. The turn is taken again after a rest."""
+
+    def __init__(self, cause: Cause, words: str, until: float | None = None) -> None:
+        super().__init__(words)
+        self.cause, self.until = cause, until
+
+
+class Spent(Refusal):
+    """The turn has used all that its meter allows."""
+
+
+class Unfit(Refusal):
+    """This worker cannot keep to the task's terms, and so rejects it."""
 
 
 class Driver(Protocol):

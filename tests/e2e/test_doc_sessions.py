@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from attrs import field, frozen
 
+from tests.support import fake_harness
+
 DOCS = Path(__file__).parents[2] / "docs"
 
 _SHELL = r"""
@@ -37,8 +39,7 @@ _MODEL = r"""case $(cat) in
 *) echo PASS ;;
 esac"""
 # Whatever costs money or changes the machine. Other tests run the real harnesses.
-STAND_INS = dict.fromkeys(["claude", "codex", "gemini"], _MODEL)
-STAND_INS |= dict.fromkeys(["systemctl", "loginctl", "pytest", "ssh"], "")
+STAND_INS = dict.fromkeys(["systemctl", "loginctl", "pytest", "ssh"], "")
 
 
 @frozen
@@ -184,6 +185,8 @@ def test_a_page_runs_as_written(network, agents, name):
     reading, folder, prefix = READINGS[name], agents.folder, network.host().prefix
     user, _ = (agents(who, home=folder / who, prefix=prefix) for who in ("alice", "bob"))
     (folder / "bin").mkdir()
+    for harness in ("claude", "codex", "gemini"):
+        fake_harness.install(folder / "bin", harness, _MODEL)
     for program, body in STAND_INS.items():
         (folder / "bin" / program).write_text(f"#!/bin/sh\n{body}\n")
         (folder / "bin" / program).chmod(0o755)

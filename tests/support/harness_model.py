@@ -1,7 +1,7 @@
 """A scripted model, served in the streaming dialects of Anthropic, OpenAI (two) and Google.
 
-A script is a function from a `Request` to an answer: text, `shell(…)` or `tool(…)`. It must go by
-what the request holds and not by order, since harnesses also ask for titles and the like.
+A script is a function from a `Request` to an answer: text, `shell(…)`, `tool(…)` or `Refused`. It
+must go by what the request holds and not by order, since harnesses also ask for titles.
 """
 
 import itertools
@@ -15,6 +15,7 @@ from attrs import field, frozen
 from tests.support.processes import PATIENCE
 
 _ids = itertools.count()
+INPUT, CACHED, OUTPUT = 100, 40, 7  # the tokens of every reply; INPUT is those not cached
 _SHELLS = {  # each harness's tool, and its argument
     "Bash": "command",
     "exec_command": "cmd",
@@ -28,6 +29,7 @@ class Request:
     model: str
     turns: list  # of (role, text), where the role is "model", "tool" or "other"
     tools: list  # names
+    body: dict = field(factory=dict, repr=False)
     time: float = field(factory=time.monotonic)
 
     def _since_model(self, role):
@@ -59,6 +61,21 @@ class _Call:
             return name, {_SHELLS[name]: self.arguments["command"]}
         ours = (name for name in tools if "gossip" in name and name.endswith(f"_{self.name}"))
         return next(ours, self.name), self.arguments
+
+
+@frozen
+class Refused:
+    """An HTTP error. Each dialect's fields are in the one body."""
+
+    status: int
+    message: str
+    kind: str = "error"
+    headers: dict = field(factory=dict)
+    more: dict = field(factory=dict)
+
+    def body(self):
+        error = {"type": self.kind, "code": self.status, "message": self.message}
+        return json.dumps({"type": "error", "error": error | self.more}).encode()
 
 
 def shell(command):
@@ -100,7 +117,7 @@ class _Anthropic:
             delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
         else:
             block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
-        usage = {"input_tokens": 1, "output_tokens": 1}
+        usage = {"input_tokens": INPUT, "cache_read_input_tokens": CACHED, "output_tokens": 1}
         message = {"id": f"msg_{next(_ids)}", "type": "message", "role": "assistant"}
         message |= {"model": "mock", "content": [], "usage": usage}
         stop = {"stop_reason": "tool_use" if name else "end_turn"}
@@ -109,7 +126,7 @@ class _Anthropic:
             {"type": "content_block_start", "index": 0, "content_block": block},
             {"type": "content_block_delta", "index": 0, "delta": delta},
             {"type": "content_block_stop", "index": 0},
-            {"type": "message_delta", "delta": stop, "usage": usage},
+            {"type": "message_delta", "delta": stop, "usage": {"output_tokens": OUTPUT}},
             {"type": "message_stop"},
         ]
 
@@ -129,12 +146,15 @@ class _Responses:
         if name:
             item = {"type": "function_call", "call_id": f"call_{next(_ids)}", "name": name}
             item["arguments"] = json.dumps(arguments)
-            item |= {} if name in _SHELLS else {"namespace": "mcp__gossip"}
+            namespace, dot, item["name"] = name.rpartition(".")
+            item |= {} if name in _SHELLS else {"namespace": namespace if dot else "mcp__gossip"}
+        usage = {"input_tokens": INPUT + CACHED, "input_tokens_details": {"cached_tokens": CACHED}}
+        usage |= {"output_tokens": OUTPUT, "total_tokens": INPUT + CACHED + OUTPUT}
         response = {"id": f"resp_{next(_ids)}"}
         return [
             {"type": "response.created", "response": response},
             {"type": "response.output_item.done", "item": item},
-            {"type": "response.completed", "response": response},
+            {"type": "response.completed", "response": response | {"usage": usage}},
         ]
 
 
@@ -149,7 +169,10 @@ class _Completions:
         delta = {"role": "assistant", **({"tool_calls": [call]} if name else {"content": text})}
         chunk = {"id": f"chat_{next(_ids)}", "object": "chat.completion.chunk", "model": "mock"}
         finish = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if name else "stop"}
-        return [chunk | {"choices": [choice]} for choice in ({"index": 0, "delta": delta}, finish)]
+        usage = {"prompt_tokens": INPUT + CACHED, "completion_tokens": OUTPUT}
+        usage["prompt_tokens_details"] = {"cached_tokens": CACHED}
+        first = chunk | {"choices": [{"index": 0, "delta": delta}]}
+        return [first, chunk | {"choices": [finish], "usage": usage}]
 
 
 class _Google:
@@ -167,7 +190,10 @@ class _Google:
     def events(self, text, name, arguments):
         part = {"functionCall": {"name": name, "args": arguments}} if name else {"text": text}
         content = {"role": "model", "parts": [part]}
-        return [{"candidates": [{"content": content, "finishReason": "STOP"}]}]
+        usage = {"promptTokenCount": INPUT + CACHED, "cachedContentTokenCount": CACHED}
+        usage |= {"candidatesTokenCount": OUTPUT, "totalTokenCount": INPUT + CACHED + OUTPUT}
+        candidate = {"content": content, "finishReason": "STOP"}
+        return [{"candidates": [candidate], "usageMetadata": usage}]
 
 
 _DIALECTS = {
@@ -186,8 +212,12 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         body = json.loads(data)
-        request = Request(body.get("model", "gemini"), *dialect.read(body))
+        request = Request(body.get("model", "gemini"), *dialect.read(body), body)
         answer = self.server.answer(request) if request.tools else "A title"
+        if isinstance(answer, Refused):
+            self._refuse(answer)
+            return
+        self.server.served.append(request)
         call = answer.resolve(request.tools) if isinstance(answer, _Call) else ("", {})
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
@@ -195,6 +225,13 @@ class _Handler(BaseHTTPRequestHandler):
         for event in dialect.events("" if call[0] else answer, *call):
             label = f"event: {event['type']}\n" if "type" in event else ""
             self.wfile.write(f"{label}data: {json.dumps(event)}\n\n".encode())
+
+    def _refuse(self, refused):
+        self.send_response(refused.status)
+        for name, value in ({"Content-Type": "application/json"} | refused.headers).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(refused.body())
 
     def log_message(self, *_):
         pass
@@ -208,6 +245,7 @@ class Model(ThreadingHTTPServer):
         self.socket.close()
         self.socket, self.url = listener, f"http://127.0.0.1:{listener.getsockname()[1]}"
         self.script = lambda request: "OK"
+        self.served = []  # the requests that cost tokens
         self.requests, self._changed = [], threading.Condition()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 

@@ -1,101 +1,184 @@
-"""`gossip work --harness`: a coding harness, with nobody at it."""
+"""`gossip work --harness` and `--acp`: a coding harness, with nobody at it."""
 
-import json
 import os
+import re
+import shlex
 import shutil
 from collections.abc import Mapping
+from pathlib import Path
 
-from attrs import field, frozen
+import trio
+from attrs import evolve
 
 from gossip.actors.client import caller
 from gossip.actors.programs import process
-from gossip.actors.worker.driver import Job, Outcome
+from gossip.actors.worker import records
+from gossip.actors.worker.driver import CannotWork, Job, Outcome, Spent, Unfit
+from gossip.actors.worker.harnesses import provider_errors
+from gossip.actors.worker.harnesses.acp import Acp
+from gossip.actors.worker.harnesses.adapter import Adapter, Request
+from gossip.actors.worker.harnesses.claude import Claude
+from gossip.actors.worker.harnesses.codex import Codex
+from gossip.actors.worker.harnesses.conversation import Conversation, Stalled, Unpriced
+from gossip.actors.worker.harnesses.events import Failed, Limited, OverBudget, Succeeded
+from gossip.actors.worker.harnesses.gemini import Gemini
+from gossip.actors.worker.harnesses.opencode import Opencode
+from gossip.actors.worker.harnesses.pi import Pi
 from gossip.protocol import text
 from gossip.protocol.errors import Refusal
+from gossip.protocol.work.rest import Cause
 
-
-@frozen
-class _Mode:
-    words: str
-    environment: Mapping[str, str] = field(factory=dict)
-
-
-@frozen
-class _Headless:
-    """How to run a harness on a prompt from stdin. It never gets gossip's own MCP tools, with
-    which a peer's brief could act as another local identity."""
-
-    words: str
-    reading: _Mode
-    writing: _Mode
-
-
-def _opencode(*tools: str) -> _Mode:
-    allowed = dict.fromkeys(("read", "grep", "glob", "list", *tools), "allow")
-    return _Mode("", {"OPENCODE_PERMISSION": json.dumps({"*": "deny"} | allowed)})
-
-
-HEADLESS = frozendict(
-    {
-        "claude": _Headless(
-            "-p --strict-mcp-config",
-            _Mode("--permission-mode dontAsk --tools Read,Grep,Glob"),
-            _Mode("--permission-mode acceptEdits --allowedTools Bash"),
-        ),
-        "codex": _Headless(
-            "exec --skip-git-repo-check -c approval_policy=never"
-            " -c mcp_servers.gossip.command=gossip -c mcp_servers.gossip.enabled=false",
-            _Mode("--sandbox read-only"),
-            _Mode("--sandbox workspace-write"),
-        ),
-        "gemini": _Headless(
-            "--prompt= --skip-trust --allowed-mcp-server-names none",
-            _Mode("--approval-mode default"),
-            _Mode("--approval-mode auto_edit --allowed-tools run_shell_command"),
-        ),
-        "pi": _Headless(
-            "-p",
-            _Mode("--tools read,grep,find,ls"),
-            _Mode("--tools read,grep,find,ls,edit,write,bash"),
-        ),
-        "opencode": _Headless("run", _opencode(), _opencode("edit", "bash")),
-    }
+ADAPTERS: Mapping[str, type[Adapter]] = frozendict(
+    {"claude": Claude, "codex": Codex, "gemini": Gemini, "pi": Pi, "opencode": Opencode}
 )
+ACP = "acp"
+_QUESTION = "QUESTION:"
+_RESTARTS = 2  # in one turn
+_START = 25.0  # for a harness to begin its session; each restart has twice as long
+_VERSION_WAIT = 60.0
+
+# Our own words go first, so that a brief cannot be one of the harness's slash commands.
+_OPENING = (
+    "A task from {initiator}. Your last message is the result, so make it complete. If you cannot "
+    f"go on without an answer, start that message with {_QUESTION} and ask."
+)
+_REPLY = "{initiator} replies, and your last message is again the whole result:\n\n{said}"
+_GO_ON = "You were interrupted. Your edits are in place. Go on from where you stopped."
+_AFTER_RESTART = "\n\nAn earlier try at this was interrupted. Any edits that it made are in place."
 
 
 class HarnessDriver:
     announces_start = True
 
     def __init__(self, harness: str, model: str = "", write: bool = False) -> None:
-        if harness not in HEADLESS:
-            raise Refusal(f"{harness[:32]!r} is no harness: choose from {', '.join(HEADLESS)}")
+        """The model of `acp` is the agent's command."""
+        if harness not in (*ADAPTERS, ACP):
+            choices = ", ".join([*ADAPTERS, f"{ACP}:COMMAND"])
+            raise Refusal(f"{harness[:32]!r} is no harness: choose from {choices}")
+        name, *words = _command(model) if harness == ACP else [harness]
         # Found now, or a task's folder could supply it through a relative entry in PATH.
-        if not (program := shutil.which(harness)):
-            raise Refusal(f"{harness} is not on PATH; install it, or choose another harness")
-        self.harness, self.model = harness, model
-        headless = HEADLESS[harness]
-        self._mode = headless.writing if write else headless.reading
-        self._argv = [os.path.abspath(program), *headless.words.split(), *self._mode.words.split()]
-        self._argv += [f"--model={model}"] if model else []
+        if not (program := shutil.which(name)):
+            raise Refusal(f"{name} is not on PATH; install it, or choose another harness")
+        self.harness, self.model = harness, Path(name).name if harness == ACP else model
+        self._program, self._write = [os.path.abspath(program), *words], write
+        self._adapter = ADAPTERS.get(harness, Acp)
+        self._version: int | None = None
 
     @classmethod
     def of(cls, spec: str) -> HarnessDriver:
-        """From HARNESS[:MODEL]."""
+        """From HARNESS[:MODEL] or acp:COMMAND."""
         harness, _, model = spec.partition(":")
         return cls(harness, model)
 
+    @property
+    def reports_cost(self) -> bool:
+        return self._adapter.reports_cost
+
+    async def check_version(self) -> None:
+        """The events of another major version may have the same names, and mean something else."""
+        if self._version is not None or not (known := self._adapter.versions):
+            return
+        said = b""
+        with trio.move_on_after(_VERSION_WAIT):
+            argv, environment = [*self._program, "--version"], caller.outside(os.environ)
+            said = (await process.run(argv, b"", Path("/"), environment, lambda _: None)).output
+        found = re.search(rb"(\d{1,6})\.\d+\.\d+", said)
+        if found and int(found[1]) not in known:
+            raise Refusal(
+                f"{self.harness} {found[0].decode()} is not supported: gossip drives version "
+                f"{' or '.join(f'{major}.x' for major in known)}; install that, or upgrade gossip"
+            )
+        self._version = int(found[1]) if found else known[0]
+
     async def run(self, job: Job) -> Outcome:
-        # Our own words go first, so that a brief cannot be one of the harness's slash commands.
-        prompt = text.lines(
-            f"A task from {job.initiator}. Nobody can answer questions, and your last message is "
-            "the result, so make it complete.",
-            job.files and "Attached files: " + ", ".join(map(str, job.files)),
-            "\n" + job.prompt,
+        await self.check_version()
+        request, restarts = self._resumed(job) or self._fresh(job), 0
+        while True:
+            talk = await self._converse(request, job, _START * 2**restarts)
+            match talk.ending:
+                case Failed() | Stalled() if request.session and not talk.has_replied:
+                    request = self._fresh(job)  # the session is gone, or cannot be loaded
+                case Stalled() if restarts < _RESTARTS and (talk.has_replied or not talk.session):
+                    restarts += 1
+                    job.progress(f"{self.harness} fell silent, and was restarted")
+                    request = self._resumed(job) or self._fresh(
+                        job, _AFTER_RESTART * talk.has_replied
+                    )
+                case _:
+                    return self._outcome(talk)
+
+    def _fresh(self, job: Job, note: str = "") -> Request:
+        opening = _OPENING.format(initiator=job.initiator)
+        prompt = text.lines(opening, _attachments(job), "\n" + job.prompt + note)
+        return Request(prompt, job.folder, self._write, self.model, version=self._version)
+
+    def _resumed(self, job: Job) -> Request | None:
+        """Only what is new, so that the provider's cache still holds the rest."""
+        session = records.load_session(job.kept) if job.kept else None
+        if not session or (session.harness, session.folder) != (self.harness, str(job.folder)):
+            return None
+        reply = _REPLY.format(initiator=job.initiator, said=job.said)
+        prompts = {job.turn: _GO_ON, job.turn - 1: reply}
+        if session.turn not in prompts:
+            return None
+        prompt = text.lines(prompts[session.turn], _attachments(job))
+        return evolve(self._fresh(job), prompt=prompt, session=session.id)
+
+    async def _converse(self, request: Request, job: Job, start: float) -> Conversation:
+        job.meter.begin_process()
+        max_cost = None if job.meter.price else job.meter.left.cost
+        adapter = self._adapter(evolve(request, max_cost=max_cost))
+        transcript = records.Transcript(job.kept, job.turn)
+        transcript.add_text("prompt", request.prompt)
+        talk = Conversation(adapter, job, transcript, start)
+        try:
+            ended = await self._start(adapter, job, talk)
+        finally:
+            if job.kept and talk.session and talk.has_replied:
+                session = records.Session(self.harness, talk.session, str(job.folder), job.turn)
+                records.save_session(job.kept, session)
+        if talk.ending is None:
+            words = ended.complaint(self.harness) if ended.status else "it ended with no result"
+            # A harness that never began has printed nothing but its own complaint.
+            talk.ending = Failed(words) if talk.session else provider_errors.classify(words)
+        return talk
+
+    async def _start(self, adapter: Adapter, job: Job, talk: Conversation) -> process.Ended:
+        """Every harness is started here."""
+        argv = [*self._program, *adapter.arguments()]
+        environment = caller.outside(os.environ) | {**adapter.environment()}
+        stdin = None if adapter.is_two_way else adapter.request.prompt.encode(errors="replace")
+        return await process.converse(
+            argv, stdin, job.folder, environment, talk.talk, talk.hear_stderr
         )
-        environment = caller.outside(os.environ) | {**self._mode.environment}
-        ended = await process.run(
-            self._argv, prompt.encode(), job.folder, environment, job.progress
-        )
-        if ended.status:
-            raise Refusal(ended.complaint(self.harness))
-        return Outcome(ended.output.decode(errors="replace").strip())
+
+    def _outcome(self, talk: Conversation) -> Outcome:
+        said, name = talk.said.strip(), self.harness
+        match talk.ending:
+            case Succeeded() if said.startswith(_QUESTION):
+                return Outcome(said.removeprefix(_QUESTION).strip(), "ask")
+            case Limited(cause, words, until):
+                raise CannotWork(cause, f"{name}: {words}", until)
+            case Stalled(seconds):
+                raise CannotWork(Cause.STALL, f"{name} was silent for {text.age(seconds)}")
+            case OverBudget():
+                raise Spent("the budget is spent")
+            case Unpriced():
+                raise Unfit(f"{name} reports no price for its model; give one in config.toml")
+            case Failed(reason):
+                raise Refusal(reason if reason.startswith(name) else f"{name} failed: {reason}")
+        return Outcome(said)
+
+
+def _attachments(job: Job) -> str:
+    return "Attached files: " + ", ".join(map(str, job.files)) if job.files else ""
+
+
+def _command(line: str) -> list[str]:
+    try:
+        words = shlex.split(line)
+    except ValueError as error:
+        raise Refusal(f"the ACP agent's command cannot be read: {error}") from None
+    if not words:
+        raise Refusal("give the ACP agent's command, as in acp:'gemini --acp'")
+    return words

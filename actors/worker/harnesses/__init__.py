@@ -1,0 +1,1 @@
+"""What gossip knows of running each harness unattended: one adapter in each file."""
