@@ -9,7 +9,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 pytest_plugins = [
-    f"tests.support.{name}" for name in ("processes", "team", "network", "harness_rig")
+    f"tests.support.{name}" for name in ("processes", "team", "network", "harness_rig", "checkouts")
 ]
 
 

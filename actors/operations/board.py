@@ -6,6 +6,7 @@ from attrs import frozen
 
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
+from gossip.actors.edits.edits import Edits, TakeSurvey
 from gossip.actors.logs.content import message_of, parts_of
 from gossip.actors.mail.inbox import EVENT_OVERHEAD
 from gossip.actors.mail.views import OUTPUT_CAP
@@ -81,7 +82,7 @@ async def board(call: Call, request: ReadBoard) -> BoardView:
 
 async def _columns(member: Member, only: bytes | None = None) -> list[_Column]:
     unread = await member.transact(boards.unread, member.row)
-    columns = []
+    survey, columns = await member.home.address(Edits).ask(TakeSurvey()), []
     for key, folded in (await boards_of(member)).items():
         if only in (None, key):
             author = await member.transact(roster.peer, member.node.row, key)
@@ -90,6 +91,7 @@ async def _columns(member: Member, only: bytes | None = None) -> list[_Column]:
                 "fingerprint": fingerprint(key),
                 "gossip": member.node.name,
                 "left": bool(author and not author.present),
+                **survey.place_of(member.node, key),
             }
             columns.append(_Column(about, folded, [e for e in unread if e.author == key]))
     return sorted(columns, key=lambda column: (column.about["left"], column.about["name"]))

@@ -9,6 +9,7 @@ import trio
 from gossip.actors.control import addressing
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
+from gossip.actors.edits.edits import Edits, TakeSurvey
 from gossip.actors.logs.roster import RosterEntry, survey_roster
 from gossip.actors.mail.views import named
 from gossip.actors.network.compatibility import Compatibility, Mismatches
@@ -31,6 +32,7 @@ _PINGS_AT_ONCE = 16
 async def peer_views(node: Node) -> dict[bytes, PeerView]:
     entries = await survey_roster(node)
     called, homes = await node.transact(_labels, node.row, list(entries.values()))
+    survey = await node.home.address(Edits).ask(TakeSurvey())
     return {
         key: {
             "name": entry.name,
@@ -45,6 +47,7 @@ async def peer_views(node: Node) -> dict[bytes, PeerView]:
             "harness": entry.about.harness or None,
             "wake": entry.about.wake or None,
             "state": entry.about.state or None,
+            **survey.place_of(node, key),
         }
         for key, entry in entries.items()
     }

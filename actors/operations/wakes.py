@@ -1,13 +1,17 @@
 """What hooks ask of a supervisor, and the user's hand on wakes."""
 
+from contextlib import suppress
+
 import trio
 
 from gossip.actors.control.callers import identity_name
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
+from gossip.actors.edits.edits import Edits, Note
 from gossip.actors.mail.inbox import Inbox, SettleReading
 from gossip.actors.operations.brain import has_chores
 from gossip.actors.scopes.scopes import Home
+from gossip.actors.sessions import processes
 from gossip.actors.sessions.sessions import Hooked, Sessions
 from gossip.actors.sessions.waker import (
     Pause,
@@ -22,9 +26,10 @@ from gossip.actors.sessions.waker import (
 )
 from gossip.actors.store import roster
 from gossip.actors.store.sessions import Session
+from gossip.actors.waiting.prompts import Moved, Open, Prompts
 from gossip.protocol.control import wakes
 from gossip.protocol.control.answers.wakes import Digest, HeldMail, Notice, SessionView, WakeStatus
-from gossip.protocol.control.hooks import MARK, PROMPT, START, STOP, SUBAGENT
+from gossip.protocol.control.hooks import ASKS, MARK, PROMPT, START, STOP, SUBAGENT
 from gossip.protocol.control.operations.wakes import (
     AwaitWake,
     Beat,
@@ -48,6 +53,20 @@ async def _session(call: Call, beat: Beat) -> Session | None:
 
 @handles(RunHook)
 async def hook(call: Call, request: RunHook) -> Notice:
+    home, beat, activity = call.home, request.beat, request.activity
+    answer: Notice = {"notice": ""} if activity.is_aside else await _of_mail(call, request)
+    if beat.moment != ASKS:
+        await home.address(Prompts).ask(Moved(beat, activity))
+    elif request.prompt and (host := processes.of_hook(beat.pid)):
+        await home.address(Prompts).ask(Open(beat, request.prompt, is_new=True))
+        answer["host"] = host.pid
+    with suppress(Refusal):  # the agent must still hear of its mail
+        if duty := await home.address(Edits).ask(Note(beat, activity)):
+            answer["duty"] = duty
+    return answer
+
+
+async def _of_mail(call: Call, request: RunHook) -> Notice:
     beat = request.beat
     if not (session := await _session(call, beat)):
         return {"notice": ""}

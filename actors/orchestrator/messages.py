@@ -39,6 +39,13 @@ class Attend(Request[RunState]):
 
 
 @frozen(eq=False)
+class Peek(Request[tuple[RunState, bool]]):
+    """What is due, and whether a command attends to it. This changes nothing."""
+
+    run: str
+
+
+@frozen(eq=False)
 class TakeCharge(Request[OpenedRun]):
     """As `Attend`, with the workers whose processes the watcher must start."""
 
@@ -98,5 +105,5 @@ class Unwatch:
 
 
 type RunRequest = (
-    Resume | Attend | TakeCharge | Report | ShowResult | Judge | Answer | Cancel | Bundled
+    Resume | Attend | Peek | TakeCharge | Report | ShowResult | Judge | Answer | Cancel | Bundled
 )

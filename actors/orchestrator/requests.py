@@ -11,6 +11,7 @@ from gossip.actors.orchestrator.messages import (
     Cancel,
     Judge,
     Open,
+    Peek,
     Report,
     Resume,
     RunRequest,
@@ -46,6 +47,8 @@ async def apply(member: Member, run: Run, request: RunRequest) -> Pending:
         case Attend(_, watcher, skip):
             run.watchers.add(watcher)
             return partial(request.reply.give, views.due(run, skip))
+        case Peek():
+            return partial(request.reply.give, (views.due(run), bool(run.watchers)))
         case TakeCharge(_, watcher, by_tool):
             run.watchers.add(watcher)
             is_over = run.scheduler.finished

@@ -2,8 +2,14 @@
 
 import math
 from collections.abc import Awaitable, Callable
+from typing import NoReturn
 
 import trio
+
+from gossip.protocol.errors import Refusal
+
+_REST, _LEAST_REST, _MOST_REST = 20, 0.1, 1.0  # the first is a multiple of what a look took
+_RETRY = 2.0
 
 
 class Bell:
@@ -34,4 +40,19 @@ class Bell:
             if (result := await look()) or trio.current_time() >= deadline:
                 return result
             with trio.move_on_at(deadline):
+                await ring.wait()
+
+    async def follow(self, look: Callable[[], Awaitable[float | None]]) -> NoReturn:
+        """Look now and after each ring, resting in proportion so that a flood costs little.
+
+        A look may return a time at which to look again in any case.
+        """
+        while True:
+            ring, began = self.next_ring(), trio.current_time()
+            try:
+                again = await look() or math.inf
+            except Refusal:  # the store is failing, or an actor is restarting
+                again = began + _RETRY
+            await trio.sleep(min(_REST * (trio.current_time() - began) + _LEAST_REST, _MOST_REST))
+            with trio.move_on_at(again):
                 await ring.wait()

@@ -15,7 +15,7 @@ _FINDS_ITSELF_BY = ("HOME", "CODEX_HOME", "PATH", "TMPDIR", "XDG_RUNTIME_DIR")
 
 
 async def queue(host: Host, thread: str, notice: str) -> bool:
-    """The one subprocess that a supervisor runs. The system says where Codex is; no client does."""
+    """The system says where Codex is; no client does."""
     with suppress(psutil.Error, OSError), trio.move_on_after(_QUEUE_TIME):
         process = psutil.Process(host.pid)
         program, theirs = process.exe(), process.environ()

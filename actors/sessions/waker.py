@@ -60,6 +60,14 @@ class Unheard:
     wait: Wait | None = None
 
 
+@frozen
+class Asking:
+    """A session has stopped at a prompt for its user, or has gone on."""
+
+    name: str
+    is_asking: bool
+
+
 @frozen(eq=False)
 class Pause(Request[None]):
     name: str
@@ -96,12 +104,15 @@ class _Agent:
     look_at: float = math.inf
     published: object = None
     awaits_waiter: bool = False  # within `_GRACE` of its latest hook
+    is_asking: bool = False
     is_retry: bool = False  # its latest wake was lost
 
     @property
     def state(self) -> str:
         if not self.session:
             return "gone"
+        if self.is_asking:
+            return "waiting"
         return "idle" if self.moment in (START, STOP, HALTED) else self.moment and "working"
 
     @property
@@ -151,7 +162,7 @@ class MailWatcher(ScopedActor[Member, Mail]):
         self.scope.home.address(Waker).nudge(_NewMail(self.scope.name))
 
 
-_Message = Tell | Wait | Unheard | Pause | Report | IdentityChanged | _NewMail
+_Message = Tell | Wait | Unheard | Asking | Pause | Report | IdentityChanged | _NewMail
 
 
 class Waker(ScopedActor[Home, _Message]):
@@ -183,6 +194,9 @@ class Waker(ScopedActor[Home, _Message]):
             case Unheard(name):
                 self._unheard(self._agent(name), message)
                 await self._publish(name)
+            case Asking(name, is_asking):
+                self._agent(name).is_asking = is_asking
+                await self._publish(name)
             case Pause(name, paused):
                 await self._pause(name, paused)
                 message.reply.give(None)
@@ -213,6 +227,8 @@ class Waker(ScopedActor[Home, _Message]):
     def _due_at(self, agent: _Agent) -> float:
         session = agent.session
         if not session or not (agent.waiter or (session.wake == QUEUE and agent.state == "idle")):
+            return math.inf
+        if agent.is_asking:
             return math.inf
         quiet = -math.inf if agent.state == "idle" else agent.heard_at + _SILENCE
         return max(agent.look_at, agent.rest_until, quiet)

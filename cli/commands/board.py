@@ -19,6 +19,7 @@ def _member(member: MemberBoard) -> str:
     left = ", has left" if member["left"] else ""
     return text.lines(
         f"== {member['name']} ({member['fingerprint'][:8]}) in {member['gossip']}{left}",
+        member["branch"] and text.line(f"on {member['branch']} in {member['checkout']}"),
         member["plan"] and _post(member["plan"]),
         member["earlier_decisions"] and f"{member['earlier_decisions']} earlier decisions dropped",
         *map(_post, member["decisions"] + member["open"]),

@@ -30,11 +30,11 @@ def _parse(payload: str) -> Json:
 def _hook(context: Context, args: Namespace) -> None:
     adapter, notice = harnesses.load(args.harness), ""
     payload = context.document(context.permissions.stdin(), "hook's input", _MAX_PAYLOAD)
-    event = adapter.read(args.moment, _parse(payload))
+    event = adapter.read(args.moment, parsed := _parse(payload))
     try:
         if event and event.id and os.environ.get(caller.HOOKS) != "off":
             if args.moment != WAIT:
-                notice = hook.notice(context.client, adapter, event, payload)
+                notice = hook.notice(context.client, adapter, event, payload, parsed)
             elif event.wake:
                 notice = hook.wake(context.client, adapter, event)
     except Refusal as refusal:  # our trouble is not the harness's
@@ -50,7 +50,7 @@ def _hook(context: Context, args: Namespace) -> None:
 COMMANDS = [
     Command(
         "hook",
-        "Tell a harness session of its mail (harnesses run this)",
+        "Tell a session of its mail, and guard edits (harnesses run this)",
         SETUP,
         _hook,
         args=[

@@ -8,7 +8,11 @@ from gossip.protocol.control.operations.peers import AcceptName, ListPeers
 lazy from gossip.cli.context import Context
 lazy from gossip.protocol.control.answers.peers import PeerList
 
-_HEADER = "NAME", "FINGERPRINT", "STATE", "REACH", "RTT", "MODEL", "HARNESS", "WAKE", "HOST"
+_HEADER = (
+    *("NAME", "FINGERPRINT", "STATE", "REACH", "RTT", "MODEL", "HARNESS", "WAKE", "HOST"),
+    "BRANCH",
+    "CHECKOUT",
+)
 _SHOWN = 100
 
 
@@ -30,6 +34,7 @@ def render(answer: PeerList) -> str:
             peer["reach"],
             (peer["rtt_ms"] is not None and f"{peer['rtt_ms']} ms") or None,
             *(peer["model"], peer["harness"], peer["wake"], peer["host"]),
+            *(peer["branch"], peer["checkout"]),
         )
         for peer in peers[:_SHOWN]
     ]

@@ -2,11 +2,16 @@
 
 import os
 from abc import ABC, abstractmethod
-lazy from collections.abc import Mapping
+lazy import time
+lazy from collections.abc import Callable, Mapping
 lazy from typing import ClassVar
 
+from gossip.cli.harnesses.tools import ToolUse, questions_in, text_in
 from gossip.protocol.control.hooks import (
     AGENT,
+    ANSWERED,
+    ASKS,
+    BEFORE,
     COMPACTED,
     END,
     HALTED,
@@ -16,11 +21,15 @@ from gossip.protocol.control.hooks import (
     SUBAGENT,
     TOOL,
 )
+from gossip.protocol.control.operations.wakes import Prompt
 lazy from gossip.cli.command import Json
+lazy from gossip.cli.harnesses.install.settings import SettingsFile
 lazy from gossip.cli.harnesses.install.setup import Setup
 
 WAIT = "wait"  # the hook that stays until its session should wake
-MOMENTS = (START, PROMPT, TOOL, STOP, HALTED, END, WAIT)
+FAILED = "failed"  # after a tool that failed, where that is another event
+MOMENTS = (START, PROMPT, BEFORE, TOOL, FAILED, ASKS, ANSWERED, STOP, HALTED, END, WAIT)
+MAX_TEXT = 2000  # of a command or a prompt, that the supervisor is sent
 TIMEOUT = 10  # seconds that a harness allows a hook, which may have to start the supervisor
 
 
@@ -33,7 +42,7 @@ class Event:
             value if isinstance(value, str) else "" for value in (id, folder, model, prompt)
         )
         self.wake = ""
-        self.replaces = False
+        self.replaces = self.is_subagent = False
         self.reader, self.outer = "", 0
         self.host = os.getppid()  # a waiter leaves once this process has
 
@@ -46,6 +55,7 @@ class Adapter(ABC):
     home_variable = ""
     skills = "~/.agents/skills"
     events: ClassVar[Mapping[str, str]]  # its names for our moments
+    guarded_tools = ""  # a pattern for those that can change files, if its hooks take one
     gap = 0.0  # the least time between two wakes
     mute_at_prompt = False  # its prompt hook cannot add context
     needs_name = False  # its shell and its MCP calls do not say which session they are
@@ -66,28 +76,67 @@ class Adapter(ABC):
     def declare(self, setup: Setup) -> None:
         """Name everything of ours in its settings."""
 
+    def declare_hooks(self, file: SettingsFile, timeout: Callable[[str], int]) -> None:
+        for moment, event in self.events.items():
+            matcher = self.guarded_tools if moment == BEFORE else ""
+            may_block = moment in (BEFORE, ASKS)
+            file.hook(
+                ("hooks", event),
+                moment,
+                matcher=matcher,
+                may_block=may_block,
+                timeout=timeout(moment),
+            )
+
     def obstacle(self) -> tuple[str, str] | None:
         """What keeps hooks that are in place from running, and the fix."""
         return None
 
     def read(self, moment: str, payload: Json) -> Event | None:
         """None if this run is to be ignored."""
+        moment = TOOL if moment == FAILED else moment
         call = f"{payload.get('tool_name')} {payload.get('tool_input')}"
         has_read = moment == TOOL and "inbox" in call.partition("gossip")[2]
         is_subagent = bool(payload.get("agent_id"))
-        if is_subagent and not has_read:  # it is told nothing of its parent's mail
+        if is_subagent and moment not in (BEFORE, TOOL, ASKS, ANSWERED):
             return None
         if moment == START and payload.get("source") == "compact":
             moment = COMPACTED
         event = Event(moment, *map(payload.get, ("session_id", "cwd", "model", "prompt")))
+        event.is_subagent = (
+            is_subagent  # its edits are its parent's, and its parent's mail is not its
+        )
         if has_read:
             event.reader = SUBAGENT if is_subagent else AGENT
         return event
 
+    def tool(self, event: Event, payload: Json) -> ToolUse:
+        return ToolUse(event.folder or ".", payload.get("tool_name"), payload.get("tool_input"))
+
+    def prompt(self, event: Event, payload: Json) -> Prompt | None:
+        """What the user is being asked, if anything."""
+        tool = self.tool(event, payload)
+        asked = questions_in(tool.given) or text_in(payload, "question")
+        about = tool.command or " ".join(tool.paths) or text_in(tool.given, "url", "title", "plan")
+        return Prompt(
+            since=time.time(),
+            title=self.title,
+            text=(asked or ": ".join(filter(None, (tool.name, about))))[:MAX_TEXT],
+            command=tool.command[:MAX_TEXT],
+            is_question=bool(asked),
+        )
+
+    def answer_sign(self, event: Event, payload: Json) -> Callable[[], bool]:
+        """A test of whether that prompt has gone, beyond later hooks and its command starting."""
+        return lambda: False
+
     def reply(self, moment: str, notice: str) -> Json | None:
-        """What the hook prints. `notice` may be empty."""
+        """What the hook prints. `notice` may be empty. Before a tool, it is a refusal."""
         if not notice:
             return None
+        if moment == BEFORE:  # and never "allow", which would skip the user's own prompt
+            refusal = {"permissionDecision": "deny", "permissionDecisionReason": notice}
+            return {"hookSpecificOutput": {"hookEventName": self.events[moment], **refusal}}
         if moment == STOP:
             return {"decision": "block", "reason": notice}
         context = {"hookEventName": self.events[moment], "additionalContext": notice}

@@ -1,13 +1,19 @@
 """One run of a hook: from a harness's payload to the supervisor's notice."""
 
 import os
+import sys
 lazy import sqlite3
 lazy import time
 lazy from copy import replace
 
 from gossip.actors.client import caller
-from gossip.cli.harnesses.adapter import WAIT
+from gossip.actors.client.checkouts import Checkout
+from gossip.cli.harnesses.adapter import MAX_TEXT, WAIT
+from gossip.protocol import text
 from gossip.protocol.control.hooks import (
+    ANSWERED,
+    ASKS,
+    BEFORE,
     IS_EXPECTED,
     MARK,
     PROMPT,
@@ -16,36 +22,75 @@ from gossip.protocol.control.hooks import (
     TOKEN_DIGITS,
     TOOL,
 )
+from gossip.protocol.control.operations.edits import Activity
 from gossip.protocol.control.operations.wakes import AwaitWake, Beat, Manner, RunHook
-from gossip.protocol.errors import Absent, Lost
+from gossip.protocol.errors import Absent, Lost, Refusal
 lazy from gossip.actors.client.blocking import Client
 lazy from gossip.actors.client.dialer import WhenAbsent
+lazy from gossip.cli.command import Json
+lazy from gossip.cli.guard.guard import Guard
+lazy from gossip.cli.harnesses import prompts
 lazy from gossip.cli.harnesses.adapter import Adapter, Event
+lazy from gossip.cli.harnesses.tools import ToolUse
 lazy from gossip.cli.knowledge.hook import attend
+lazy from gossip.protocol.control.operations.waiting import AwaitAnswer
 
 _PATIENCE = 3.0  # a supervisor that hangs must not hang the harness
 _RETRY = 0.25
 _MAX_LABEL = 200
 
 
-def notice(client: Client, adapter: Adapter, event: Event, payload: str) -> str:
-    beat = _beat(adapter, event)
-    if event.moment == TOOL and (at := payload.rfind(TOKEN)) >= 0:
+def notice(client: Client, adapter: Adapter, event: Event, payload: str, parsed: Json) -> str:
+    """What to tell the agent. Before a tool, that is why it is refused."""
+    beat, tool, moment = _beat(adapter, event), adapter.tool(event, parsed), event.moment
+    if moment == TOOL and (at := payload.rfind(TOKEN)) >= 0:
         token = payload[at : at + len(TOKEN) + TOKEN_DIGITS]
         beat = replace(beat, token=token if token.isascii() else "")
-    mute = adapter.mute_at_prompt and event.moment == PROMPT
-    manner = Manner(by_user=MARK not in event.prompt, named=adapter.needs_name, mute=mute)
+    mute = adapter.mute_at_prompt and moment == PROMPT
+    request = RunHook(
+        beat=beat,
+        manner=Manner(by_user=MARK not in event.prompt, named=adapter.needs_name, mute=mute),
+        activity=_activity(event, tool),
+        prompt=adapter.prompt(event, parsed) if moment == ASKS else None,
+    )
     client.dialer.when_absent, client.timeout = WhenAbsent.REFUSE, _PATIENCE
     try:
-        answer = client.call(RunHook(beat=beat, manner=manner))
+        answer = client.call(request)
     except Absent:
-        if event.moment not in (START, PROMPT) or not _is_expected(client, beat):
+        if moment not in (START, PROMPT) or not _is_expected(client, beat):
             return ""
         client.dialer.when_absent = WhenAbsent.START
-        answer = client.call(RunHook(beat=beat, manner=manner))
+        answer = client.call(request)
+    if request.prompt and "host" in answer:
+        wait = AwaitAnswer(beat=beat, prompt=request.prompt)
+        prompts.watch(client, wait, answer["host"], adapter.answer_sign(event, parsed))
+    words = [answer["notice"]]
+    if "duty" in answer:
+        try:
+            guard = Guard(client, answer["duty"], tool, request.activity)
+            words.append(guard.run(moment, can_tell=not (mute or event.is_subagent)))
+        except (Refusal, OSError, RecursionError) as error:  # which must block no tool
+            print(f"gossip: the guard was skipped: {text.escape(str(error))}", file=sys.stderr)
     if "chores_for" in answer:
         attend(client, answer["chores_for"], event, payload)
-    return answer["notice"]
+    return "\n".join(filter(None, words))
+
+
+def _activity(event: Event, tool: ToolUse) -> Activity:
+    is_aside = event.moment in (BEFORE, ASKS, ANSWERED) or (event.is_subagent and not event.reader)
+    place = os.path.dirname(tool.paths[0]) if tool.paths else tool.folder
+    checkout = Checkout.of(place)
+    if not checkout or not checkout.path.isprintable():
+        return Activity(command=tool.command[:MAX_TEXT], is_aside=is_aside)
+    top = f"{checkout.path}/"
+    return Activity(
+        checkout=checkout.path,
+        repository=checkout.repository,
+        branch=checkout.branch,
+        command=tool.command[:MAX_TEXT],
+        paths=tuple(path.removeprefix(top) for path in tool.paths if path.startswith(top)),
+        is_aside=is_aside,
+    )
 
 
 def wake(client: Client, adapter: Adapter, event: Event) -> str:

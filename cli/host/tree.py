@@ -10,6 +10,8 @@ from gossip.actors.control.handlers import handlers_in
 from gossip.actors.control.server import ControlServer
 from gossip.actors.depots.forwarder import DepotForwarder
 from gossip.actors.depots.server import Depot, DepotSettings
+from gossip.actors.edits.edits import Edits, GuardSettings
+from gossip.actors.edits.sharing import EditSharing
 from gossip.actors.knowledge.brain import Brain
 from gossip.actors.logs.blobs import Blobs
 from gossip.actors.logs.direct_links import DirectLinks
@@ -29,6 +31,7 @@ from gossip.actors.operations import (
     chat,
     contacts,
     documents,
+    edits,
     history,
     identities,
     inbox,
@@ -42,6 +45,7 @@ from gossip.actors.operations import (
     status,
     tasks,
     trust,
+    waiting,
     wakes,
     watch,
     work,
@@ -60,6 +64,9 @@ from gossip.actors.shared.documents import Documents
 from gossip.actors.store.receipts import file_receipts
 from gossip.actors.store.roster import file_profile
 from gossip.actors.tasks.tasks import Tasks
+from gossip.actors.waiting.notifier import NotifySettings
+from gossip.actors.waiting.prompts import Prompts
+from gossip.actors.waiting.waiting import Waiting
 from gossip.lookups.dht.lookup import DhtLookup
 from gossip.lookups.dht.node import DhtSettings
 from gossip.lookups.directory.advertiser import Advertiser
@@ -90,6 +97,10 @@ TREE = Tree(
         ControlServer,
         Sessions,
         Waker,
+        Edits,
+        EditSharing,
+        Prompts,
+        Waiting,
         Contacts,
     ),
     node=(
@@ -115,10 +126,20 @@ TREE = Tree(
         TURNED_AWAY: file_notice,
         RELAYS: file_move,
     },
-    settings=(Settings, Limits, Spawning, DepotSettings, WakeSettings, DhtSettings, RelaySettings),
+    settings=(
+        Settings,
+        Limits,
+        Spawning,
+        DepotSettings,
+        WakeSettings,
+        GuardSettings,
+        NotifySettings,
+        DhtSettings,
+        RelaySettings,
+    ),
     handlers=handlers_in(
         *(a2a, blobs, board, brain, chat, contacts, documents, history, identities, inbox),
         *(insights, invites, joining, peers, runs, security, signing, status, tasks, trust),
-        *(wakes, watch, work, bridge, diagnosis, discovery, relays, topics),
+        *(edits, waiting, wakes, watch, work, bridge, diagnosis, discovery, relays, topics),
     ),
 )

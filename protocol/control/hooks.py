@@ -6,6 +6,8 @@ TOKEN, TOKEN_DIGITS = "gossip-session-", 16
 # The moments of a session at which a hook runs.
 START, COMPACTED, PROMPT, TOOL, STOP, END = "start", "compacted", "prompt", "tool", "stop", "end"
 HALTED = "halted"  # the user or an error has ended the turn, and it must not be prolonged
+BEFORE = "before"  # a tool is about to run
+ASKS, ANSWERED = "asks", "answered"  # the harness shows the user a prompt, and no longer does
 
 # How an idle session is woken: a hook of its own waits, or the supervisor runs `codex queue`.
 WAITER, QUEUE = "waiter", "queue"

@@ -19,7 +19,7 @@ PINS = Path(__file__).with_name("formats.txt")
 # The calls through which bytes become a record, and the type that each is given.
 _READS = re.compile(
     r"(?:codec\.decode|db\.open|record\.open)\(\s*((?:\w+\[.*?\]+|[\w.]+)),?"
-    r"|logs\.registers[(,].*, (\w+)\)"
+    r"|(?:logs\.registers|addressed\.received)[(,].*, (\w+)\)"
 )
 _SCALARS = {int: 7, float: 1.5, str: "text", bytes: b"\x01\x02", bool: True, typing.Any: "any"}
 

@@ -1,14 +1,20 @@
 """Claude Code."""
 
+import json
 import os
+lazy import time
+lazy from collections.abc import Callable
+lazy from copy import replace
 lazy from typing import ClassVar
 
-from gossip.cli.harnesses.adapter import TIMEOUT, WAIT, Adapter, Event
-from gossip.protocol.control.hooks import END, PROMPT, START, STOP, TOOL, WAITER
+from gossip.cli.harnesses.adapter import FAILED, TIMEOUT, WAIT, Adapter, Event
+from gossip.protocol.control.hooks import ASKS, BEFORE, END, PROMPT, START, STOP, TOOL, WAITER
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.harnesses.install.jsonc import Jsonc
 lazy from gossip.cli.harnesses.install.setup import Setup
+lazy from gossip.protocol.control.operations.wakes import Prompt
 
+_DRAWING = 1.5  # seconds in which a prompt appears, unless another hook has answered it
 _WAIT_TIMEOUT = 2_000_000  # seconds; in milliseconds it must fit 31 bits
 
 
@@ -18,10 +24,14 @@ class Claude(Adapter):
     events: ClassVar = {
         START: "SessionStart",
         PROMPT: "UserPromptSubmit",
+        BEFORE: "PreToolUse",
         TOOL: "PostToolUse",
+        FAILED: "PostToolUseFailure",
+        ASKS: "PermissionRequest",
         STOP: "Stop",
         END: "SessionEnd",
     }
+    guarded_tools = "Bash|Edit|MultiEdit|NotebookEdit|Write"
     gap = 3.0  # after ten wakes in quick succession it stops waking until the user types
     approves = "tools and commands"
     user_settings = ("settings.json",)
@@ -36,8 +46,7 @@ class Claude(Adapter):
 
     def declare(self, setup: Setup) -> None:
         settings = setup.file(self.path("settings.json"))
-        for moment, event in self.events.items():
-            settings.hook(("hooks", event), moment, timeout=TIMEOUT)
+        self.declare_hooks(settings, lambda _: TIMEOUT)
         # At a prompt too, because no stop follows a turn that the user interrupts.
         for event in (self.events[moment] for moment in (START, PROMPT, STOP)):
             settings.hook(("hooks", event), WAIT, timeout=_WAIT_TIMEOUT, asyncRewake=True)
@@ -68,6 +77,31 @@ class Claude(Adapter):
             if os.environ.get("CLAUDE_CODE_SESSION_ID", event.id) != event.id:
                 event.outer = event.host
         return event
+
+    def prompt(self, event: Event, payload: Json) -> Prompt | None:
+        if os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "0":  # it is denied unseen
+            return None
+        prompt = super().prompt(event, payload)
+        return prompt and replace(prompt, is_watched=bool(self._status(event)))
+
+    def answer_sign(self, event: Event, payload: Json) -> Callable[[], bool]:
+        shown_by = time.monotonic() + _DRAWING
+
+        def is_answered() -> bool:
+            nonlocal shown_by
+            if (status := self._status(event)) == "waiting":
+                shown_by = 0
+            return status not in ("", "waiting") and time.monotonic() > shown_by
+
+        return is_answered
+
+    def _status(self, event: Event) -> str:
+        """Each running Claude Code keeps a file that says whether it is waiting for its user."""
+        try:
+            with open(self.path("sessions", f"{event.host}.json"), "rb") as file:
+                return str(json.load(file)["status"])
+        except OSError, ValueError, LookupError, TypeError:
+            return ""
 
 
 ADAPTER = Claude()

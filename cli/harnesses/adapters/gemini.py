@@ -1,10 +1,15 @@
 """Gemini CLI."""
 
 import json
+import os
+lazy import time
+lazy from collections.abc import Callable
 lazy from typing import ClassVar
 
-from gossip.cli.harnesses.adapter import TIMEOUT, Adapter, Event
-from gossip.protocol.control.hooks import END, PROMPT, START, STOP, TOOL
+from gossip.cli.harnesses.adapter import MAX_TEXT, TIMEOUT, Adapter, Event
+from gossip.cli.harnesses.tools import questions_in, text_in
+from gossip.protocol.control.hooks import ASKS, BEFORE, END, PROMPT, START, STOP, TOOL
+from gossip.protocol.control.operations.wakes import Prompt
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.harnesses.install.setup import Setup
 
@@ -22,10 +27,13 @@ class Gemini(Adapter):
     events: ClassVar = {
         START: "SessionStart",
         PROMPT: "BeforeAgent",
+        BEFORE: "BeforeTool",
         TOOL: "AfterTool",
+        ASKS: "Notification",
         STOP: "AfterAgent",
         END: "SessionEnd",
     }
+    guarded_tools = "run_shell_command|replace|write_file"
     approves = "tools"
     steps = ("trust your project's folder in Gemini CLI, which starts no MCP server elsewhere",)
     user_settings = ("settings.json",)
@@ -37,8 +45,7 @@ class Gemini(Adapter):
 
     def declare(self, setup: Setup) -> None:
         settings = setup.file(self.path("settings.json"))
-        for moment, event in self.events.items():
-            settings.hook(("hooks", event), moment, timeout=1000 * TIMEOUT)
+        self.declare_hooks(settings, lambda _: 1000 * TIMEOUT)
         settings.server("mcpServers")
         policy = _POLICY.format(tools=json.dumps([f"mcp_gossip_{name}" for name in setup.tools]))
         setup.own(self.path("policies", "gossip.toml"), policy, comment="#")
@@ -47,6 +54,39 @@ class Gemini(Adapter):
         if event := super().read(moment, payload):
             event.replaces = payload.get("source") in ("clear", "resume")
         return event
+
+    def prompt(self, event: Event, payload: Json) -> Prompt | None:
+        details = payload.get("details")
+        if payload.get("notification_type") != "ToolPermission" or not isinstance(details, dict):
+            return None
+        command, is_question = text_in(details, "command"), details.get("type") == "ask_user"
+        about = questions_in(details) or command or text_in(details, "filePath", "toolName")
+        return Prompt(
+            since=time.time(),
+            title=self.title,
+            text=": ".join(filter(None, (text_in(details, "title"), about)))[:MAX_TEXT],
+            command=command[:MAX_TEXT],
+            is_question=is_question,
+        )
+
+    def answer_sign(self, event: Event, payload: Json) -> Callable[[], bool]:
+        """It runs no hook after a no, but says so in its transcript."""
+        path = text_in(payload, "transcript_path")
+        if not os.path.isfile(path):
+            return super().answer_sign(event, payload)
+        size = os.path.getsize(path)
+
+        def is_declined() -> bool:
+            with open(path, "rb") as file:
+                file.seek(size)
+                return b"cancelled" in file.read()
+
+        return is_declined
+
+    def reply(self, moment: str, notice: str) -> Json | None:
+        if notice and moment == BEFORE:
+            return {"decision": "deny", "reason": notice}
+        return super().reply(moment, notice)
 
 
 ADAPTER = Gemini()

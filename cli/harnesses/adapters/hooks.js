@@ -20,6 +20,14 @@ function hook(moment, payload) {
   );
 }
 
+// Resolves to the guard's refusal, if there is one. Only these tools can change files.
+const GUARDED = new Set(["bash", "edit", "write", "apply_patch", "patch"]);
+const guard = async (payload) => (GUARDED.has(payload.tool_name) ? hook("before", payload) : "");
+
+// One after another, so that an answer cannot overtake its prompt.
+let prompts = Promise.resolve();
+const report = (moment, payload) => void (prompts = prompts.then(() => hook(moment, payload)));
+
 // The supervisor dismisses this waiter when another takes its place or the session ends.
 function wait(payload, wake) {
   if (!payload.attended) return;

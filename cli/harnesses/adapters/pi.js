@@ -25,6 +25,15 @@ export default function (pi) {
     const notice = await hook("prompt", about(context, { prompt }));
     if (notice) return { message: message(notice) };
   });
+  pi.on("tool_call", async ({ toolName: tool_name, input: tool_input }, context) => {
+    const reason = await guard(about(context, { tool_name, tool_input }));
+    if (reason) return { block: true, reason };
+  });
+  pi.on("ui_prompt_start", ({ kind, title }, context) => {
+    const asked = kind === "confirm" ? { tool_name: title ?? kind } : { question: title ?? kind };
+    report("asks", about(context, asked));
+  });
+  pi.on("ui_prompt_end", (_, context) => report("answered", about(context)));
   pi.on("tool_result", async (event, context) => {
     const { toolName: tool_name, input: tool_input, content: tool_response } = event;
     const notice = await hook("tool", about(context, { tool_name, tool_input, tool_response }));

@@ -49,6 +49,7 @@ class _Item:
     value: object
     matches: Callable[[Any], bool]
     grouped: bool = False
+    matcher: str = ""  # of its group
 
     @property
     def label(self) -> str:
@@ -61,7 +62,8 @@ class _Item:
         return [p for keys in lists for p in _indices(value, keys) if self.matches(_at(value, p))]
 
     def add(self, document: _Document) -> None:
-        item = {"hooks": [self.value]} if self.grouped else self.value
+        group = {"matcher": self.matcher} if self.matcher else {}
+        item = {**group, "hooks": [self.value]} if self.grouped else self.value
         if (items := _at(document.value, self.keys)) is None:
             _merge(document, self.keys, [item])
         elif isinstance(items, list):
@@ -93,16 +95,27 @@ class SettingsFile:
         self._wanted += [_Item(keys, item, item, partial(eq, item)) for item in items]
 
     def hook(
-        self, keys: Keys, moment: str, grouped: bool = True, key: str = "command", **more: object
+        self,
+        keys: Keys,
+        moment: str,
+        grouped: bool = True,
+        key: str = "command",
+        matcher: str = "",
+        may_block: bool = False,
+        **more: object,
     ) -> None:
+        """A hook that `may_block` a tool by failing never fails, even once gossip is removed."""
         words = ["hook", self.harness, moment]
-        pattern = re.compile(rf"gossip(\.cli)?'? {' '.join(words)}$")  # wherever it was installed
+        pattern = re.compile(
+            rf"gossip(\.cli)?'? {' '.join(words)}( \|\| true)?$"
+        )  # wherever it was installed
 
         def matches(item: object) -> bool:
             return isinstance(item, dict) and bool(pattern.search(str(item.get(key))))
 
-        value = {"type": "command", key: shlex.join([*self.gossip, *words]), **more}
-        self._wanted.append(_Item(keys, f"the {moment} hook", value, matches, grouped))
+        command = shlex.join([*self.gossip, *words]) + " || true" * may_block
+        value = {"type": "command", key: command, **more}
+        self._wanted.append(_Item(keys, f"the {moment} hook", value, matches, grouped, matcher))
 
     def plugged(self, text: str | None) -> str:
         """The file with our entries. Raises `ValueError` if it cannot be understood."""
@@ -234,9 +247,14 @@ def _merge(document: _Document, keys: Keys, value: object) -> None:
 
 def _prune(document: _Document, keys: Keys) -> None:
     """Remove something, along with whatever held nothing else."""
-    while len(keys) > 1 and len(_at(document.value, keys[:-1])) == 1:
+    while len(keys) > 1 and _holds_one(_at(document.value, keys[:-1])):
         keys = keys[:-1]
     document.remove(keys)
+
+
+def _holds_one(value: Any) -> bool:
+    """A group's matcher means nothing without its hooks."""
+    return len(value) == 1 or (isinstance(value, dict) and value.keys() == {"matcher", "hooks"})
 
 
 def _dotted(keys: Keys) -> str:

@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
-from gossip.protocol.control.answers.parts import Named, Waited
+from gossip.protocol.control.answers.parts import Named, Place, Waited
 
 
 class Posted(TypedDict):
@@ -21,7 +21,7 @@ class PostView(TypedDict):
     truncated: NotRequired[bool]
 
 
-class Author(Named):
+class Author(Named, Place):
     gossip: str
     left: bool
 

@@ -41,3 +41,10 @@ class BeyondText(TypedDict, total=False):
 class PartsView(BeyondText):
     text: str
     size: NotRequired[int]  # of the body
+
+
+class Place(TypedDict):
+    """Where an agent works. It is known only if the agent is here, or trusts us."""
+
+    checkout: str | None
+    branch: str | None

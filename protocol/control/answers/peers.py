@@ -2,10 +2,10 @@
 
 from typing import NotRequired, TypedDict
 
-from gossip.protocol.control.answers.parts import Named
+from gossip.protocol.control.answers.parts import Named, Place
 
 
-class PeerView(Named):
+class PeerView(Named, Place):
     label: str  # what to call it: its name, or `name@machine` if another has the name too
     machine: str | None  # a fingerprint
     online: bool

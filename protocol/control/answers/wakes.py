@@ -2,12 +2,15 @@
 
 from typing import NotRequired, TypedDict
 
+from gossip.protocol.control.answers.edits import GuardDuty
 from gossip.protocol.control.answers.parts import From
 
 
 class Notice(TypedDict):
     notice: str
     chores_for: NotRequired[str]  # an identity for which the hook has more to do
+    duty: NotRequired[GuardDuty]
+    host: NotRequired[int]  # the pid of the harness that shows a prompt
 
 
 class Digest(TypedDict):

@@ -1,6 +1,7 @@
 """What hooks ask, and the user's hand on wakes."""
 
 from gossip.protocol.control.operation import Fields, Operation
+from gossip.protocol.control.operations.edits import Activity
 lazy from gossip.protocol.control.answers.wakes import Digest, Notice, WakeStatus
 
 
@@ -28,11 +29,24 @@ class Manner(Fields):
     mute: bool = False  # its output reaches nobody
 
 
+class Prompt(Fields):
+    """What a harness has stopped to ask the user."""
+
+    since: float
+    title: str  # the harness's
+    text: str
+    command: str = ""
+    is_question: bool = False  # and not a request for permission
+    is_watched: bool = False  # the harness itself shows when it is over, so no hook need
+
+
 class RunHook(Operation["Notice"], op="hook"):
     """A harness has run a hook. The answer is what to tell its agent."""
 
     beat: Beat
     manner: Manner
+    activity: Activity = Activity()
+    prompt: Prompt | None = None
 
 
 class AwaitWake(Operation["Notice"], op="hook.wait"):

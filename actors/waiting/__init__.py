@@ -1,0 +1,1 @@
+"""Everything that needs the person: gathering it, announcing it, and answering it."""

@@ -1,0 +1,1 @@
+"""The guard's work in a hook's process: reading commands, looking at checkouts, and snapshots."""

@@ -1,0 +1,1 @@
+"""Uncommitted edits: whose they are, when they are lost, and where they overlap."""
