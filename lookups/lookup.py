@@ -3,6 +3,8 @@
 import trio
 from attrs import frozen
 
+from gossip.actors.network.quic.core import Core, Unreachable
+from gossip.actors.network.quic.udp import UNREACHABLE_ADVICE
 from gossip.actors.runtime.mailbox import Request
 from gossip.actors.scopes.scopes import Node, ScopedActor
 from gossip.protocol.control.answers.lookups import LookupReport
@@ -32,20 +34,18 @@ class Lookup[M](ScopedActor[Node, M]):
 
 
 async def reports(node: Node) -> list[LookupReport]:
-    found: list[LookupReport] = []
+    found: dict[str, Report] = {}
     for actor, mailbox in list(node.actors.items()):
         if issubclass(actor, Lookup):
             try:
                 with trio.fail_after(_PATIENCE):
-                    report = await mailbox.ask(Explain())
+                    found[actor.name] = await mailbox.ask(Explain())
             except Refusal, trio.TooSlowError:
-                report = Report("is not answering", "see supervisor.log in GOSSIP_HOME", False)
-            found.append(
-                {
-                    "lookup": actor.name,
-                    "tried": report.tried,
-                    "advice": report.advice,
-                    "working": report.working,
-                }
-            )
-    return found
+                advice = "see supervisor.log in GOSSIP_HOME"
+                found[actor.name] = Report("is not answering", advice, working=False)
+    if host := await node.home.address(Core).ask(Unreachable(node.realm)):
+        found["udp"] = Report(f"the system refuses to send to {host}", UNREACHABLE_ADVICE, False)
+    return [
+        {"lookup": name, "tried": each.tried, "advice": each.advice, "working": each.working}
+        for name, each in found.items()
+    ]

@@ -11,8 +11,11 @@ from gossip.actors.control.handlers import handles
 from gossip.actors.logs.topic import SetRegister, Topic
 from gossip.actors.network.invite_handshake import InviteAttempt, InviteNode, judge
 from gossip.actors.network.mesh import Mesh
+from gossip.actors.network.quic.core import Core, Unreachable
+from gossip.actors.network.quic.udp import UNREACHABLE_ADVICE
 from gossip.actors.scopes.news import Found
 from gossip.actors.scopes.scopes import Home, Member
+from gossip.actors.scopes.search import searched
 from gossip.actors.scopes.transient import holding
 from gossip.actors.store import invites, members
 from gossip.protocol import pasted
@@ -102,21 +105,23 @@ async def redeem(
     invite.ticket.check_time(home.clock())
     outside = gates.outside(invite.hash, invite.door, stretched)
     attempt = InviteAttempt(invite, (await home.transact(members.identity, name))[1])
-    attempt.wait.deadline = trio.current_time() + wait
     for node in [n for n in home.nodes.values() if n.hash == invite.hash]:
         attempt.hear(await judge(node, invite.knock(attempt.identity, b""), b""), None)
     if not attempt.content:
-        await _visit(home, outside, attempt, addresses)
+        await _visit(home, outside, attempt, addresses, wait)
     if not attempt.content:
         raise Refusal(attempt.refusal)
     return evolve(outside, content=attempt.content), attempt.host
 
 
 async def _visit(
-    home: Home, outside: Secret, attempt: InviteAttempt, addresses: list[Address]
+    home: Home, outside: Secret, attempt: InviteAttempt, addresses: list[Address], wait: float
 ) -> None:
     async with holding(InviteNode(home, attempt, outside, [Mesh, *home.tree.lookups])) as node:
         for address in addresses:
             node.announce(Found(address))
         with attempt.wait:
-            await trio.sleep_forever()
+            await searched(node)
+            await trio.sleep(wait)
+            if host := await home.address(Core).ask(Unreachable(node.realm)):
+                attempt.refusal = f"the system refuses to send to {host}; {UNREACHABLE_ADVICE}"

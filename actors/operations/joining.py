@@ -16,6 +16,7 @@ from gossip.actors.network.compatibility import Compatibility, Mismatches
 from gossip.actors.operations.invites import redeem
 from gossip.actors.scopes.news import Found
 from gossip.actors.scopes.scopes import Member, Node
+from gossip.actors.scopes.search import patience
 from gossip.actors.store import deposits, members, roster
 from gossip.actors.store.invites import kept_secret
 from gossip.protocol.addresses import Address, parse_address
@@ -37,7 +38,7 @@ from gossip.protocol.keys.identity import name_from
 from gossip.protocol.keys.invites import Invite, parse
 from gossip.protocol.keys.secret import Secret, stretch
 
-# How long a join waits to learn the roster. It stays in the gossip, and looking, either way.
+# How long a join waits for the roster, after its search. It stays, and keeps looking, either way.
 _LOOPBACK_WAIT, _NETWORK_WAIT = 2.0, 8.0
 MIN_SECRET = 8  # characters: whoever sees a lookup can test guesses, with nobody to slow them
 _LINK_WAIT = 2.0  # more, once a depot has given it
@@ -124,7 +125,7 @@ async def enter(
     extra = await callers.on_joined(home, call.caller, name)
     wait = _patience(hash, peers) if wait is None else wait
     if wait and (peers or len(member.node.members) == 1):
-        with trio.move_on_after(wait):
+        async with patience(wait, member.node):
             await _catch_up(member.node)
     joined: Joined = {**await _joined(member), **extra}
     if (shown := shown_name(member)) != member.name:

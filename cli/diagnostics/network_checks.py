@@ -16,8 +16,10 @@ def paths(context: Context) -> list[Check]:
         if not reached:
             detail += "".join(f"; {report['lookup']}: {report['tried']}" for report in reports)
         beyond = [report for report in reports if report["lookup"] != "loopback"]
-        ok = reached or not beyond or any(report["working"] for report in beyond)
-        fix = "" if ok else "; ".join(report["advice"] for report in beyond if report["advice"])
+        broken = [report for report in beyond if not report["working"]]
+        is_refused = any(report["lookup"] == "udp" for report in broken)
+        ok = reached or not broken or (broken != beyond and not is_refused)
+        fix = "" if ok else "; ".join(dict.fromkeys(report["advice"] for report in broken))
         found.append(Check(f"paths in {gossip['name']}", ok, detail, fix))
         for mismatch in gossip["incompatible"]:
             problem, _, remedy = mismatch.rpartition("; ")

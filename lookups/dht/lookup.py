@@ -13,11 +13,13 @@ from gossip.actors.network.link import LinkDown, LinkUp
 from gossip.actors.network.quic.core import Conceal, Core
 from gossip.actors.scopes.news import CoreStarted, Found, Reachable
 from gossip.actors.scopes.scopes import Node
+from gossip.actors.scopes.search import AwaitSearch, Searcher
 from gossip.lookups.dht.node import (
     Inspect,
     Mainline,
     MainlineStarted,
     Reflected,
+    Searched,
     Standing,
     Watch,
 )
@@ -48,12 +50,13 @@ class _Sighted:
     address: Address
 
 
-type _Message = Explain | CoreStarted | MainlineStarted | Reflected | LinkUp | LinkDown | _Sighted
+type _News = CoreStarted | MainlineStarted | Reflected | Searched | LinkUp | LinkDown
+type _Message = Explain | AwaitSearch | _Sighted | _News
 
 
-class DhtLookup(Lookup[_Message]):
+class DhtLookup(Lookup[_Message], Searcher):
     name = "dht"
-    hears = (CoreStarted, MainlineStarted, Reflected, LinkUp, LinkDown)
+    hears = (CoreStarted, MainlineStarted, Reflected, Searched, LinkUp, LinkDown)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -61,6 +64,7 @@ class DhtLookup(Lookup[_Message]):
         self._keys: frozenset[bytes] = frozenset()
         self._links: set[object] = set()
         self._dials: dict[Address, tuple[float, float]] = {}  # when next, and the pause after
+        self._awaiting: list[AwaitSearch] = []
         self._eager_until = self._watch_at = -math.inf
 
     async def start(self) -> None:
@@ -88,6 +92,11 @@ class DhtLookup(Lookup[_Message]):
             case Reflected():
                 for address in (await self._mainline.ask(Inspect(self._keys))).seen_as:
                     self.scope.announce(Reachable(address))
+            case AwaitSearch():
+                self._awaiting.append(message)
+                await self._answer_if_searched()
+            case Searched():
+                await self._answer_if_searched()
             case Explain():
                 message.reply.give(self._report(await self._mainline.ask(Inspect(self._keys))))
 
@@ -96,6 +105,11 @@ class DhtLookup(Lookup[_Message]):
 
     async def on_deadline(self) -> None:
         self._watch()
+
+    async def _answer_if_searched(self) -> None:
+        if self._awaiting and not (await self._mainline.ask(Inspect(self._keys))).searching:
+            while self._awaiting:
+                self._awaiting.pop().reply.give(None)
 
     def _watch(self) -> None:
         now = trio.current_time()

@@ -64,6 +64,7 @@ class Standing:
     holders: int  # of our announcement
     seen_as: list[Address]
     symmetric: bool
+    searching: bool
 
 
 @frozen(eq=False)
@@ -74,6 +75,11 @@ class Inspect(Request[Standing]):
 @frozen
 class Reflected:
     """The DHT sees this machine at a new address."""
+
+
+@frozen
+class Searched:
+    """The search for some key has ended."""
 
 
 @frozen
@@ -101,7 +107,9 @@ class Mainline(ScopedActor[Home, _Message]):
         self._families: list[Dht] = []  # IPv4, then IPv6
         self._watches: dict[Callable[[Address], None], Watch] = {}
         self._routers: list[Address] = []
+        self._resolving = True  # until there is a bootstrap address, or surely none
         self._seen_as: list[Address] = []
+        self._searching: set[bytes] = set()
         self._resolve_at = -math.inf
         self._save_at = trio.current_time() + _FIRST_SAVE
 
@@ -128,7 +136,7 @@ class Mainline(ScopedActor[Home, _Message]):
                 self._watches.pop(take, None)
                 self._rewatch()
             case _Resolved(routers):
-                self._routers = routers
+                self._routers, self._resolving = routers, False
                 self._resolve_at = math.inf if routers else trio.current_time() + _RESOLVE_AGAIN
                 for dht in self._families:
                     dht.handle_starts([], routers)
@@ -157,6 +165,7 @@ class Mainline(ScopedActor[Home, _Message]):
     def _rewatch(self) -> None:
         self._core.nudge(Strays(self._take if self._watches else None))
         wanted = {key: watch.eager for watch in self._watches.values() for key in watch.keys}
+        self._searching |= wanted.keys()
         for dht in self._families:
             dht.handle_wanted(wanted)
 
@@ -175,6 +184,17 @@ class Mainline(ScopedActor[Home, _Message]):
         if seen_as != self._seen_as:
             self._seen_as = seen_as
             self.scope.announce(Reflected())
+        keys = {key for watch in self._watches.values() for key in watch.keys}
+        before, self._searching = self._searching, set(filter(self._is_searching, keys))
+        if before - self._searching:
+            self.scope.announce(Searched())
+
+    def _is_searching(self, key: bytes) -> bool:
+        """One family's arrival ends it, since the other may have no route at all."""
+        done = [dht for dht in self._families if not dht.is_searching(key)]
+        if any(dht.holders(key) for dht in done):
+            return False
+        return self._resolving or len(done) < len(self._families)
 
     def _standing(self, keys: frozenset[bytes]) -> Standing:
         families = self._families
@@ -184,6 +204,7 @@ class Mainline(ScopedActor[Home, _Message]):
             max((sum(dht.holders(key) for dht in families) for key in keys), default=0),
             self._seen_as,
             any(dht.mirror.host and not dht.mirror.address for dht in families),
+            any(map(self._is_searching, keys)),
         )
 
     async def _resolve(self) -> None:

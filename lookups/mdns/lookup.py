@@ -10,6 +10,7 @@ from contextlib import suppress
 from gossip.actors.network.quic.core import Conceal, Core
 from gossip.actors.scopes.news import CoreStarted, Found, Reachable
 from gossip.actors.scopes.scopes import Node
+from gossip.actors.scopes.search import AwaitSearch, Searcher
 from gossip.lookups.interfaces import expose, interfaces
 from gossip.lookups.lookup import Explain, Lookup, Report
 from gossip.lookups.mdns.responder import (
@@ -22,7 +23,7 @@ from gossip.lookups.mdns.responder import (
 )
 from gossip.protocol.addresses import Address, is_dialable, is_ipv6, remoteness
 from gossip.protocol.cipher import Cipher
-from gossip.protocol.errors import Malformed
+from gossip.protocol.errors import Malformed, Refusal
 
 _NONCE = 16  # hex digits
 _MAX_DIALS = 4  # for one record
@@ -41,10 +42,10 @@ def nearby(addresses: tuple[Address, ...]) -> list[Address]:
     return on_link or [a for a in others if remoteness(a) == 1]
 
 
-type _Message = Explain | Record | CoreStarted | MulticastStarted
+type _Message = Explain | AwaitSearch | Record | CoreStarted | MulticastStarted
 
 
-class Mdns(Lookup[_Message]):
+class Mdns(Lookup[_Message], Searcher):
     name = "mdns"
     hears = (CoreStarted, MulticastStarted)
 
@@ -80,7 +81,15 @@ class Mdns(Lookup[_Message]):
             case CoreStarted() | MulticastStarted():
                 await self.start()
             case Explain():
-                message.reply.give(self._report(await self._multicast.ask(Trouble())))
+                trouble = await self._multicast.ask(Trouble())
+                message.reply.give(trouble or self._report())
+            case AwaitSearch():
+                self.nursery.start_soon(self._await_echo, message)
+
+    async def _await_echo(self, request: AwaitSearch) -> None:
+        with suppress(Refusal):
+            await self._multicast.ask(Trouble(wait=True))
+        request.reply.give(None)
 
     def _instance(self, nonce: str) -> str:
         return nonce + self.scope.secret.derive("mdns name", nonce.encode(), 8).hex()
@@ -92,9 +101,7 @@ class Mdns(Lookup[_Message]):
     def _take(self, record: Record) -> None:
         self.mailbox.offer(record)
 
-    def _report(self, trouble: str) -> Report:
-        if trouble:
-            return Report(trouble, "connect to a network; mDNS then starts by itself", False)
+    def _report(self) -> Report:
         hosts = ", ".join(host for host, _ in self._record.addresses[:4])
         tried = f"asked on {hosts}; {len(self._seen)} answered"
         if self._seen:

@@ -3,19 +3,16 @@
 import os
 from collections import Counter
 
-import trio
-
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
 from gossip.actors.logs.roster import survey_roster
 from gossip.actors.network.compatibility import Compatibility, Mismatches
+from gossip.actors.scopes.search import searched
 from gossip.lookups.directory.nodes import visit
 from gossip.lookups.lookup import reports
 from gossip.protocol.control.answers.lookups import AllPaths, AllReports, GossipPaths, Reports
 from gossip.protocol.control.operations.lookups import ExplainLookups, ListPaths, TryLookups
 from gossip.protocol.keys.hash import Terms
-
-_LOOKS, _PAUSE = 10, 0.5
 
 
 @handles(ListPaths)
@@ -40,12 +37,8 @@ async def paths(call: Call, _: ListPaths) -> AllPaths:
 async def trial(call: Call, _: TryLookups) -> Reports:
     terms = Terms("trial", directory=os.urandom(16).hex())
     async with visit(call.home, terms, ("mdns", "dht")) as nodes:
-        for _look in range(_LOOKS):
-            await trio.sleep(_PAUSE)
-            found = [report for node in nodes for report in await reports(node)]
-            if all(report["working"] for report in found):
-                break
-    return {"lookups": found}
+        await searched(*nodes)
+        return {"lookups": [report for node in nodes for report in await reports(node)]}
 
 
 @handles(ExplainLookups)

@@ -1,5 +1,6 @@
 """Listing what a directory holds."""
 
+import math
 from contextlib import suppress
 
 import trio
@@ -8,6 +9,7 @@ from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
 from gossip.actors.operations.joining import terms_of
 from gossip.actors.scopes.scopes import Node
+from gossip.actors.scopes.search import searched
 from gossip.lookups.directory.listings import Listings, Read
 from gossip.lookups.directory.nodes import visit
 from gossip.lookups.lookup import reports
@@ -17,8 +19,8 @@ from gossip.protocol.errors import Malformed
 from gossip.protocol.keys.hash import GossipHash
 from gossip.protocol.mesh.listings import GOSSIP, Listing
 
-# Seconds to hear everyone.
-_LISTEN = frozendict({"loopback": 1.0, "mdns": 2.0, "relay": 3.0, "dht": 8.0})
+# Seconds to hear everyone, once they have been searched for.
+_LISTEN = frozendict({"loopback": 1.0, "mdns": 2.0, "relay": 3.0, "dht": 5.0})
 
 
 @handles(Discover)
@@ -27,8 +29,12 @@ async def discover(call: Call, request: Discover) -> Discovered:
     lookups = ("loopback", *terms.lookups)
     usual = max(_LISTEN.get(lookup, 0) for lookup in lookups)
     async with visit(call.home, terms, lookups) as nodes:
-        await trio.sleep(min(usual, request.wait or usual))
-        found = await call.home.bell.until(lambda: _read(nodes, request.kind), request.wait - usual)
+        deadline = trio.current_time() + request.wait
+        with trio.move_on_after(request.wait or math.inf):
+            await searched(*nodes)
+            await trio.sleep(usual)
+        rest = deadline - trio.current_time()
+        found = await call.home.bell.until(lambda: _read(nodes, request.kind), rest)
         tried = [] if found else [report for node in nodes for report in await reports(node)]
     return {
         "listings": [

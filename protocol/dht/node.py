@@ -1,7 +1,7 @@
 """A DHT node for one address family: datagrams and timers in; datagrams and sightings out.
 
 For each key that it watches, it walks to the nodes that hold the key and announces itself there.
-Between walks it asks one of those holders at a time who else has announced. That matters behind a
+Between walks it asks two of those holders at a time who else has announced. That matters behind a
 NAT: a newcomer cannot get in until we have heard of it and have sent something its way.
 """
 
@@ -18,12 +18,13 @@ from gossip.protocol.dht import krpc
 from gossip.protocol.dht.krpc import Body, Contact, Message
 from gossip.protocol.dht.mirror import Mirror
 from gossip.protocol.dht.server import Server
-from gossip.protocol.dht.table import K, Table, distance, id_for
+from gossip.protocol.dht.table import K, Table, distance, id_for, is_secure
 from gossip.protocol.dht.walk import Walk
 from gossip.protocol.errors import Malformed
 
-QUERIES_A_SECOND = 50
-_TIMEOUT = 1.5
+QUERIES_A_SECOND = 80  # about libtorrent's default of 8,000 bytes
+_SLOW, _TIMEOUT = 0.4, 2.0  # most answers take less than the first
+_TRIES = 2  # walks that find no holder, before the search is called fruitless
 _FIRST_REWALK = 2.0  # quadruples: early walks see a thin table, and miss those who came with us
 _REANNOUNCE = 10 * 60.0  # holders keep an announcement for 15 minutes or more
 _RETRY = 30.0  # the longest wait after a walk that found no holder
@@ -39,7 +40,14 @@ class _Watch:
     walk_at: float = -math.inf
     pause: float = _FIRST_REWALK
     polled_at: float = -math.inf
-    holders: deque[Address] = field(factory=deque)
+    holders: list[Address] = field(factory=list)  # the closest first
+    told: set[Address] = field(factory=set)  # during this walk
+    polls: int = 0
+    tries_left: int = _TRIES
+
+    def restart(self) -> None:
+        self.walk, self.walk_at = None, -math.inf
+        self.pause, self.tries_left = _FIRST_REWALK, _TRIES
 
     @property
     def poll_at(self) -> float:
@@ -60,6 +68,10 @@ def _announcement(to: Address, key: bytes, token: bytes) -> _Query:
     return _Query(to, krpc.ANNOUNCE, Body(info_hash=key, token=token, implied_port=1, port=1))
 
 
+def _poll(holder: Address, key: bytes) -> _Query:
+    return _Query(holder, krpc.GET_PEERS, Body(info_hash=key))
+
+
 class Dht:
     def __init__(self, ipv6: bool, seed: bytes, entropy: Callable[[int], bytes]) -> None:
         self._ipv6, self._entropy = ipv6, entropy
@@ -71,6 +83,7 @@ class Dht:
         self._routers: list[Address] = []
         self._queue: deque[_Query] = deque()
         self._pending: dict[bytes, tuple[_Query, float]] = {}  # the oldest first
+        self._slow_at: dict[bytes, float] = {}  # for those of walks, likewise
         self._answers: list[tuple[Address, bytes]] = []
         self._sightings: list[tuple[bytes, Address]] = []
         self._second = self._sent = 0
@@ -79,13 +92,19 @@ class Dht:
     def holders(self, key: bytes) -> int:
         return len(self._watches[key].holders) if key in self._watches else 0
 
+    def is_searching(self, key: bytes) -> bool:
+        """Whether it has yet to reach the key's holders, or to give up on them."""
+        return key not in self._watches or self._watches[key].tries_left > 0
+
     def handle_starts(self, remembered: Iterable[Contact], routers: Iterable[Address]) -> None:
         """Where walks may start: nodes from an earlier run, and bootstrap hosts."""
         self._remembered += [node for node in remembered if is_ipv6(node.address) == self._ipv6]
         self._routers = [router for router in routers if is_ipv6(router) == self._ipv6]
         for watch in self._watches.values():
-            if not watch.holders:
-                watch.walk, watch.walk_at = None, -math.inf
+            if watch.walk:
+                watch.walk.handle_routers(self._routers)
+            elif not watch.holders:
+                watch.restart()
 
     def handle_wanted(self, keys: Mapping[bytes, bool]) -> None:
         """Every key to watch, and whether newcomers there are awaited eagerly."""
@@ -96,7 +115,7 @@ class Dht:
     def handle_moved(self) -> None:
         self.mirror, self._announced_as = Mirror(), None
         for watch in self._watches.values():
-            watch.walk, watch.walk_at, watch.pause = None, -math.inf, _FIRST_REWALK
+            watch.restart()
 
     def handle_datagram(self, datagram: bytes, source: Address, now: float) -> None:
         with suppress(Malformed):
@@ -105,6 +124,7 @@ class Dht:
                 self._serve(message, source, now)
             elif (sent := self._pending.get(message.t)) and sent[0].to == source:
                 del self._pending[message.t]
+                self._slow_at.pop(message.t, None)
                 if message.y == krpc.RESPONSE and len(message.r.id) == krpc.ID_SIZE:
                     self._answered(sent[0], message, now)
                 else:
@@ -117,6 +137,9 @@ class Dht:
 
     def poll_transmit(self, now: float) -> list[tuple[Address, bytes]]:
         for id, (query, deadline) in list(self._pending.items()):
+            if query.walk and now >= self._slow_at.get(id, math.inf):
+                del self._slow_at[id]
+                query.walk.handle_slow(query.to)
             if now >= deadline:
                 del self._pending[id]
                 self._failed(query)
@@ -128,6 +151,8 @@ class Dht:
         while self._queue and self._sent < QUERIES_A_SECOND:
             query, id = self._queue.popleft(), self._entropy(4)
             self._pending[id] = query, now + _TIMEOUT
+            if query.walk:
+                self._slow_at[id] = now + _SLOW
             self._sent += 1
             message = Message(id, krpc.QUERY, query.method, evolve(query.body, id=self.table.id))
             transmits.append((query.to, krpc.encode(message)))
@@ -136,39 +161,55 @@ class Dht:
     def poll_deadline(self) -> float:
         return min(
             next((deadline for _, deadline in self._pending.values()), math.inf),
+            next(iter(self._slow_at.values()), math.inf),
             self._second + 1 if self._queue else math.inf,
             *(min(watch.walk_at, watch.poll_at) for watch in self._watches.values()),
         )
 
     def _advance(self, key: bytes, watch: _Watch, now: float) -> None:
         if now >= watch.walk_at:
-            watch.walk, watch.walk_at = Walk(key, self._starts(key)), math.inf
+            watch.walk, watch.walk_at = self._begin(key), math.inf
+            watch.told.clear()
         if walk := watch.walk:
             for address in walk.poll_queries():
-                self._queue.append(_Query(address, krpc.GET_PEERS, Body(info_hash=key), walk))
-            if walk.is_over:
+                self._queue.append(evolve(_poll(address, key), walk=walk))
+            if walk.is_settled:
                 self._announce(key, watch, walk.holders, now)
+            if walk.is_over:
+                self._rest(watch, bool(walk.holders), now)
         if now >= watch.poll_at:
-            watch.polled_at = now
-            watch.holders.rotate()
+            watch.polled_at, watch.polls = now, watch.polls + 1
+            # A newcomer is surest to have reached the closest. The others take turns.
+            closest, *others = watch.holders
+            turn = [others[watch.polls % len(others)]] if others else []
             if len(self._queue) < QUERIES_A_SECOND:
-                self._queue.append(_Query(watch.holders[0], krpc.GET_PEERS, Body(info_hash=key)))
+                self._queue += [_poll(holder, key) for holder in (closest, *turn)]
             self._sightings += [(key, peer) for peer in self._server.peers(key, now)]
 
-    def _starts(self, key: bytes) -> list[Contact]:
+    def _begin(self, key: bytes) -> Walk:
         starts = self.table.closest(key, 2 * K)
-        if len(starts) <= K:
-            starts += sorted(self._remembered, key=lambda node: distance(node.id, key))[:K]
-            # Their ids are unknown. Taking them for the closest has them asked first.
-            starts += [Contact(key, router) for router in self._routers]
-        return starts
+        if len(starts) > K and self.table.has_secure:
+            return Walk(key, starts)
+        remembered = sorted(self._remembered, key=lambda node: distance(node.id, key))
+        walk = Walk(key, starts + remembered[: 2 * K])
+        walk.handle_routers(self._routers)
+        return walk
 
     def _announce(
         self, key: bytes, watch: _Watch, holders: dict[Address, bytes], now: float
     ) -> None:
-        self._queue += [_announcement(address, key, token) for address, token in holders.items()]
-        watch.walk, watch.holders, watch.polled_at = None, deque(holders), now
-        watch.pause = min(watch.pause, _REANNOUNCE if holders else _RETRY)
+        """It does not wait for slow nodes. If one answers after all, the walk settles again."""
+        if untold := [address for address in holders if address not in watch.told]:
+            self._queue += [_announcement(address, key, holders[address]) for address in untold]
+            watch.told.update(untold)
+            # The first poll comes soon, for whoever announced while we walked.
+            watch.holders, watch.polled_at = list(holders), now + _SLOW - _POLL_EAGER
+
+    def _rest(self, watch: _Watch, arrived: bool, now: float) -> None:
+        has_starts = bool(self._routers or self._remembered or len(self.table))
+        watch.walk, watch.holders = None, watch.holders if arrived else []
+        watch.tries_left = watch.tries_left - 1 if has_starts and not arrived else 0
+        watch.pause = min(watch.pause, _REANNOUNCE if arrived else _RETRY)
         watch.walk_at, watch.pause = now + watch.pause, 4 * watch.pause
 
     def _serve(self, query: Message, source: Address, now: float) -> None:
@@ -188,7 +229,8 @@ class Dht:
 
         body, sender = message.r, Contact(message.r.id, query.to)
         self.table.handle_answered(sender, now)
-        if (seen := krpc.unpack_address(message.ip)) and is_fit(seen):
+        seen = krpc.unpack_address(message.ip)
+        if seen and is_fit(seen) and (is_secure(sender) or not self.table.has_secure):
             self.mirror.handle_vote(query.to, seen)
             self._reflect(now)
         if query.method == krpc.GET_PEERS:

@@ -27,6 +27,12 @@ def id_for(host: str, random: bytes) -> bytes:
     return prefix.to_bytes(3) + random[3:]
 
 
+def is_secure(contact: Contact) -> bool:
+    """Whether a node's id follows from its address. BEP 42 excuses those on private networks."""
+    id, address = contact
+    return remoteness(address) < 2 or id_for(address[0], id) == id
+
+
 def _crc32c(data: bytearray) -> int:
     crc = 0xFFFFFFFF
     for byte in data:
@@ -40,6 +46,7 @@ def _crc32c(data: bytearray) -> int:
 class _Entry:
     id: bytes
     heard: float
+    secure: bool
     failures: int = 0
 
 
@@ -56,6 +63,10 @@ class Table:
     def __contains__(self, address: Address) -> bool:
         return address in self._entries
 
+    @property
+    def has_secure(self) -> bool:
+        return any(entry.secure for entry in self._entries.values())
+
     def has_room(self, id: bytes) -> bool:
         return len(self._bucket(id)) < K
 
@@ -66,12 +77,14 @@ class Table:
         crowded = remoteness(address) == 2 and any(host == address[0] for host, _ in self._entries)
         if id == self.id or crowded:
             return
+        entry = _Entry(id, now, is_secure(contact))
         if len(bucket := self._bucket(id)) >= K:
-            stalest = min(bucket, key=lambda old: self._entries[old].heard)
-            if now - self._entries[stalest].heard < _QUESTIONABLE:
+            worst = min(bucket, key=lambda at: (self._entries[at].secure, self._entries[at].heard))
+            old = self._entries[worst]
+            if entry.secure <= old.secure and now - old.heard < _QUESTIONABLE:
                 return
-            del self._entries[stalest]
-        self._entries[address] = _Entry(id, now)
+            del self._entries[worst]
+        self._entries[address] = entry
 
     def handle_silent(self, address: Address) -> None:
         if entry := self._entries.get(address):

@@ -10,6 +10,7 @@ from attrs import frozen
 
 from gossip.actors.network.quic.handles import Act, Connection
 from gossip.actors.network.quic.sockets import Sockets
+from gossip.actors.network.quic.udp import Udp
 from gossip.actors.runtime.actor import refusing
 from gossip.actors.runtime.mailbox import Request
 from gossip.actors.scopes.config import Settings
@@ -58,6 +59,13 @@ class Conceal:
 
 
 @frozen(eq=False)
+class Unreachable(Request[str]):
+    """A nearby host to which the system refuses to send, if this realm leaves the machine."""
+
+    realm: Realm
+
+
+@frozen(eq=False)
 class Attach:
     """Carry this realm's packets for addresses `KIND/…` through a tunnel. None detaches it."""
 
@@ -84,9 +92,8 @@ class _Rearm:
     """A timer is now due sooner than the one that the core is waiting for."""
 
 
-type Message = (
-    Listen | Dial | Addresses | Expose | Conceal | Attach | Strays | SendStray | Act | _Rearm
-)
+type _Question = Dial | Addresses | Expose | Unreachable
+type Message = _Question | Listen | Conceal | Attach | Strays | SendStray | Act | _Rearm
 _DIALLED = "dial"  # a realm that dials another machine, as `--peer` does, may be dialled back
 
 
@@ -162,6 +169,10 @@ class Core(ScopedActor[Home, Message]):
                 self._exposed.add((realm, by))
             case Conceal(realm, by):
                 self._conceal(realm, by)
+            case Unreachable(realm):
+                is_exposed = any(realm == exposed for exposed, _ in self._exposed)
+                hosts = (port.unreachable for port in self._sockets.all if isinstance(port, Udp))
+                message.reply.give(max(hosts, default="") if is_exposed else "")
             case Attach(realm, kind, port):
                 if old := self._tunnels.pop((realm, kind), None):
                     self._unwatch(old)

@@ -8,8 +8,13 @@ from itertools import groupby
 
 import trio
 
-from gossip.protocol.addresses import Address
+from gossip.protocol.addresses import Address, remoteness
 
+# macOS denies a program the local network by failing its sends with EHOSTUNREACH (Apple's TN3179).
+UNREACHABLE_ADVICE = (
+    "on macOS, allow your terminal or editor in System Settings > Privacy & Security > Local "
+    "Network, then run `gossip stop`; elsewhere, check the routes and the firewall"
+)
 _LINUX = sys.platform == "linux"
 _UDP_SEGMENT, _UDP_GRO = 103, 104  # from linux/udp.h; the socket module lacks them
 # Never fragment, so that MTU probes mean something: (level, option, value) by address family.
@@ -29,6 +34,7 @@ class Udp:
     def __init__(self, sock: socket.socket) -> None:
         self._socket = sock
         self.address: Address = sock.getsockname()[:2]
+        self.unreachable = ""  # a host on a private network to which the last send failed
         self._offload = _LINUX
         options = [
             (socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER),
@@ -88,3 +94,8 @@ class Udp:
             if len(run) > 1 and error.errno in (errno.EIO, errno.EINVAL, errno.ENOPROTOOPT):
                 self._offload = False  # this kernel or device cannot segment
                 self.send(run, to)
+            elif error.errno == errno.EHOSTUNREACH and remoteness(to) == 1:
+                self.unreachable = to[0]
+        else:
+            if to[0] == self.unreachable:
+                self.unreachable = ""

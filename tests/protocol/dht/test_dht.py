@@ -1,4 +1,6 @@
+import math
 import random
+import statistics
 from collections import Counter
 
 import pytest
@@ -13,6 +15,7 @@ from gossip.protocol.dht.node import QUERIES_A_SECOND, Dht
 from gossip.protocol.dht.server import ANSWERS_A_SECOND
 from gossip.protocol.dht.table import K, id_for
 from gossip.protocol.dht.walk import Walk
+from tests.support.public_dht import PublicDht
 
 KEY, STRANGER = b"k" * 20, ("9.9.9.9", 9)
 
@@ -93,6 +96,45 @@ def test_two_find_each_other_though_a_third_of_the_nodes_are_gone():
     assert early.mirror.address == first and early.table.id == id_for(first[0], early.table.id)
 
 
+@pytest.mark.parametrize(
+    ("size", "pairs", "terms"),
+    [
+        (2000, 3, {}),
+        pytest.param(30_000, 100, {}, marks=pytest.mark.system),
+        pytest.param(30_000, 20, {"old": 0.4}, marks=pytest.mark.system),
+    ],
+)
+def test_pairs_meet_though_half_the_nodes_are_dead_and_some_forge_their_ids(size, pairs, terms):
+    network = PublicDht(size, dead=0.5, forging=0.02, **terms)
+    times = [network.meet() for _ in range(pairs)]
+    assert times.count(math.inf) <= pairs // 100 and statistics.median(times) <= 5
+
+
+def test_a_search_ends_at_the_holders_or_after_two_walks_that_reach_nobody():
+    swarm = Swarm(20)
+    found, walled = swarm.join(("7.0.0.1", 1)), swarm.join(("7.0.0.2", 2))
+    walled.handle_starts([], [STRANGER])
+    assert found.is_searching(KEY)
+    swarm.run(5)
+    assert not found.is_searching(KEY) and walled.is_searching(KEY)
+    swarm.run(2)
+    assert not walled.is_searching(KEY) and not walled.holders(KEY)
+
+
+def test_a_slow_answer_frees_its_place_and_still_counts():
+    nodes = [Contact(bytes([n]) * 20, (f"10.0.0.{n}", 1)) for n in range(1, 10)]
+    walk = Walk(bytes(20), nodes)
+    closest, *_ = walk.poll_queries()
+    assert not walk.poll_queries()
+    walk.handle_slow(closest)
+    assert walk.poll_queries()
+    for node in nodes[1:]:
+        walk.handle_answer(node, b"token", [])
+    assert walk.is_settled and not walk.is_over
+    walk.handle_answer(nodes[0], b"token", [])
+    assert walk.is_over and next(iter(walk.holders)) == closest
+
+
 def test_it_announces_again_when_a_nat_moves_it():
     swarm, first, second = Swarm(20), ("7.0.0.1", 1), ("7.0.0.2", 2)
     swarm.join(first), swarm.join(second)
@@ -119,7 +161,7 @@ def test_its_rates_are_bounded():
     swarm.run(600)
     swarm.sent.clear()
     swarm.run(600)
-    assert 40 < swarm.sent[calm] < 100
+    assert 80 < swarm.sent[calm] < 170
     swarm.join(greedy, [bytes([n]) * 20 for n in range(40)])
     swarm.run(0.9)
     assert QUERIES_A_SECOND <= swarm.sent[greedy] <= QUERIES_A_SECOND + ANSWERS_A_SECOND
