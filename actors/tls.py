@@ -4,11 +4,16 @@ import ssl
 from functools import cache
 
 import trio
+lazy import truststore
 
 
 @cache
 def _trusted() -> ssl.SSLContext:
-    return ssl.create_default_context()
+    """The system's own authorities, which python.org's Python for macOS does not know."""
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN | ssl.VERIFY_X509_STRICT
+    context.load_default_certs()  # for SSL_CERT_FILE
+    return context
 
 
 def secure[S: trio.abc.Stream](stream: S, host: str) -> trio.SSLStream[S]:

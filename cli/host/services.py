@@ -5,8 +5,8 @@ import plistlib
 import re
 import subprocess
 import sys
+import time
 from abc import ABC, abstractmethod
-from contextlib import suppress
 from pathlib import Path
 
 from attrs import frozen
@@ -14,6 +14,7 @@ from attrs import frozen
 from gossip.protocol.errors import Refusal
 
 _RESTART_PAUSE = 5
+_UNLOAD_TIME = 30  # launchd kills what has not ended 20 s after it was asked to
 
 
 @frozen
@@ -82,9 +83,7 @@ class Systemd(Init):
     def start(self, name: str) -> str:
         unit = self.path(name).name
         note = f"its output: journalctl --user -u {unit}"
-        try:
-            _run("loginctl", "enable-linger")  # or it would run only while the user is logged in
-        except Refusal:
+        if not _succeeds("loginctl", "enable-linger"):
             note += (
                 "\nit runs only while you are logged in, until: sudo loginctl enable-linger $USER"
             )
@@ -121,13 +120,19 @@ class Launchd(Init):
             raise Refusal(f"launchd cannot take this command: {error}") from None
 
     def start(self, name: str) -> str:
-        with suppress(Refusal):  # launchd refuses to load one twice
-            self.stop(name)
+        self.stop(name)  # launchd refuses to load one twice
         _run("launchctl", "bootstrap", self._domain, str(self.path(name)))
         return f"it starts when you log in; its output: {self._log(name)}"
 
     def stop(self, name: str) -> None:
-        _run("launchctl", "bootout", f"{self._domain}/{self.path(name).stem}")
+        """`bootout` returns before the service has gone, and until then `bootstrap` fails."""
+        target = f"{self._domain}/{self.path(name).stem}"
+        _succeeds("launchctl", "bootout", target)  # it fails if that is under way, or done
+        deadline = time.monotonic() + _UNLOAD_TIME
+        while _succeeds("launchctl", "print", target):
+            if time.monotonic() > deadline:
+                raise Refusal(f"launchd has not unloaded it; see `launchctl print {target}`")
+            time.sleep(0.1)
 
     def _log(self, name: str) -> str:
         return str(Path.home() / f"Library/Logs/{self.prefix}{name}.log")
@@ -140,6 +145,14 @@ def this_system() -> Init:
 def _quoted(word: str) -> str:
     escaped = re.sub(r'[\x00-\x1f\x7f"\\]', lambda found: f"\\x{ord(found[0]):02x}", word)
     return '"' + escaped.replace("%", "%%") + '"'
+
+
+def _succeeds(*command: str) -> bool:
+    try:
+        _run(*command)
+    except Refusal:
+        return False
+    return True
 
 
 def _run(*command: str) -> None:

@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from gossip.actors import files
 from gossip.cli.context import Context
@@ -30,6 +30,7 @@ MANIFEST = "gossip-manifest.json"
 SUFFIX = ".gossip-skill"
 MAX_SIZE = 16 << 20
 _MAX_DEPTH = 32
+_APPLE_DOUBLE = b"\x00\x05\x16\x07"  # starts a `._NAME`, which holds the attributes of NAME
 _TOO_LARGE = f"a skill is at most {MAX_FILES} files and folders, and {MAX_SIZE >> 20} MiB"
 
 Contents = dict[str, bytes]  # by path, with the manifest
@@ -76,6 +77,13 @@ def _read(root: Path) -> Contents:
     return contents
 
 
+def _is_finders(path: str, data: bytes | None) -> bool:
+    """macOS adds and rewrites these unasked. They are never signed, checked or installed."""
+    name = path.rpartition("/")[2]
+    is_double = name.startswith("._") and (data is None or data.startswith(_APPLE_DOUBLE))
+    return name == ".DS_Store" or is_double
+
+
 def _folder(context: Context, given: str) -> Path:
     if not given or not (root := Path(os.path.realpath(context.path(given)))).is_dir():
         raise Refusal(f"{given!r} is not a folder; give the one that holds SKILL.md")
@@ -87,7 +95,7 @@ def sign(context: Context, given: str) -> SkillView:
     hashed = {
         path: Hashed(hashlib.sha256(data).hexdigest(), os.access(root / path, os.X_OK))
         for path, data in _read(root).items()
-        if path != MANIFEST
+        if path != MANIFEST and not _is_finders(path, data)
     }
     if not hashed:
         raise Refusal(f"{given} is empty; a skill is a folder with a SKILL.md")
@@ -104,6 +112,9 @@ def _match(contents: Contents, what: str) -> Skill:
         manifest = record.open(Manifest)
     except Malformed as error:
         raise Refusal(f"the manifest of {what} is bad: {error}; get the skill again") from None
+    contents = {path: data for path, data in contents.items() if not _is_finders(path, data)}
+    signed = {p: h for p, h in manifest.files.items() if not _is_finders(p, contents.get(p))}
+    manifest = evolve(manifest, files=signed)
     faults = [
         f"{fault}: {text.line(path, 200)}"
         for path in sorted((contents.keys() - {MANIFEST}) | manifest.files.keys())

@@ -7,6 +7,15 @@ import pytest
 from gossip.cli.host.services import Launchd, Service
 
 AWKWARD = "echo \"50%\" $HOME\\n; 'é'\nnext"
+# As the real one, it goes on unloading after `bootout` returns, and meanwhile refuses `bootstrap`.
+LAUNCHCTL = """#!/bin/sh
+cd "$HOME"; echo launchctl "$@" >>calls
+case $1 in
+bootstrap) [ -z "$FAIL" ] && [ ! -e loaded ] && touch loaded || exit 5 ;;
+bootout) [ -e loaded ] && touch unloading || exit 3 ;;
+print) [ -e loaded ] || exit 113; [ ! -e unloading ] || rm loaded unloading ;;
+esac
+"""
 
 
 @pytest.fixture
@@ -17,6 +26,7 @@ def alice(agents):
     for name in ("systemctl", "loginctl", "launchctl"):
         (bin / name).write_text(f'#!/bin/sh\necho {name} "$@" >>"$HOME/calls"\nexit ${{FAIL:-0}}\n')
         (bin / name).chmod(0o755)
+    (bin / "launchctl").write_text(LAUNCHCTL)
     alice.env |= {"PATH": f"{bin}:{alice.env['PATH']}", "API_KEY": "not-for-files"}
     return alice
 
@@ -42,6 +52,16 @@ def test_a_mistake_or_a_failure_installs_nothing(alice):
     alice.env["FAIL"] = "1"
     assert "--print" in alice.refused("service", "install")
     assert "no service is installed" in alice.refused("service", "uninstall")
+
+
+def test_a_launchd_agent_is_loaded_again_only_once_it_has_gone(alice, agents, monkeypatch):
+    for name in ("HOME", "PATH"):
+        monkeypatch.setenv(name, alice.env[name])
+    for _ in range(2):
+        Launchd().start("work")
+        assert (agents.folder / "loaded").exists()
+    Launchd().stop("work")
+    assert not (agents.folder / "loaded").exists()
 
 
 def test_a_launchd_agent_keeps_its_words():

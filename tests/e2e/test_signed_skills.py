@@ -55,6 +55,7 @@ def sign_an_escape(skill):
         (lambda skill: (skill / "SKILL.md").write_bytes(b"Be brief.\r\n"), "CRLF"),
         (lambda skill: (skill / "bin/run").unlink(), "missing: bin/run"),
         (lambda skill: (skill / "bin/.extra").touch(), "added: bin/.extra"),
+        (lambda skill: (skill / "bin/._run").write_text("echo hi"), "added: bin/._run"),
         (lambda skill: (skill / "up").symlink_to(".."), "link that leaves"),
         (lambda skill: (skill / "loop").symlink_to("."), "loops"),
         (lambda skill: os.mkfifo(skill / "pipe"), "no plain file"),
@@ -72,6 +73,14 @@ def test_verification_names_what_is_wrong(pair, copy, spoil, cause):
 def test_a_manifest_saved_on_windows_still_verifies(pair, copy):
     edit_manifest(copy, lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n"))
     assert "verified skill démo: 3 file(s)" in pair[0].run("skill", "verify", copy)
+
+
+def test_what_the_finder_leaves_is_neither_signed_nor_checked(pair, copy):
+    (copy / "bin/.DS_Store").write_bytes(b"\0\0\0\1Bud1")
+    (copy / "._SKILL.md").write_bytes(b"\0\5\x16\7\0\2")
+    for command in ("verify", "sign"):
+        files = pair[0].json("skill", command, copy)["files"]
+        assert [file["path"] for file in files] == ["README.md", "SKILL.md", "bin/run"]
 
 
 def test_a_shared_skill_is_installed_only_when_trusted_and_agreed(pair, copy, tmp_path):
