@@ -34,6 +34,15 @@ class TaskState(Enum):
         return self.name.lower().replace("_", "-")
 
 
+class Null(Enum):
+    """A part's `data` when it is JSON's null, since None means that the part has none.
+
+    It is found only between a client and `actors/operations/a2a/parts.py`, and never in a log.
+    """
+
+    DATA = None
+
+
 def check_json(value: Any) -> None:
     """CBOR can hold things that JSON cannot, and none of them may reach a client."""
     if isinstance(value, dict):
@@ -50,7 +59,7 @@ def check_json(value: Any) -> None:
 
 
 def _json(_: object, __: object, value: Any) -> None:
-    if value is not None:
+    if value is not None and value is not Null.DATA:
         check_json(value)
 
 

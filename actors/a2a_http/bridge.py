@@ -136,7 +136,7 @@ async def connect(
         server.refuse_browsers(exchange)
         prefix = _take_token(exchange, token) if token else ""
         target = exchange.target.removeprefix(prefix)
-        target = target if target.startswith("/") or not prefix else f"/{target}"
+        target = f"/{target.lstrip('/')}" if prefix else target  # some clients add a second slash
         await proxy.forward(exchange, dial, _NOWHERE, target, url + prefix)
 
     async def use(latest: ConnectedBridge) -> None:
@@ -156,7 +156,9 @@ def _take_token(exchange: Exchange, token: str) -> str:
     in_header = server.is_token(exchange.header(_TOKEN), token)
     in_path = server.is_token(exchange.target[1:].partition("?")[0].partition("/")[0], token)
     if not (is_bearer or in_header or in_path):
-        raise HttpError(401, "use the address with the token that `gossip a2a connect` printed")
+        advice = "use the address with the token that `gossip a2a connect` printed"
+        is_card = exchange.target == CARD_PATH
+        raise HttpError(401, f"{advice}, and {server.SLASH_ADVICE}" if is_card else advice)
     ours = (_TOKEN, b"authorization") if is_bearer else (_TOKEN,)
     exchange.headers = [(name, value) for name, value in exchange.headers if name not in ours]
     return f"/{token}" if in_path else ""

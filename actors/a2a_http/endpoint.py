@@ -1,4 +1,4 @@
-"""The JSON-RPC binding: the root is the gossip, and `/peers/NAME` is each member."""
+"""The JSON-RPC binding: the root is the gossip, and `/peers/NAME/` is each member."""
 
 import json
 import re
@@ -48,6 +48,8 @@ class Endpoint:
         route, is_read = _ROUTE.fullmatch(path), exchange.method in (b"GET", b"HEAD")
         peer = unquote(route[1]) if route and route[1] else None
         wants_card = bool(route and route[2] == CARD_PATH)
+        if path == f"/peers{CARD_PATH}":
+            raise HttpError(404, f"the member's name was lost: {server.SLASH_ADVICE}")
         is_trusted = server.is_token(exchange.bearer, self._token)
         if not is_trusted and (exchange.bearer or not (wants_card and is_read)):
             raise HttpError(
@@ -59,7 +61,7 @@ class Endpoint:
         elif path.startswith(_FILES) and exchange.method == b"GET":
             await self._give_file(exchange, unquote(path.removeprefix(_FILES)))
         elif not route:
-            raise HttpError(404, "the agents are at / and /peers/NAME")
+            raise HttpError(404, "the agents are at / and /peers/NAME/")
         elif exchange.method != b"POST" or wants_card:
             raise HttpError(405, f"POST JSON-RPC to an agent, or GET its {CARD_PATH}")
         else:
@@ -81,12 +83,14 @@ class Endpoint:
     ) -> None:
         hook, params = self._without_hook(method, params)
         frame, items = await self._ask(client, peer, method, params)
+        is_stream = method in rpc.STREAMING and "error" not in frame
+        if is_stream:  # at once, since the first event may be an outside agent's whole answer
+            await exchange.begin(200, _SSE)
         if "revision" in frame:
             if hook:
                 self._pusher.add(evolve(hook, task_id=frame["task"]), frame["revision"])
-            frame = await items.first()
-        if method in rpc.STREAMING and "result" in frame:
-            await exchange.begin(200, _SSE)
+            frame = frame if is_stream else await items.first()
+        if is_stream:
             last = await _stream(exchange, items, frame)
         else:
             await exchange.reply(200, [JSON], envelope(exchange.id, **frame))
@@ -142,7 +146,7 @@ class Endpoint:
         return pusher.page(query) if method.startswith("List") else pusher.delete(query)
 
     def _address(self, peer: str | None) -> str:
-        return f"{self._url}/peers/{quote(peer, safe='')}" if peer else f"{self._url}/"
+        return f"{self._url}/peers/{quote(peer, safe='')}/" if peer else f"{self._url}/"
 
     async def _card(self, peer: str | None) -> Json:
         return card.served(
@@ -191,7 +195,8 @@ async def _stream(
     """Returns the frame that follows the events."""
     try:
         while frame and "loan" not in frame:
-            await exchange.event(**frame)
+            if "revision" not in frame:
+                await exchange.event(**frame)
             frame = await _next_frame(exchange, items)
     except Lost:
         error = RpcError(

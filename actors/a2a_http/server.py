@@ -20,6 +20,8 @@ from gossip.protocol.interop.rpc import Code, RpcError
 logger = logging.getLogger(__name__)
 
 JSON = (b"content-type", b"application/json")
+# It finds a card as a browser follows a link, so it drops whatever follows the last slash.
+SLASH_ADVICE = "end the address with a slash, which the JavaScript client needs"
 MAX_CLIENTS = 256
 _HEAD_TIME = 10.0  # also how long an idle connection is kept
 _GRACE = 2.0  # for a client that has only half closed, or is still sending what we refused

@@ -1,5 +1,6 @@
 import os
 lazy from argparse import Namespace
+lazy from pathlib import Path
 
 from gossip.cli import command
 from gossip.cli.actions.documents import json_argument
@@ -13,6 +14,7 @@ from gossip.protocol.control.operations.bridge import ConnectBridge, ExposeBridg
 from gossip.protocol.control.operations.lookups import Discover
 from gossip.protocol.control.operations.status import GetStatus
 from gossip.protocol.errors import Refusal, Usage
+lazy from gossip.actors import files
 lazy from gossip.actors.a2a_http import bridge, endpoint, http, server
 lazy from gossip.actors.client.asynchronous import AsyncClient
 lazy from gossip.actors.client.dialer import WhenAbsent
@@ -22,7 +24,7 @@ lazy from gossip.cli.context import Context
 _CAP = 16_000  # characters of a result shown without --json
 _SHOWN, _LONGEST_TICKET = 20, 800
 _MIN_TOKEN = 16
-_TOKEN_FILE = Arg("--token-file", "use this token, not a fresh one", metavar="F")
+_TOKEN_FILE = Arg("--token-file", "keep one token in this file, made if it is missing", metavar="F")
 
 
 def port(given: str) -> int:
@@ -35,8 +37,11 @@ _PORT = Arg("--port", "listen here (default: any free port)", type=port, default
 
 
 def _token(context: Context, args: Namespace) -> str:
+    fresh = os.urandom(16).hex()
     if not args.token_file:
-        return os.urandom(16).hex()
+        return fresh
+    if args.token_file != "-" and not os.path.lexists(path := context.path(args.token_file)):
+        files.replace(Path(path), [f"{fresh}\n".encode()], 0o600)
     token = password.from_file(context, args.token_file, "token").strip()
     plain = token.isascii() and all(c.isalnum() or c in "-_.~" for c in token)
     if len(token) < _MIN_TOKEN or not plain:
@@ -62,7 +67,8 @@ def _serve(context: Context, args: Namespace) -> None:
 def _render_served(served: Json) -> str:
     return (
         f"{served['url']} token {served['token']}\n"
-        "members are at /peers/NAME; send the token as `Authorization: Bearer TOKEN`"
+        f"members are at {served['url']}/peers/NAME/\n"
+        "send the token as `Authorization: Bearer TOKEN`"
     )
 
 
@@ -126,9 +132,8 @@ def _connect(context: Context, args: Namespace) -> None:
     token = "" if args.no_token else _token(context, args)
 
     def announce(url: str) -> None:
-        context.emit(
-            {"url": url, "token": token or None, "token_url": f"{url}/{token}".rstrip("/")}
-        )
+        token_url = f"{url}/{token}/" if token else url
+        context.emit({"url": url, "token": token or None, "token_url": token_url})
 
     context.call(GetStatus())  # starts the supervisor, or replaces an older one
     server.run(

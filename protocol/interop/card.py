@@ -13,6 +13,7 @@ from gossip.protocol.shared.document import Json, check_value, dump
 CARD = "card"  # the register's subject
 BINDING = "urn:gossip:a2a:binding:1"
 DOCUMENTS = "urn:gossip:a2a:documents:1"
+OUTSIDE_AGENT = "a2a"  # the harness of a member whose tasks an A2A server does
 A2A_VERSION = "1.0"
 MAX_CARD = 32 << 10
 _MODES = ("text/plain", "application/json", "application/octet-stream")

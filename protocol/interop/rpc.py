@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 from attrs import field, frozen, validators
 
 from gossip.protocol import codec
-from gossip.protocol.a2a import Message, Role, TaskState, camel, camel_case
+from gossip.protocol.a2a import Message, Null, Role, TaskState, camel, camel_case
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.shared.document import NAMES, check_value
 
@@ -20,6 +20,7 @@ PUSH_METHODS = (
 )
 _FREE_FORM = ("metadata", "data", "patch")
 _COUNTS = ("historyLength", "pageSize")
+_UNSET_IN_JAVASCRIPT = "UNRECOGNIZED"  # how the official client writes an enum that was left out
 _STATES = (
     "UNSPECIFIED", "SUBMITTED", "WORKING", "COMPLETED", "FAILED", "CANCELED",
     "INPUT_REQUIRED", "REJECTED", "AUTH_REQUIRED",
@@ -163,7 +164,12 @@ def _canonical(value: Any, name: str = "") -> Any:
     if name in _FREE_FORM:
         return value if name == "patch" else _doubles(value)
     if isinstance(value, dict):
-        return {camel(k): _canonical(v, camel(k)) for k, v in value.items() if v is not None}
+        present = {camel(k): _canonical(v, camel(k)) for k, v in value.items() if v is not None}
+        if present.get("status") == _UNSET_IN_JAVASCRIPT:
+            del present["status"]
+        if "data" in value and present.keys().isdisjoint(("text", "raw", "url", "data")):
+            present["data"] = Null.DATA
+        return present
     if isinstance(value, list):
         return [_canonical(item) for item in value]
     if name in _COUNTS and isinstance(value, str) and value.isdecimal() and len(value) < 10:

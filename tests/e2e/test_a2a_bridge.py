@@ -33,7 +33,7 @@ def test_an_unmodified_client_and_server_talk_across_a_bridge(agents):
             await tour(client, agent)
             assert agent.headers["authorization"] == "Bearer the agent's own"
             card = await client.get_extended_agent_card(types.GetExtendedAgentCardRequest())
-            assert [one.url for one in card.supported_interfaces] == [f"{url}/rpc"]
+            assert [one.url for one in card.supported_interfaces] == [f"{url}rpc"]
             streams = [client.send_message(sending(f"n{n}")) for n in range(12)]
             ends = await asyncio.gather(*(until(s, State.TASK_STATE_COMPLETED) for s in streams))
             echoes = [events[-2]["artifactUpdate"]["artifact"]["parts"] for events in ends]

@@ -21,9 +21,19 @@ def test_an_a2a_server_is_a_member_whose_objects_pass_through_unchanged(agents):
         assert agent.headers["authorization"] == "Bearer its own"
         card = rpc(url, served["token"], "GetExtendedAgentCard")["result"]
         assert (card["description"], card["skills"][0]["id"]) == ("Says it back", "echo")
-        task = rpc(url, served["token"], "SendMessage", message=message("hello"))["result"]["task"]
-        assert task["status"]["message"]["parts"] == [{"text": "hello yourself"}]
-        assert "artifacts" not in task
+        for configuration in ({}, {"returnImmediately": True}):
+            said = {"message": message("hello", contextId="mine"), "configuration": configuration}
+            reply = rpc(url, served["token"], "SendMessage", **said)["result"]["message"]
+            assert (reply["parts"], reply["contextId"]) == ([{"text": "hello yourself"}], "mine")
+            assert "taskId" not in reply
+        brief = rpc(url, served["token"], "SendMessage", message=message("brief"))["result"]["task"]
+        assert brief["status"]["message"]["parts"] == [{"text": "no more"}]
+        said = {"message": message("linger"), "configuration": {"returnImmediately": True}}
+        queued = rpc(url, served["token"], "SendMessage", **said)["result"]["task"]
+        assert queued["status"]["state"] == "TASK_STATE_SUBMITTED"
+        rpc(url, served["token"], "CancelTask", id=queued["id"])
+        refused = alice.call("task.send", peer="echo", content={"text": "err"}, wait=PATIENCE)
+        assert refused["note"].endswith("the agent refused: I do not do that (error -32004)")
         plan = [{"id": "a", "brief": "PASS it on", "check": "grep -q PASS", "worker": "echo"}]
         (alice.cwd / "plan.json").write_text(json.dumps({"goal": "echo", "subtasks": plan}))
         run = alice.json("orchestrate", "plan.json", "--wait", PATIENCE)

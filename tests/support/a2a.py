@@ -26,6 +26,7 @@ from a2a.server.agent_execution import AgentExecutor
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+from a2a.utils.errors import UnsupportedOperationError
 from google.api.field_behavior_pb2 import REQUIRED, field_behavior
 from google.protobuf.json_format import MessageToDict, ParseDict
 from httpx import AsyncClient
@@ -110,10 +111,16 @@ class Scripted(AgentExecutor):
 
         if word == ["hello"]:
             return await queue.enqueue_event(say("hello yourself"))
+        if word == ["err"]:
+            raise UnsupportedOperationError("I do not do that")
         if not context.current_task:
             begun = new_task_from_user_message(context.message)
             begun.metadata.update({"desk": "four"})
             await queue.enqueue_event(begun)
+        if word == ["linger"]:
+            await asyncio.Event().wait()
+        if word == ["brief"]:
+            return await task.complete(say("no more"))
         if word == ["annotate"]:
             modes = list(context.configuration.accepted_output_modes)
             await task.update_status(State.TASK_STATE_WORKING, metadata={"modes": modes})
@@ -187,6 +194,7 @@ async def tour(client, agent):
     parts = [
         {"text": "caf\u00e9", "metadata": {"lang": "fr"}},
         {"data": {"snake_case": [1.5, None]}},
+        {"data": None, "metadata": {"why": "nothing"}},
         {"raw": "AP8=", "filename": "two.bin", "mediaType": "application/octet-stream"},
         {"url": "https://example.com/x.png"},
         {"text": "x" * 300_000},
@@ -203,6 +211,9 @@ async def tour(client, agent):
     assert MessageToDict(await client.get_task(types.GetTaskRequest(id=first)))["artifacts"] == [
         echo
     ]
+
+    [reply] = [event async for event in client.send_message(sending("hello"))]
+    assert reply.message.parts[0].text == "hello yourself"
 
     request = sending("annotate")
     request.metadata.update({"trace_id": "t1"})

@@ -7,6 +7,7 @@ from datetime import datetime
 from attrs import define, evolve, field
 
 from gossip.actors.control.calls import Call
+from gossip.actors.logs.roster import survey_roster
 from gossip.actors.logs.topic import Publish, Topic
 from gossip.actors.operations import documents
 from gossip.actors.operations.a2a import views
@@ -41,6 +42,7 @@ from gossip.protocol.logs.log import EVERYONE
 from gossip.protocol.work.tasks import Phase, Task, Verb
 
 _CANCEL_ECHO = 5.0  # how long a cancel waits for the worker's node to apply it
+_FIRST_WORD = 60.0  # how long an outside agent has to begin a task or to answer without one
 _SCAN = 200  # records opened in one transaction
 
 
@@ -81,15 +83,20 @@ class Invocation:
         if not self.peer and not request.message.task_id:
             return await self._broadcast(request)
         task = await self._start(request)
-        if not request.configuration.return_immediately:
+        if request.configuration.return_immediately:
+            await self._await_first_word(task)
+        else:
             self.timed_out = not await self._until(task.id, _is_settled, self.wait)
-        return {"task": await self._show(task.id, request.configuration.history_length)}
+        history = request.configuration.history_length
+        return await self._bare_reply(task.id) or {"task": await self._show(task.id, history)}
 
     async def stream(self, params: Struct) -> Struct | None:
         request = read(Send, params)
         if not self.peer and not request.message.task_id:
             return await self._broadcast(request)
         task = await self._start(request)
+        if await self._await_first_word(task) and (reply := await self._bare_reply(task.id)):
+            return reply
         row, legs = await self._load(task.id)
         row = evolve(row, task=task)  # as it was before a quick worker got to it
         legs = [leg for leg in legs if not leg.entry.task] if not task.revision else legs
@@ -220,6 +227,19 @@ class Invocation:
                 raise RpcError(Code.UNSUPPORTED_OPERATION, str(refusal)) from None
         await self.give({"task": task.id, "revision": task.revision})
         return task
+
+    async def _await_first_word(self, task: Task) -> bool:
+        """An outside agent may answer with a message alone, which no task may come before."""
+        entry = None if task.revision else (await survey_roster(self.member.node)).get(task.peer)
+        if not entry or not entry.online or entry.about.harness != card.OUTSIDE_AGENT:
+            return False
+        return await self._until(task.id, lambda t: t.revision > 0, min(self.wait, _FIRST_WORD))
+
+    async def _bare_reply(self, id: str) -> Struct | None:
+        if reply := await views.bare_reply((await self._record(id)).task, self._unpacker()):
+            await self._borrow(id)
+            return {"message": codec.plain(reply)}
+        return None
 
     async def _broadcast(self, request: Send) -> Struct:
         entry = Entry(BROADCAST.name, await self._packed(request))

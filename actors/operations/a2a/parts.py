@@ -11,7 +11,7 @@ from attrs import evolve
 from gossip.actors.scopes.scopes import Home
 from gossip.actors.store.filing import MAX_BLOBS
 from gossip.protocol import codec
-from gossip.protocol.a2a import Artifact, Message, Part, Struct
+from gossip.protocol.a2a import Artifact, Message, Null, Part, Struct
 from gossip.protocol.control.wire import INLINE_TEXT, PREVIEW
 from gossip.protocol.errors import Malformed
 from gossip.protocol.interop.rpc import Code, RpcError
@@ -22,6 +22,7 @@ from gossip.protocol.shared.document import check_value, dump
 MAX_INLINE = 16 << 20  # of blobs in one answer; the rest are given by address
 _STANDARD = str.maketrans("-_", "+/")
 _DATA = "gossip.data"  # marks a blob that holds a data part
+_NULL = "gossip.null"  # marks a text that stands for a data part whose value is null
 _ARRIVAL = 20.0  # how long one answer waits for blobs
 
 
@@ -55,6 +56,9 @@ class Packer:
         if _contents(part) != 1:
             raise RpcError(Code.INVALID_PARAMS, "a part has exactly one of text, raw, url and data")
         part = evolve(part, metadata=theirs(part.metadata))
+        if part.data is Null.DATA:
+            marked = with_mark(part.metadata, _NULL, True)
+            return [evolve(part, text="null", data=None, metadata=marked)]
         if part.raw is not None:
             return [evolve(part, raw=None, url=(await self._put(_decode(part.raw))).url)]
         content = dump(part.data) if part.text is None else part.text.encode()
@@ -108,7 +112,9 @@ class Unpacker:
         whole: list[Part] = []
         for part in filter(_is_sound, parts):
             blob, clean = Blob.of(part), evolve(part, metadata=theirs(part.metadata))
-            if blob is None:
+            if part.text == "null" and _NULL in (part.metadata or {}):
+                whole.append(evolve(clean, text=None, data=Null.DATA))
+            elif blob is None:
                 whole.append(clean)
             elif (content := await self._content(blob)) is None:
                 url = self._files + quote(blob.url, safe="") if self._files else blob.url

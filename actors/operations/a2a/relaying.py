@@ -25,6 +25,7 @@ _VERBS = frozendict(
         TaskState.CANCELED: Verb.WITHDRAW,
     }
 )
+_MARKS = frozendict({TaskState.AUTH_REQUIRED: views.AUTH, TaskState.SUBMITTED: views.BEGUN})
 _MAX_PARTS = 1000  # of an artifact; past that, runs of plain text are joined
 
 
@@ -42,6 +43,7 @@ class Report:
     chunk: Struct | None = None
     metadata: Struct | None = None  # the task's
     event: _Event = _Event()
+    bare: bool = False  # the agent answered with the status's message, and made no task
 
 
 async def latest(member: Member, task: Task) -> LatestRequest:
@@ -67,9 +69,9 @@ async def report(member: Member, task: Task, given: Report) -> None:
         given.status.message or Message(os.urandom(8).hex(), Role.AGENT, [])
     )
     artifacts = [await packer.artifact(_compact(artifact)) for artifact in given.artifacts]
-    if state is TaskState.AUTH_REQUIRED:
+    if mark := views.BARE if given.bare else _MARKS.get(state):
         said = evolve(said, parts=said.parts or [Part("")])
-        said = evolve(said, metadata=with_mark(said.metadata, views.AUTH, True))
+        said = evolve(said, metadata=with_mark(said.metadata, mark, True))
     if verb is not Verb.RESULT:
         flags = given.chunk or {}
         artifacts = [

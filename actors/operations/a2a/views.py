@@ -2,7 +2,7 @@
 
 Some things that A2A can say have no place in a record, and ride in metadata of our own: that a
 question is a request for credentials, that an artifact is one chunk, that a result was only a
-message, and what a request or a status event says besides its message.
+message, whether an agent made a task at all, and what a request or an event says besides.
 """
 
 from contextlib import suppress
@@ -18,6 +18,7 @@ from gossip.protocol.errors import Malformed
 from gossip.protocol.work.tasks import MOVES, Leg, Task, Verb
 
 AUTH, CHUNK, REPLY = "gossip.auth", "gossip.chunk", "gossip.reply"
+BARE, BEGUN = "gossip.bare", "gossip.begun"
 REQUEST, EVENT = "gossip.request", "gossip.event"
 MAX_HISTORY = 100
 
@@ -90,11 +91,20 @@ async def updates(
     said = _said(report.status.message, report.artifacts)
     message = await unpacker.message(_placed(task, said)) if said else None
     state = _state(report.status.state, said)
-    if message or state is not TaskState.WORKING or not found:
+    is_implied = state is TaskState.SUBMITTED or (state is TaskState.WORKING and found)
+    if message or not is_implied:
         status = TaskStatus(state, message, a2a.timestamp(event.written))
         is_workers = report.metadata and MOVES[Leg.of(event.entry).verb].by_worker
         found.append(status_update(task, status, report.metadata if is_workers else None))
     return found
+
+
+async def bare_reply(task: Task, unpacker: Unpacker) -> Message | None:
+    """The answer of an outside agent that made no task. Its client is then shown none either."""
+    if not any(BARE in (artifact.metadata or {}) for artifact in task.artifacts):
+        return None
+    reply = await unpacker.message(_said(None, task.artifacts))
+    return reply and evolve(reply, context_id=context_of(task))
 
 
 def status_update(task: Task, status: TaskStatus, marks: Struct | None = None) -> Struct:
@@ -121,8 +131,10 @@ def _placed(task: Task, message: Message) -> Message:
 
 
 def _state(state: TaskState, said: Message | None) -> TaskState:
-    wants_credentials = state is TaskState.INPUT_REQUIRED and said and AUTH in (said.metadata or {})
-    return TaskState.AUTH_REQUIRED if wants_credentials else state
+    marks = (said.metadata if said else None) or {}
+    if state is TaskState.INPUT_REQUIRED and AUTH in marks:
+        return TaskState.AUTH_REQUIRED
+    return TaskState.SUBMITTED if state is TaskState.WORKING and BEGUN in marks else state
 
 
 def _flag(chunk: Artifact, name: str) -> bool:

@@ -13,7 +13,7 @@ from attrs import define, evolve, field, frozen
 from gossip.actors.a2a_http import http
 from gossip.actors.client.asynchronous import AsyncClient
 from gossip.actors.worker.driver import Job
-from gossip.protocol import a2a, codec
+from gossip.protocol import a2a, codec, text
 from gossip.protocol.a2a import Artifact, Message, Part, TaskState, TaskStatus, with_chunk
 from gossip.protocol.control.answers.a2a import LatestRequest
 from gossip.protocol.control.operations.a2a import GetLatestRequest, ReportForAgent
@@ -90,7 +90,11 @@ class Agent:
             if response.status_code in (401, 403):
                 raise Refusal("the agent refuses this worker; give its token with --token-file")
             if response.status_code != 200:
-                raise Refusal(f"the agent answered with HTTP status {response.status_code}")
+                error = None
+                with trio.move_on_after(_QUICK), suppress(Refusal):
+                    error = _json(await wire.body()).get("error")
+                said = f": {_describe(error)}" if error else ""
+                raise Refusal(f"the agent answered with HTTP status {response.status_code}{said}")
             yield response, wire
 
     def request(self, method: str, params: Json) -> bytes:
@@ -103,7 +107,7 @@ class Agent:
 
 
 class A2aDriver:
-    harness, announces_start = "a2a", False
+    harness, announces_start = card.OUTSIDE_AGENT, False
 
     def __init__(self, agent: Agent, client: AsyncClient, name: str, streams: bool) -> None:
         self._agent, self._client, self.model, self._streams = agent, client, name, streams
@@ -131,7 +135,7 @@ class A2aDriver:
 
     def _address(self, job: Job, asked: LatestRequest) -> tuple[_Remote, Message]:
         """An answer continues the agent's task. Anything else begins one, in the same context."""
-        message, who = codec.parse(Message, asked["message"]), asked["initiator"]
+        message, who = read(Message, asked["message"]), asked["initiator"]
         earlier = self._tasks.get((who, job.task))
         if earlier and earlier.status.state in _INTERRUPTED:
             remote = evolve(earlier, status=_UNHEARD)
@@ -215,8 +219,14 @@ class _Turn:
         if status and (event or evolve(status, timestamp="") != remote.status):
             remote.status = evolve(status, timestamp="")
             whole = list(remote.artifacts.values()) if status.state is TaskState.COMPLETED else []
-            if event or status.message or status.state not in _UNBEGUN:
-                await self._report(status=remote.status, artifacts=whole, event={"metadata": event})
+            # An A2A client is shown nothing until it is known whether there will be a task.
+            if event or status.message or status.state not in _UNBEGUN or self.wants_chunks:
+                await self._report(
+                    status=remote.status,
+                    artifacts=whole,
+                    event={"metadata": event},
+                    bare=not remote.id,
+                )
 
     async def _chunk(self, update: _Update, is_in_result: bool = False) -> None:
         if update.artifact:
@@ -251,8 +261,16 @@ def _json(body: bytes) -> Json:
 def _result(body: bytes) -> Any:
     answer = _json(body)
     if "result" not in answer:
-        raise Refusal(f"the agent refused: {json.dumps(answer.get('error'))[:500]}")
+        raise Refusal(f"the agent refused: {_describe(answer.get('error'))}")
     return answer["result"]
+
+
+def _describe(error: object) -> str:
+    """A JSON-RPC error in words."""
+    fields = error if isinstance(error, dict) else {"message": error}
+    message, code = fields.get("message"), fields.get("code")
+    said = text.line(message, 500) if message and isinstance(message, str) else "it gave no reason"
+    return f"{said} (error {code})" if type(code) is int else said
 
 
 @frozen
