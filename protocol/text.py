@@ -34,6 +34,10 @@ def as_json(value: object) -> str:
     return dumped if dumped.isprintable() else dumped.translate(_IN_JSON)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def size(count: float) -> str:
     for unit in ("B", "KiB", "MiB"):
         if count < 1024:

@@ -31,8 +31,9 @@ class BatchCodec:
     ) -> list[Arrival]:
         now, after = self._node.home.clock(), self._heads.at(log.id)
         mark = self._heads.marks.get(log.id, b"")
-        if self._epochs.get(log.id, -1) < after.epoch:
-            self._epochs[log.id] = next_epoch(after, now)
+        if not self._heads.is_open(log.id, self._epochs.get(log.id, -1)):
+            chance = int.from_bytes(os.urandom(4))
+            self._epochs[log.id] = next_epoch(self._heads.latest_epoch(log.id), now, chance)
         if log.subject == PROFILE:  # it can open what it sealed, so it rotates with the others
             self._sender_key = SealingKey(os.urandom(32), os.urandom)
         arrivals, epoch, readers = [], self._epochs[log.id], self._readers(log, now)

@@ -1,6 +1,7 @@
 """The topic actor: writes local members' logs, and runs the log exchange with the neighbours."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
@@ -8,9 +9,10 @@ from itertools import groupby
 from typing import get_args
 
 import trio
-from attrs import frozen
+from attrs import evolve, frozen
 
 from gossip.actors.logs.batch_codec import BatchCodec
+from gossip.actors.logs.recovery import Recovery
 from gossip.actors.network.link import Heard, Link, LinkDown, LinkUp
 from gossip.actors.network.mesh import NeighbourChanged
 from gossip.actors.runtime.actor import refusing
@@ -18,19 +20,26 @@ from gossip.actors.runtime.mailbox import Request
 from gossip.actors.scopes import news
 from gossip.actors.scopes.retention_settings import Limits
 from gossip.actors.scopes.scopes import Member, Node, ScopedActor
-from gossip.actors.store import contacts, expiry, logs, roster
+from gossip.actors.store import contacts, divergences, expiry, logs, roster
 from gossip.actors.store.database import Db
 from gossip.actors.store.filing import Filed, file, report_fork
 from gossip.actors.store.logs import Arrival
 from gossip.protocol import codec
-from gossip.protocol.errors import Malformed, Refusal, StoreFailed
+from gossip.protocol.errors import Malformed, Refusal, StoreFailed, Unavailable
 from gossip.protocol.logs import exchange
+from gossip.protocol.logs.divergence import claims
 from gossip.protocol.logs.entries import PROFILE, Entry
 from gossip.protocol.logs.exchange import Accepted, Carried, Exchange, NodeId
 from gossip.protocol.logs.log import EVERYONE, Header, Log, LogId, Position
+from gossip.protocol.mesh import twins
 
 logger = logging.getLogger(__name__)
 
+_TWIN_TIME = 20.0  # a twin that was turned away has dialled again within this
+_TWIN = (
+    f"{twins.REASON}, so this one can reach nobody; stop one of them. To work on both machines, "
+    "give this one a new home, and bring your identity with `gossip id export`"
+)
 _CHECKS = 16  # of a quota, as it fills: the most that it is overshot by is one such step
 
 
@@ -107,6 +116,7 @@ class Topic(ScopedActor[Node, _Message]):
         self._parties: Collection[bytes] | None = None  # the only keys that may write, if any
         self._per_key = node.home.config.of(Limits).per_key
         self._grown = 0
+        self._twin_until = -math.inf
         self._unchecked: Counter[LogId] = Counter()  # bytes of mail since its queue was measured
 
     async def start(self) -> None:
@@ -114,7 +124,9 @@ class Topic(ScopedActor[Node, _Message]):
         if node.hash.terms.pair:
             self._parties = await node.transact(contacts.parties, node.gossip_id)
         heads, self._quota = await node.transact(logs.load, node.row, node.gossip_id)
-        self._codec = BatchCodec(node, heads)
+        self._heads, self._codec = heads, BatchCodec(node, heads)
+        self._recovery = Recovery(node, heads, self._write_again)
+        await self._recovery.start()
         self._exchange = Exchange(
             node.gossip_id, heads, self._quota, self._is_for, self._is_welcome
         )
@@ -136,10 +148,9 @@ class Topic(ScopedActor[Node, _Message]):
             case Heard(link, heard) if self._links.get(link.node) is link:
                 await self._hear(link, heard)
             case SetRegister(member, subject, value, recipient, alongside):
-                arrivals = self._write(
-                    member, member.log(recipient, subject), [codec.encode(value)]
-                )
-                await self._commit(arrivals, [alongside])
+                log = member.log(recipient, subject)
+                self._recovery.handle_set(log)
+                await self._commit(self._write(member, log, [codec.encode(value)]), [alongside])
                 message.reply.give(None)
             case LinkUp(link):
                 self._forget(link.node)
@@ -147,6 +158,8 @@ class Topic(ScopedActor[Node, _Message]):
                 self._exchange.handle_up(link.node)
             case LinkDown(link) if self._links.get(link.node) is link:
                 self._forget(link.node)
+                if twins.REASON in (link.connection.ended or ""):
+                    self._twin_until = trio.current_time() + _TWIN_TIME
             case NeighbourChanged(link, is_neighbour) if self._links.get(link.node) is link:
                 (self._neighbours.add if is_neighbour else self._neighbours.discard)(link.node)
                 self._exchange.handle_neighbour(link.node, is_neighbour, trio.current_time())
@@ -161,7 +174,7 @@ class Topic(ScopedActor[Node, _Message]):
         self._send()
 
     def deadline(self) -> float:
-        return self._exchange.poll_deadline()
+        return min(self._exchange.poll_deadline(), self._recovery.pace.at)
 
     async def on_deadline(self) -> None:
         self._exchange.handle_timer(trio.current_time())
@@ -188,6 +201,8 @@ class Topic(ScopedActor[Node, _Message]):
     async def _publish(self, requests: list[Publish]) -> None:
         member, entries = requests[0].member, [e for request in requests for e in request.entries]
         log = member.log(requests[0].recipient)
+        if trio.current_time() < self._twin_until and not self._neighbours:
+            raise Unavailable(_TWIN)
         arrivals = self._write(member, log, [codec.encode(entry) for entry in entries])
         if log.recipient and log.recipient not in self.scope.members:
             await self._check_queue(log, sum(arrival.cost for arrival in arrivals))
@@ -196,6 +211,11 @@ class Topic(ScopedActor[Node, _Message]):
         ids = (id for h in headers for id in log.entry_ids(h.epoch, h.after, h.count))
         for request in requests:
             request.reply.give([next(ids) for _ in request.entries])
+
+    async def _write_again(self, log: Log, encoded: list[bytes]) -> None:
+        with suppress(Left):
+            if member := self.scope.members.get(log.author):
+                await self._commit(self._write(member, log, encoded))
 
     async def _check_queue(self, log: Log, size: int) -> None:
         """Undelivered mail is never dropped to make room, so past the quota it is refused."""
@@ -217,6 +237,8 @@ class Topic(ScopedActor[Node, _Message]):
             if objection := self._quota.objection(log, arrival.batch.size):
                 raise Refusal(f"there is no room for that: {objection}")
             self._quota.count(log, arrival.batch.size)
+        if (furthest := self._exchange.furthest(log.id)) > self._heads.at(log.id):
+            self._recovery.handle_claims([(log, furthest)])
         if peer and peer.node not in self._neighbours and peer.node != self.scope.id:
             self.scope.announce(news.Needed(peer.node))
         return arrivals
@@ -232,6 +254,7 @@ class Topic(ScopedActor[Node, _Message]):
         except StoreFailed as error:
             logger.warning("%s", error)  # the exchange will ask again
         if isinstance(message, exchange.Notes):
+            self._recovery.handle_claims(claims(message.heads, self._heads, self.scope.id))
             self.scope.bell.ring()
 
     async def _ingest(self, items: list[Carried]) -> list[bool]:
@@ -254,17 +277,23 @@ class Topic(ScopedActor[Node, _Message]):
     ) -> None:
         """Store batches, then let them travel. `entries` are their contents, if already decoded."""
         node, home, tree = self.scope, self.scope.home, self.scope.home.tree
+        arrivals = [
+            evolve(a, is_ours=True) if a.header.log.node == node.id else a for a in arrivals
+        ]
         decoded = [[next(entries) for _ in a.entries] if entries else None for a in arrivals]
         profiled = {a.header.log.author for a in arrivals if a.header.log.subject == PROFILE}
 
-        def job(db: Db) -> tuple[list[Filed], list[roster.Peer | None]]:
+        def job(db: Db) -> tuple[list[Filed], list[roster.Peer | None], bool]:
             pairs = zip(arrivals, decoded, strict=True)
             filed = [file(db, arrival, tree.kinds, tree.filers, known) for arrival, known in pairs]
             for also in filter(None, alongside or ()):
                 also(db)
-            return filed, [roster.peer(db, node.row, key) for key in profiled]
+            peers = [roster.peer(db, node.row, key) for key in profiled]
+            return filed, peers, divergences.any_due(db, node.row)
 
-        filed, peers = await node.transact(job)
+        filed, peers, is_overtaken = await node.transact(job)
+        if is_overtaken:
+            self._recovery.pace.handle_due(trio.current_time())
         now = home.clock()
         self._exchange.handle_stored(
             [Accepted(a.header, Carried(a.batch, int((now - a.written) * 1000))) for a in arrivals],
@@ -304,10 +333,25 @@ class Topic(ScopedActor[Node, _Message]):
         self._send()
         for log in self._exchange.poll_forks():
             await self._report_fork(log)
+            if log.node == self.scope.id:
+                self._recovery.handle_claims([(log, self._heads.at(log.id))])
+        if self._recovery.pace.at <= trio.current_time():
+            await self._recover()
         while read := self._exchange.poll_read():
             found = await self.scope.transact(logs.read, read, self.scope.home.clock())
             self._exchange.handle_read(read, found)
             self._send()
+
+    async def _recover(self) -> None:
+        pace = self._recovery.pace
+        try:
+            await self._recovery.run()
+        except Refusal as refusal:
+            logger.warning("mail that was overtaken cannot be sent again yet: %s", refusal)
+            pace.handle_done(trio.current_time())
+            pace.handle_due(trio.current_time())
+        else:
+            pace.handle_done(trio.current_time())
 
     async def _report_fork(self, log: Log) -> None:
         node = self.scope

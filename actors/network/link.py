@@ -8,6 +8,7 @@ what it is for. A message is a frame of CBOR, `[tag, fields]`, and goes to the a
 import hmac
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import trio
@@ -77,6 +78,14 @@ class Link:
 
     def close(self, reason: str) -> None:
         self.connection.close(reason)
+
+    async def close_when_greeted(self, reason: str) -> None:
+        """Once the other end has spoken on the link, and so will learn the reason."""
+        try:
+            with trio.move_on_after(_LINGER), suppress(Disconnected):
+                await self.stream.receive_some()
+        finally:
+            self.close(reason)
 
     async def close_when_idle(self, reason: str) -> None:
         """Once only the first stream is left, and the other end has had time to open another."""

@@ -21,7 +21,7 @@ from gossip.actors.store import members
 from gossip.protocol.addresses import Address
 from gossip.protocol.errors import Refusal
 from gossip.protocol.logs.exchange import NodeId
-from gossip.protocol.mesh import overlay
+from gossip.protocol.mesh import overlay, twins
 from gossip.protocol.mesh.overlay import Overlay, is_relayed
 from gossip.protocol.tags import tagged
 
@@ -103,7 +103,8 @@ class Mesh(ScopedActor[Node, _Message]):
         super().__init__(node)
         self._core = node.home.address(Core)
         self._overlay = Overlay(node.id, Random(), roams=bool(node.hash.terms.lookups))
-        self._incarnation = os.urandom(8)
+        self._incarnation = twins.incarnation(node.home.clock(), os.urandom(8))
+        self._twins = twins.Twins()
         self._links: dict[NodeId, Link] = {}
         self._online = frozenset([node.id])
         self._reaching: list[tuple[float, Reach]] = []  # by when each must be answered
@@ -235,6 +236,10 @@ class Mesh(ScopedActor[Node, _Message]):
         node, old = self.scope, self._links.get(link.node)
         if link.node == node.id:
             link.close("duplicate")
+            return
+        is_alive = old and old.connection.ended is None
+        if old and is_alive and self._twins.refuses(link.node, old.incarnation, link.incarnation):
+            self.nursery.start_soon(link.close_when_greeted, twins.REASON)
             return
         actor = Child.of(partial(LinkActor, node, link), link.mailbox, Restart.TEMPORARY)
         # A gossip resumes everything on the link that wins, but a bridge's streams cannot move.

@@ -1,6 +1,9 @@
 """Looking back: history, search, and one whole message with its receipts."""
 
+import codecs
 from typing import cast
+
+import trio
 
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
@@ -8,12 +11,15 @@ from gossip.actors.mail.inbox import EVENT_OVERHEAD
 from gossip.actors.mail.views import BODY_CAP, OUTPUT_CAP, WHOLE, event_view
 from gossip.actors.scopes.scopes import Member
 from gossip.actors.store import deposits, events, receipts, search
+from gossip.actors.store.blob_files import BlobFolder
 from gossip.actors.store.events import Event
 from gossip.protocol import pasted
 from gossip.protocol.control.answers.history import History, Progress, WholeEvent
 from gossip.protocol.control.answers.inbox import EventView
 from gossip.protocol.control.operations.history import ListHistory, ShowEvent
 from gossip.protocol.errors import Refusal
+from gossip.protocol.logs.blob import Blob, body_of
+from gossip.protocol.pasted import folded
 
 _DEFAULT_LIMIT = 20
 _MAX_LIMIT = 20_000
@@ -53,12 +59,29 @@ async def _latest(member: Member, words: str, before: int | None, limit: int) ->
     if not words:
         return await member.transact(events.history, row, member.key, before, limit)
     found: list[Event] = []
+    wanted, blobs = folded(words).split(), member.home.blobs
     while len(found) < limit:  # a page at a time, so that mail is not held up
-        page, before = await member.transact(search.page, row, member.key, words, before, limit)
-        found += page
+        page, before = await member.transact(search.page, row, member.key, wanted, before, limit)
+        for event in page:
+            lacking, body = search.lacking(event, wanted), body_of(event.entry.parts)
+            if not lacking or (
+                body and await trio.to_thread.run_sync(_holds, blobs, body, lacking)
+            ):
+                found.append(event)
         if before is None:
             break
     return found[:limit]
+
+
+def _holds(blobs: BlobFolder, body: Blob, words: list[str]) -> bool:
+    """Whether a long body has all these words. One that has not arrived has none."""
+    decode, tail = codecs.getincrementaldecoder("utf-8")("replace").decode, ""
+    for chunk in blobs.plaintext(body) if blobs.has(body.hash) else ():
+        text = tail + folded(decode(chunk))
+        if not (words := [word for word in words if word not in text]):
+            return True
+        tail = text[-max(map(len, words)) :]
+    return False
 
 
 async def _find(call: Call, id: str) -> tuple[Member, Event]:

@@ -25,6 +25,7 @@ _TEMPORARY = """
 class Db:
     def __init__(self, home: Path, key: bytes = b"") -> None:
         """`key` is the local key, if a passphrase locks the one on disk."""
+        _check_not_emptied(home)
         self.connection = connection = sqlite3.connect(
             home / FILE, isolation_level=None, cached_statements=512
         )
@@ -69,6 +70,16 @@ class Db:
     def open[T](self, kind: type[T], sealed: bytes) -> T:
         known = self._hot.get(tag := sealed[-_TAG_SIZE:]) or self._warm.get(tag)
         return known if type(known) is kind else codec.decode(kind, self.cipher.open(sealed))
+
+
+def _check_not_emptied(home: Path) -> None:
+    """SQLite takes an empty file for a new database, and would delete its write-ahead log."""
+    store = home / FILE
+    if store.exists() and not store.stat().st_size and (home / passphrase.KEY_FILE).exists():
+        raise Refusal(
+            f"{store} is empty, though this home has been used; restore that whole folder from "
+            "a backup, or delete that file to start afresh"
+        )
 
 
 def _local_key(path: Path, create: bool) -> bytes:

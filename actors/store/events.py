@@ -9,6 +9,7 @@ from attrs import define
 from gossip.actors.store.database import Db
 from gossip.actors.store.logs import Arrival
 from gossip.protocol.a2a import Message, Part, Role
+from gossip.protocol.errors import Malformed
 from gossip.protocol.logs.entries import Entry
 from gossip.protocol.logs.log import Position
 
@@ -25,6 +26,7 @@ _UNREAD_OF_TASK = _SELECT.format(source="events e CROSS JOIN unread u ON u.event
 # What one member may see: all that was said to everyone, and its own side of the rest.
 VISIBLE = "e.gossip = ? AND (e.recipient = x'' OR ? IN (e.author, e.recipient))"
 LAST = 2**62
+_DAMAGED = Part("this message is damaged on the disk here; ask its sender to send it again")
 _CHOSEN = "(SELECT value FROM json_each(?))"
 
 
@@ -51,7 +53,11 @@ class Event:
 def select(db: Db, clause: str, values: Sequence[object], query: str = _ALL) -> Iterator[Event]:
     """Events that match an SQL clause, in which the table is `e`."""
     for *columns, sealed in db.execute(f"{query} WHERE {clause}", values):
-        yield Event(*columns, db.open(Entry, sealed))  # type: ignore[call-arg]
+        try:
+            entry = db.open(Entry, sealed)
+        except Malformed:
+            entry, columns[2] = Entry("gap", Message(columns[1], Role.AGENT, [_DAMAGED])), "gap"
+        yield Event(*columns, entry)  # type: ignore[call-arg]
 
 
 def add(

@@ -1,25 +1,42 @@
 """Dropping what is too old or too much. Positions stay, so nothing dropped comes back as new."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 
 from attrs import frozen
 
-from gossip.actors.store import events, missed
+from gossip.actors.store import events, missed, receipts
 from gossip.actors.store.database import Db
-from gossip.protocol.logs.log import EVERYONE
+from gossip.protocol.errors import Malformed
+from gossip.protocol.logs.log import EVERYONE, Position
 from gossip.protocol.logs.receipts import Span
+from gossip.protocol.text import counted
 
 MAX_NOTICES = 1000  # of each kind, in a gossip
 _SLICE = 4 << 20  # dropped in one transaction, so that messages pass between the slices
 _LEAST_BLOB = 64 << 10  # what the smallest counts as, which bounds their number too
 
-# Our own mail that its recipient has yet to store is never dropped to make room.
+# Our own mail that its recipient has yet to store is never dropped.
 _UNDELIVERED = """(
     l.owed AND r.present AND (b.epoch, b.number) >
         (coalesce(stored_epoch, 0), coalesce(stored_number, 0))
 )"""
+# Nor is a batch dropped for its age while it holds unread mail, or a leg of an open task.
+_WANTED = """EXISTS (
+    SELECT 1 FROM events e JOIN members m ON m.gossip = e.gossip AND m.present
+    WHERE seq BETWEEN first_event AND last_event AND e.log = b.log AND (
+        EXISTS (SELECT 1 FROM unread WHERE member = m.id AND event = seq)
+        OR EXISTS (SELECT 1 FROM tasks t WHERE member = m.id AND t.id = e.task AND open))
+)"""
+# Whatever the record of a task or a run is made of, it names a blob by its hash.
+_OPEN_WORK = """
+    SELECT sealed FROM tasks WHERE open UNION ALL SELECT sealed FROM runs WHERE open
+    UNION ALL SELECT s.sealed FROM steps s JOIN runs ON runs.id = run WHERE open
+"""
+_HASH = re.compile(rb"(?=([0-9a-f]{64}))")
 _BATCHES = """
     batches b JOIN logs l ON l.id = b.log
     LEFT JOIN roster r ON r.gossip = l.gossip AND r.key = l.recipient
@@ -67,12 +84,13 @@ def trim_logs(db: Db, gossip: int, cutoff: float, room: Room, now: float) -> set
 def _doomed(db: Db, log: int, cutoff: float, excess: int, budget: int) -> Iterator[tuple[int, ...]]:
     """A log's oldest batches, while they are expired or their author is over its share."""
     freed = 0
-    for written, undelivered, *batch in db.execute(
-        f"SELECT written, {_UNDELIVERED}, cost, b.epoch, b.number, first_event, last_event"
-        f" FROM {_BATCHES} WHERE b.log = ? AND cost ORDER BY b.epoch, b.number",
-        (log,),
+    for is_kept, undelivered, *batch in db.execute(
+        f"SELECT written > ?2 OR {_WANTED}, {_UNDELIVERED}, cost, b.epoch, b.number,"
+        " first_event, last_event"
+        f" FROM {_BATCHES} WHERE b.log = ?1 AND cost ORDER BY b.epoch, b.number",
+        (log, cutoff),
     ):
-        if freed >= budget or (written > cutoff and (freed >= excess or undelivered)):
+        if freed >= budget or undelivered or (is_kept and freed >= excess):
             return
         freed += batch[0]
         yield tuple(batch)
@@ -91,14 +109,35 @@ def _cut(db: Db, log: int, doomed: list[tuple[int, ...]], now: float) -> int:
     rows = db.execute(
         f"DELETE FROM events {where} <= (?, ?) AND seq BETWEEN ? AND ?"
         " RETURNING seq, epoch, number",
-        (*position, doomed[0][3], last_event),
+        (*position, min(batch[3] for batch in doomed), last_event),
     )
     dropped = {seq: Span.of(*at) for seq, *at in rows}
+    _tell_author(db, log, [span.last for span in dropped.values()], now)
     for member, seqs in _forget_unread(db, gossip, list(dropped)).items():
         missed.add(db, member, log, [dropped[seq] for seq in seqs])
-        text = f"{len(seqs)} unread message(s) expired or were dropped to stay within the quota"
+        text = f"{counted(len(seqs), 'unread message')} had to be dropped to stay within the quota"
         events.notify(db, gossip, "gap", author, recipient, text, now, [member])
     return freed
+
+
+def _tell_author(db: Db, log: int, dropped: list[Position], now: float) -> None:
+    """If the log is ours: of the addressees that never got what has just been dropped."""
+    rows = db.execute(
+        "SELECT l.gossip, m.id, author, r.key, stored_epoch, stored_number, recipient != x''"
+        " FROM logs l JOIN identities i ON i.key = author"
+        " JOIN members m ON m.identity = i.id AND m.gossip = l.gossip AND m.present"
+        " JOIN roster r ON r.gossip = l.gossip AND (r.key = recipient OR recipient = x''"
+        "  AND r.present AND r.key != author AND r.joined < (SELECT min(written) FROM batches"
+        "   WHERE log = l.id))"
+        " LEFT JOIN receipts ON receipts.log = l.id AND reader = r.key WHERE l.id = ?",
+        (log,),
+    ).fetchall()
+    for gossip, member, author, reader, epoch, number, is_direct in rows:
+        count = sum(position > (epoch or 0, number or 0) for position in dropped)
+        if count and (is_direct or receipts.cover_broadcasts(db, gossip)):
+            what = counted(count, "message" if is_direct else "broadcast")
+            text = f"{what} of yours expired here before this peer had confirmed delivery"
+            events.notify(db, gossip, "gap", reader, author, text, now, [member])
 
 
 def _forget_unread(db: Db, gossip: int, dropped: list[int]) -> dict[int, list[int]]:
@@ -119,19 +158,26 @@ def trim_notices(db: Db, gossip: int, cutoff: float) -> None:
         "DELETE FROM events WHERE seq IN (SELECT seq FROM ("
         " SELECT seq, kind, written, row_number() OVER (PARTITION BY kind ORDER BY seq DESC) AS nth"
         " FROM events WHERE gossip = ? AND log IS NULL"
-        ") WHERE nth > ? OR (written <= ? AND kind != 'gap')) RETURNING seq",
+        ") WHERE nth > ? OR (written <= ? AND kind != 'gap' AND (kind = 'presence'"
+        " OR seq NOT IN (SELECT event FROM unread)))) RETURNING seq",
         (gossip, MAX_NOTICES, cutoff),
     ).fetchall()
     _forget_unread(db, gossip, [seq for (seq,) in dropped])
 
 
 def trim_tasks(db: Db, cutoff: float) -> None:
-    db.execute("DELETE FROM tasks WHERE NOT open AND updated <= ?", (cutoff,))
+    """A finished task stays until its legs have been read."""
+    db.execute(
+        "DELETE FROM tasks AS t WHERE NOT open AND updated <= ? AND NOT EXISTS"
+        " (SELECT 1 FROM events JOIN unread u ON u.member = t.member AND event = seq"
+        " WHERE task = t.id AND task != '')",
+        (cutoff,),
+    )
 
 
 def trim_blobs(db: Db, gossip: int, cutoff: float, room: Room, now: float) -> None:
     """Forget blobs' names. What local members attached goes only by age."""
-    db.execute("DELETE FROM blobs WHERE gossip = ? AND written <= ?", (gossip, cutoff))
+    _expire_blobs(db, gossip, cutoff)
     members = "FROM members m JOIN identities i ON i.id = identity WHERE gossip = ?1"
     named = db.execute(
         f"SELECT hash, max(size, ?2), author, recipient FROM blobs WHERE gossip = ?1"
@@ -150,8 +196,22 @@ def trim_blobs(db: Db, gossip: int, cutoff: float, room: Room, now: float) -> No
     for (author, recipient), count in dropped.items():
         query = f"SELECT m.id {members} AND present AND ?2 IN (key, ?3)"
         readers = [id for (id,) in db.execute(query, (gossip, recipient, EVERYONE))]
-        text = f"{count} attached file(s) were dropped to stay within the quota"
+        text = f"{counted(count, 'attached file')} had to be dropped to stay within the quota"
         events.notify(db, gossip, "gap", author, recipient, text, now, readers)
+
+
+def _expire_blobs(db: Db, gossip: int, cutoff: float) -> None:
+    """A blob lasts as long as the batch that named it, which has its time, or any open work."""
+    query = (
+        "SELECT hash FROM blobs WHERE gossip = ?1 AND written <= ?2 AND written NOT IN (SELECT"
+        " written FROM logs JOIN batches ON log = id WHERE gossip = ?1 AND cost AND written <= ?2)"
+    )
+    if old := {hash for (hash,) in db.execute(query, (gossip, cutoff))}:
+        for (sealed,) in db.execute(_OPEN_WORK):
+            with suppress(Malformed):
+                old -= {hash.decode() for hash in _HASH.findall(db.cipher.open(sealed))}
+        query = "DELETE FROM blobs WHERE gossip = ? AND hash = ?"
+        db.executemany(query, [(gossip, hash) for hash in old])
 
 
 def named_blobs(db: Db) -> set[str]:

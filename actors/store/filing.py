@@ -4,14 +4,15 @@ from collections.abc import Iterable, Mapping
 
 from attrs import define, field
 
-from gossip.actors.store import events, logs, missed, trust
+from gossip.actors.store import divergences, events, logs, missed, trust
 from gossip.actors.store.database import Db
 from gossip.actors.store.logs import Arrival, Filer
 from gossip.protocol import codec
 from gossip.protocol.errors import Malformed
 from gossip.protocol.logs.blob import Blob
 from gossip.protocol.logs.entries import MAX_ENTRY, Entry, Kind
-from gossip.protocol.logs.log import Log
+from gossip.protocol.logs.log import Log, Position
+from gossip.protocol.text import counted
 
 MAX_BLOBS = 64  # that one entry may name
 
@@ -60,6 +61,7 @@ def _file_entries(
     header, log, filed = arrival.header, arrival.header.log, Filed()
     ids = log.entry_ids(header.epoch, header.after, len(arrival.entries))
     number, lost, rows = header.after.number, arrival.lost, []
+    repeated: set[int] = set()  # the numbers of entries that were here already
     hearing = [reader for reader in arrival.readers if trust.hears(db, reader.key, log.author)]
     refused = bool(log.recipient and arrival.readers and not hearing)
     for id, encoded, entry in zip(ids, arrival.entries, entries, strict=True):
@@ -67,6 +69,14 @@ def _file_entries(
         if entry is None:
             lost += 1
         elif (kind := kinds.get(entry.kind)) and kind.direct == bool(log.recipient):
+            if entry.first:
+                id = log.entry_id(*entry.first)
+                if seq := divergences.filed_before(db, log_row, id, entry):
+                    repeated.add(number)
+                    if arrival.is_ours:
+                        position = Position(header.epoch, number)
+                        divergences.move(db, log_row, seq, position, header.last, entry)
+                    continue
             if refused and not kind.held:  # what is held gets its refusal from whoever judges it
                 trust.turn_away(db, arrival.readers[0].row, log.author)
                 continue
@@ -83,12 +93,12 @@ def _file_entries(
     if log.recipient:
         readers = [reader.row for reader in arrival.readers]
     if lost and not refused:
-        text = f"{lost} earlier message(s) expired or could not be read"
+        text = f"{counted(lost, 'earlier message')} expired or could not be read"
         events.notify(
             db, arrival.gossip, "gap", log.author, log.recipient, text, arrival.written, readers
         )
     if lost or len(rows) < header.count or len(readers) < len(arrival.readers):
-        missed.add_unfiled(db, arrival, log_row, {row[3] for row in rows}, readers)
+        missed.add_unfiled(db, arrival, log_row, {row[3] for row in rows} | repeated, readers)
     events.add(db, arrival, log_row, rows, readers, filed.held)
     return filed
 

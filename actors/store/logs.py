@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 
-from attrs import frozen
+from attrs import evolve, frozen
 
+from gossip.actors.store import divergences
 from gossip.actors.store.database import Db
 from gossip.protocol import codec
+from gossip.protocol.cipher import digest
 from gossip.protocol.errors import Malformed
+from gossip.protocol.logs.divergence import branches
 from gossip.protocol.logs.exchange import Carried, Read
 from gossip.protocol.logs.heads import Heads
 from gossip.protocol.logs.log import EVERYONE, Batch, Header, Log, LogId, Position
@@ -35,6 +38,7 @@ class Arrival:
     entries: list[bytes]  # none if we cannot read it
     readers: list[Reader]  # the local members that it is addressed to
     lost: int = 0
+    is_ours: bool = False  # its log is this node's, though a copy of this home may have written it
 
     @property
     def cost(self) -> int:
@@ -65,8 +69,11 @@ def append(db: Db, arrival: Arrival) -> int:
     log, last, batch = arrival.header.log, arrival.header.last, arrival.batch
     cost = batch.size if log.subject else arrival.cost
     owed = bool(log.recipient) and not arrival.readers
-    found = db.execute("SELECT id, size FROM logs WHERE log_id = ?", (log.id,)).fetchone()
-    if found:
+    query = "SELECT id, size, epoch, number, mark FROM logs WHERE log_id = ?"
+    if found := db.execute(query, (log.id,)).fetchone():
+        if branches(arrival.header, head := Position(*found[2:4]), found[4]):
+            record = divergences.of(db, found[0]).leave(head, arrival.header, arrival.is_ours)
+            divergences.save(db, found[0], record)
         db.execute(
             "UPDATE logs SET epoch = ?, number = ?, mark = ?, size = ?, owed = ? WHERE id = ?",
             (*last, batch.mark, cost + (0 if log.subject else found[1]), owed, found[0]),
@@ -101,7 +108,9 @@ def read(db: Db, request: Read, now: float) -> list[tuple[LogId, Position, Carri
             (log, *cursor),
         )
         for epoch, number, written, *parts in rows:
-            carried = Carried(Batch(*parts), max(0, int((now - written) * 1000)), cursor)
+            if not (batch := _undamaged(Batch(*parts))):
+                continue
+            carried = Carried(batch, max(0, int((now - written) * 1000)), cursor)
             cursor = Position(epoch, number)
             found.append((log, cursor, carried))
             size += carried.batch.size
@@ -109,6 +118,17 @@ def read(db: Db, request: Read, now: float) -> list[tuple[LogId, Position, Carri
                 rows.close()
                 return found
     return found
+
+
+def _undamaged(batch: Batch) -> Batch | None:
+    """A neighbour would close the link on a damaged batch, again and again. This makes it a gap."""
+    try:
+        header = codec.decode(Header, batch.signed)
+    except Malformed:
+        return None
+    if digest(batch.payload) == header.digest:
+        return batch
+    return None if header.log.subject else evolve(batch, payload=b"")
 
 
 def set_register(db: Db, arrival: Arrival) -> None:

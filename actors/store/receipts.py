@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from gossip.actors.store import missed, roster, trust
+from gossip.actors.store import divergences, missed, roster, trust
 from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
 from gossip.actors.store.logs import Arrival
@@ -46,37 +46,60 @@ def owed(
 ) -> list[Receipt]:
     """How far a member has got with each of an author's logs."""
     rows = db.execute(
-        "SELECT id, log_id, epoch, number FROM logs WHERE gossip = ? AND author = ?"
+        "SELECT id, log_id, epoch, number, mark FROM logs WHERE gossip = ? AND author = ?"
         " AND subject = '' AND recipient IN (?, ?) ORDER BY epoch DESC LIMIT ?",
         (gossip, author, key, b"" if broadcasts else key, _MAX_RECEIPTS),
     )
     receipts = []
-    for row, log, epoch, number in rows.fetchall():
+    for row, log, epoch, number, mark in rows.fetchall():
         read = db.execute(
             "SELECT epoch, number - 1 FROM unread CROSS JOIN events ON seq = event"
             " WHERE member = ? AND log = ? ORDER BY event LIMIT 1",
             (member, row),
         ).fetchone()
-        stored = Position(epoch, number)
+        stored, left = Position(epoch, number), divergences.of(db, row).left
         if trust.hears(db, key, author):
             spans = missed.of(db, member, row)
-            receipts.append(Receipt(log, stored, Position(*read or stored), spans))
+            receipts.append(Receipt(log, stored, Position(*read or stored), spans, mark, left))
         else:
-            receipts.append(Receipt(log, stored, START))
+            receipts.append(Receipt(log, stored, START, [], mark, left))
     return receipts
 
 
 def file_receipts(db: Db, arrival: Arrival) -> None:
+    """A receipt for another branch of our log says nothing of our entries, and is not kept."""
     log = arrival.header.log
-    db.executemany(
-        "REPLACE INTO receipts SELECT id, ?1, ?2, ?3, ?4, ?5, ?6 FROM logs"
-        " WHERE log_id = ?7 AND author = ?8 AND recipient IN (x'', ?1)",
-        [
-            (log.author, *receipt.stored, *receipt.read, codec.encode(receipt.missed[:MAX_SPANS]),
-             receipt.log, log.recipient)
-            for receipt in codec.decode(list[Receipt], arrival.entries[0])[:_MAX_RECEIPTS]
-        ],
-    )  # fmt: skip
+    for receipt in codec.decode(list[Receipt], arrival.entries[0])[:_MAX_RECEIPTS]:
+        found = db.execute(
+            "SELECT id, recipient != x'', missed FROM logs"
+            " LEFT JOIN receipts ON log = id AND reader = ?1"
+            " WHERE log_id = ?2 AND author = ?3 AND recipient IN (x'', ?1) AND subject = ''",
+            (log.author, receipt.log, log.recipient),
+        ).fetchone()
+        if not found:
+            continue
+        row, is_direct, known = found
+        is_held, before = _is_held(db, row, receipt), divergences.of(db, row)
+        if (record := before.hear(receipt, is_held, is_direct)) != before:
+            divergences.save(db, row, record)
+        if is_held and not record.is_due:
+            spans = codec.encode(receipt.missed[:MAX_SPANS])
+            values = row, log.author, *receipt.stored, *receipt.read, spans
+            db.execute("REPLACE INTO receipts VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+            if is_direct and receipt.missed and spans != known:
+                missed.tell_author(db, arrival, row, receipt.missed[:MAX_SPANS], known)
+
+
+def _is_held(db: Db, log: int, receipt: Receipt) -> bool:
+    """Whether we have the batch that a receipt has got to, or had it until it expired."""
+    row = db.execute(
+        "SELECT epoch, number, signature, cost FROM batches WHERE log = ?"
+        " AND (epoch, number) >= (?, ?) ORDER BY epoch, number LIMIT 1",
+        (log, *receipt.stored),
+    ).fetchone()
+    if not row:
+        return False
+    return bool(row[2].startswith(receipt.mark) if row[:2] == receipt.stored else not row[3])
 
 
 def deliveries(db: Db, gossip: int, event: Event) -> list[Delivery]:

@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from gossip.actors.store.database import Db
-from gossip.protocol.errors import Refusal
+from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.work.tasks import Task
 
 _SELECT = """
@@ -31,7 +31,8 @@ def save(db: Db, member: int, tasks: list[Task], now: float) -> None:
 
 def load(db: Db, member: int, ids: set[str]) -> dict[str, Task]:
     query = "SELECT sealed FROM tasks WHERE member = ? AND id = ?"
-    return {id: db.open(Task, row[0]) for id in ids for row in db.execute(query, (member, id))}
+    found = (_open(db, sealed) for id in ids for (sealed,) in db.execute(query, (member, id)))
+    return {task.id: task for task in found if task}
 
 
 def find(db: Db, member: int, prefix: str) -> list[TaskRow]:
@@ -65,4 +66,12 @@ def count_open(db: Db, member: int, peer: bytes) -> int:
 
 def _rows(db: Db, clause: str, *values: object) -> list[TaskRow]:
     rows = db.execute(f"{_SELECT} WHERE {clause}", values)
-    return [TaskRow(db.open(Task, sealed), *rest) for sealed, *rest in rows]
+    return [TaskRow(task, *rest) for sealed, *rest in rows if (task := _open(db, sealed))]
+
+
+def _open(db: Db, sealed: bytes) -> Task | None:
+    """A damaged record is as good as forgotten, and must not block the other tasks."""
+    try:
+        return db.open(Task, sealed)
+    except Malformed:
+        return None

@@ -119,14 +119,18 @@ class Tasks(ScopedActor[Member, Begin | Act | Held]):
     def _hear(
         self, event: Event, known: dict[str, Task], step: _Step, objection: str | None
     ) -> None:
-        now = self.scope.home.clock()
+        now, before = self.scope.home.clock(), known.get(event.entry.task_id)
         try:
-            task, report = tasks.hear(
-                known.get(event.entry.task_id), event.author, event.entry, now
-            )
+            if objection and event.entry.task and not before:
+                raise Refusal(objection)
+            task, report = tasks.hear(before, event.author, event.entry, now)
         except Refusal as refusal:
             logger.debug("leg %s ignored: %s", event.id, refusal)
-            step.unshown.append(event.seq)
+            (step.unshown if event.kind == KIND else step.shown).append(event.seq)  # or damaged
+            return
+        if task is before:  # it had ended, and a restored worker has gone on with it
+            step.legs += [report] if report else []
+            step.shown.append(event.seq)
             return
         if task.verb is Verb.SEND and objection:
             said = Message(os.urandom(8).hex(), Role.AGENT, [Part(objection)])
@@ -135,6 +139,7 @@ class Tasks(ScopedActor[Member, Begin | Act | Held]):
         step.legs += [report] if report else []
         # A move of our own, reported back or made for us, is no news.
         is_ours = task.is_worker == (task.verb is not Verb.SEND and MOVES[task.verb].by_worker)
+        is_ours &= task.is_worker or before is not None  # or we have forgotten making it
         is_followed = not task.is_worker and task.brief.context_id.startswith(RUN_CONTEXT)
         (step.unshown if is_ours or is_followed else step.shown).append(event.seq)
 
@@ -143,6 +148,11 @@ class Tasks(ScopedActor[Member, Begin | Act | Held]):
         if event.author in crowded:
             return f"you already have {MAX_OPEN} tasks open with this worker"
         member, task = self.scope, event.entry.task_id
+        if event.entry.task:  # a report on a task that a restore has made us forget
+            is_known = not member.node.hash.terms.is_open and trust.hears(
+                db, member.key, event.author
+            )
+            return None if is_known or trust.trusted(db, member.key, event.author) else "a stranger"
         is_stranger = member.node.hash.terms.is_open and event.author not in member.node.members
         now = member.home.clock()
         denial = trust.check_opening(db, member.key, event.author, task, now, is_stranger)
@@ -173,8 +183,9 @@ class Tasks(ScopedActor[Member, Begin | Act | Held]):
         except Refusal as refusal:
             for request, _ in step.answers:
                 request.reply.fail(refusal)
+            is_lasting = isinstance(refusal, StoreFailed) or not step.answers
             # A leg that was refused must not take the ones that arrived with it down too.
-            self._retry_at = trio.current_time() + (1 if isinstance(refusal, StoreFailed) else 0.05)
+            self._retry_at = trio.current_time() + (1 if is_lasting else 0.05)
             return
         for request, task in step.answers:
             request.reply.give(task)

@@ -10,6 +10,7 @@ from enum import Enum
 from attrs import define, field, frozen, validators
 
 from gossip.protocol.control.hooks import MARK
+from gossip.protocol.text import counted
 
 HOLDS = "holds"  # the subject of the register that holds a member's `Holds`
 
@@ -133,15 +134,11 @@ def notice(unread: Mapping[str, int], name: str, open_tasks: int = 0, named: boo
     if not unread and not open_tasks:
         return ""
     option = f" --as {name}" if named else ""
-    listed = ", ".join(_counted(count, label) for label, count in unread.items())
+    listed = ", ".join(counted(count, label) for label, count in unread.items())
     sentences = (
         unread and f"Unread for {name}: {listed}.",
         unread and f"Call gossip's inbox tool, or run `gossip inbox{option}`.",
         open_tasks
-        and f"{name} has {_counted(open_tasks, 'open task')}: `gossip task list{option}`.",
+        and f"{name} has {counted(open_tasks, 'open task')}: `gossip task list{option}`.",
     )
     return " ".join([MARK, *(sentence for sentence in sentences if sentence)])
-
-
-def _counted(count: int, label: str) -> str:
-    return f"{count} {label}{'s' if count != 1 else ''}"

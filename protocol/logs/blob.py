@@ -14,7 +14,7 @@ from gossip.protocol.tags import tagged
 
 _URL = re.compile(r"gossip:blob/([0-9a-f]{64})/([0-9]{1,15})#([0-9a-f]{64})")
 _HEX = validators.matches_re("[0-9a-f]{64}")
-_BODY = "gossip.body"  # marks the part that holds the whole of a text whose start is inline
+BODY = "gossip.body"  # marks the part that holds the whole of a text whose start is inline
 
 
 @frozen
@@ -36,7 +36,7 @@ class Blob:
         return Part(url=self.url, filename=name, media_type=media_type)
 
     def as_body(self) -> Part:
-        return Part(url=self.url, media_type="text/plain", metadata={_BODY: True})
+        return Part(url=self.url, media_type="text/plain", metadata={BODY: True})
 
 
 @tagged("BlobWanted")
@@ -49,7 +49,11 @@ class BlobWanted:
 
 
 def is_body(part: Part) -> bool:
-    return bool(part.metadata and part.metadata.get(_BODY))
+    return bool(part.metadata and part.metadata.get(BODY))
+
+
+def body_of(parts: list[Part]) -> Blob | None:
+    return next((Blob.of(part) for part in parts if is_body(part)), None)
 
 
 def keystream(key: str) -> CipherContext:

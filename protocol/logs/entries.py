@@ -18,6 +18,8 @@ class Entry:
     kind: str
     message: Message | None = None
     task: Task | None = None
+    # If it is being sent again: the epoch and number that its first batch followed, and its index.
+    first: tuple[int, int, int] | None = None
 
     @property
     def parts(self) -> list[Part]:

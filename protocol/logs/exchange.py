@@ -149,6 +149,9 @@ class Exchange:
     def holders(self, log: LogId, position: Position) -> list[NodeId]:
         return [n for n, peer in self._peers.items() if peer.has.get(log, START) >= position]
 
+    def furthest(self, log: LogId) -> Position:
+        return max((peer.has.get(log, START) for peer in self._peers.values()), default=START)
+
     def in_step(self, node: NodeId) -> bool:
         """Whether we and this neighbour have the same public registers, such as the roster."""
         peer = self._peers.get(node)

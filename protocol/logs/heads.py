@@ -11,11 +11,19 @@ class Heads:
         self.logs: dict[LogId, Log] = {}
         self.positions: dict[LogId, Position] = {}
         self.marks: dict[LogId, bytes] = {}  # of the batch at each head
+        self.floors: dict[LogId, int] = {}  # of our logs: the epoch of a rival writer
         for head in heads:
             self.move(*head)
 
     def at(self, log: LogId) -> Position:
         return self.positions.get(log, START)
+
+    def is_open(self, log: LogId, epoch: int) -> bool:
+        """Whether we may go on writing a log in an epoch of ours."""
+        return epoch >= self.at(log).epoch and epoch > self.floors.get(log, 0)
+
+    def latest_epoch(self, log: LogId) -> int:
+        return max(self.at(log).epoch, self.floors.get(log, 0))
 
     def move(self, log: Log, position: Position, mark: bytes) -> None:
         id = log.id

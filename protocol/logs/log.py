@@ -3,7 +3,7 @@
 A position is an epoch and a number. The number counts entries. Each start of the writer opens a
 later epoch, so a writer that has forgotten its last batches (a restored backup, a power cut) never
 signs two batches for one position. Each batch names the position that it follows, and a reader
-takes it if that is not beyond its own.
+takes it if that is not beyond its own. `divergence.py` has what follows if two branches meet.
 
 A log with a subject is a register: only its latest batch matters, and that never expires.
 """
@@ -56,6 +56,11 @@ class Log:
         """Ids follow from the position, so nobody can choose one that is another's."""
         prefix = digest(self.id + f"{epoch}.{after.number}".encode(), 7).hex()[:13]
         return [f"{prefix}{index:03x}" for index in range(count)]
+
+    def entry_id(self, epoch: int, after: int, index: int) -> str:
+        return (
+            f"{self.entry_ids(epoch, Position(epoch, after), 1)[0][:-3]}{index % MAX_ENTRIES:03x}"
+        )
 
 
 @frozen
@@ -113,6 +118,9 @@ class Batch:
         return len(self.signed) + len(self.signature) + len(self.payload)
 
 
-def next_epoch(head: Position, now: float) -> int:
-    """Later than any epoch that this writer remembers and, by the clock, any that it has lost."""
-    return max(head.epoch + 1, int(now * 1000))
+def next_epoch(latest: int, now: float, chance: int) -> int:
+    """Later than any epoch that this writer knows of and, if the clock is right, any it has lost.
+
+    If the clock is behind, `chance` keeps two copies of one writer from choosing the same.
+    """
+    return int(now * 1000) if now * 1000 >= latest + 1 else latest + 1 + chance % 2**16

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from attrs import field, frozen
 
-from gossip.protocol.logs.log import LogId, Position
+from gossip.protocol.logs.log import START, LogId, Position
 
 MAX_SPANS = 8  # keeps a receipt for an author's two logs well under a kilobyte
 
@@ -31,6 +31,8 @@ class Receipt:
     stored: Position
     read: Position
     missed: list[Span] = field(factory=list)  # never read, wherever `read` stands
+    mark: bytes = b""  # of the batch at `stored`
+    left: Position = START  # the last head that the reader left for another branch
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:

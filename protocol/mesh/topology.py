@@ -20,6 +20,7 @@ MAX_ADDRESSES = 6
 _MAX_JUMP = 2**32  # so that no forged version is too high for its owner to outbid
 _STALE = 60.0  # a node offline for this long is left out of what a new neighbour is told
 _FORGOTTEN = 600.0
+_LONGEST_BID = 5.0
 _PACE = 0.001  # seconds for each node: a larger gossip gathers its changes for longer
 
 
@@ -59,6 +60,7 @@ class Topology:
         self._fresh: dict[NodeId, NodeId] = {}  # entries to pass on, and who sent each
         self._publish_at = self._flood_at = self._survey_at = math.inf
         self._published = self._surveyed = -math.inf
+        self._bids = 0
         self._out: list[tuple[NodeId, Adjacencies]] = []
 
     def handle_befriended(self, node: NodeId, now: float) -> None:
@@ -166,7 +168,11 @@ class Topology:
         same = theirs.neighbours == ours.neighbours and {*theirs.addresses} <= {*ours.addresses}
         if theirs.version > ours.version or not same:
             self.entries[self._me] = evolve(ours, version=min(theirs.version, limit))
-            self._changed(now)
+            # A twin of ours outbids us in turn, so each bid in a row waits for longer.
+            self._bids = self._bids + 1 if now < self._published + _LONGEST_BID * 2 else 0
+            rest = min(self._pace * 2 ** min(self._bids, 16), _LONGEST_BID)
+            self._publish_at = min(self._publish_at, max(now, self._published + rest))
+            self._survey_soon(now)
 
     def _flood(self) -> None:
         fresh, self._fresh, self._flood_at = self._fresh, {}, math.inf

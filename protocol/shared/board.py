@@ -71,7 +71,8 @@ class Board:
     def after(self, id: str, position: Position, time: float, entry: Entry) -> Board:
         """The board with one more of its author's posts."""
         board = evolve(self, through=position)
-        if not (label := label_of(entry)):
+        is_folded = any(post.id == id for post in (*self.open, *self.decisions))  # and sent again
+        if is_folded or not (label := label_of(entry)):
             return board
         if label.resolves:
             resolved = (*board.resolved, label.resolves)[-MAX_RESOLVED:]

@@ -3,6 +3,11 @@
 The worker's node is the only writer of a task's state. The initiator's legs are requests that name
 the revision they answer; the worker's node applies those that still fit and reports each new state.
 Legs that cross therefore cannot leave the two sides disagreeing.
+
+A home that is restored from a backup forgets some of that, and counts its revisions again. So each
+state also has a stamp, and every leg carries the latest few: its *trail*. The initiator takes a
+report from a trail that it does not know as the state of the task. If the task has ended meanwhile,
+it tells the worker so. A worker that finds its own stamp on a request's trail catches up with it.
 """
 
 from enum import Enum
@@ -11,10 +16,13 @@ from attrs import evolve, frozen
 
 from gossip.protocol import a2a, codec
 from gossip.protocol.a2a import Artifact, Message, Part, Role, Struct, TaskState, TaskStatus
+from gossip.protocol.cipher import digest
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.logs.entries import Entry
 
 KIND = "task"
+_STAMP, _TRAIL = 6, 8  # hex digits in a stamp, and stamps in a trail
+_FORGOTTEN = "(This home has no record of the brief. Was it restored from a backup?)"
 _LEG = "gossip.leg"  # our key in A2A metadata
 # In what a worker says: metadata that is meant for the task, and not for the message.
 OF_TASK = "gossip.task"
@@ -92,6 +100,8 @@ class Leg:
     verb: Verb
     revision: int = 0  # of a request, the one it answers; of a report, the one it makes
     approval: bool = True
+    trail: str = ""  # oldest first. Release 0.1.0 sends none.
+    ended: Phase | None = None  # of a cancel: the task had ended already, and this is how
 
     @classmethod
     def of(cls, entry: Entry) -> Leg:
@@ -115,6 +125,7 @@ class Task:
     artifacts: tuple[Artifact, ...] = ()  # the latest result
     pending: Verb | None = None  # the initiator's request that the worker has yet to apply
     metadata: Struct | None = None  # the worker's, as of its latest move
+    trail: str = ""
 
     @property
     def result(self) -> list[Part]:
@@ -160,34 +171,71 @@ def act(
         return _report(evolve(task, artifacts=result), now, result)
     if task.pending and (verb is not Verb.CANCEL or task.pending is verb):
         raise Refusal(f"your {task.pending.value} of task {task.id} is already on its way")
-    said = _request(task.id, said, Leg(verb, task.revision))
+    said = _request(task.id, said, Leg(verb, task.revision, trail=task.trail))
     return evolve(task, pending=verb), Entry(KIND, said)
 
 
 def hear(task: Task | None, peer: bytes, entry: Entry, now: float) -> tuple[Task, Entry | None]:
-    """The peer's leg: the task after it, and any report that is due. Refuses what cannot apply."""
-    leg = Leg.of(entry)
+    """The peer's leg: the task after it, and any leg that is due. Refuses what cannot apply."""
+    leg, id = Leg.of(entry), entry.task_id
+    if task is None and _is_id(id):
+        if leg.verb is Verb.SEND and entry.message and not entry.task:
+            return Task(id, True, peer, entry.message, leg.approval), None
+        if entry.task and leg.trail:
+            task = Task(id, False, peer, Message(id, Role.USER, [Part(_FORGOTTEN)]), leg.approval)
     if task is None:
-        id = entry.task_id
-        if leg.verb is not Verb.SEND or entry.task or not entry.message or not _is_id(id):
-            raise Malformed("a leg of no known task")
-        return Task(id, True, peer, entry.message, leg.approval), None
+        raise Malformed("a leg of no known task")
     if task.peer != peer or leg.verb is Verb.SEND or task.is_worker != (entry.task is None):
         raise Malformed("a leg from the wrong party")
-    move = MOVES[leg.verb]
-    if task.phase not in move.sources:
+    if entry.task:
+        return _hear_report(task, leg, entry.task)
+    if leg.ended and leg.ended.final:
+        verb = Verb.APPROVE if leg.ended is Phase.COMPLETED else Verb.CANCEL
+        return evolve(_advance(task, verb, entry.message), phase=leg.ended), None
+    move, is_behind = MOVES[leg.verb], _is_behind(task, leg)
+    if task.phase not in (_OPEN if is_behind else move.sources):
         raise Refusal("the leg crossed another")
-    if entry.task is None:
-        if move.by_worker or (leg.revision != task.revision and leg.verb is not Verb.CANCEL):
-            raise Refusal("the request answers an earlier revision")
-        return _report(_advance(task, leg.verb, entry.message), now)
-    if leg.revision <= task.revision:
+    is_current = leg.trail == task.trail if leg.trail else leg.revision == task.revision
+    if move.by_worker or not (is_current or is_behind or leg.verb is Verb.CANCEL):
+        raise Refusal("the request answers an earlier revision")
+    if is_behind:
+        task = evolve(task, revision=leg.revision, trail=leg.trail[-_STAMP * _TRAIL :])
+    return _report(_advance(task, leg.verb, entry.message), now)
+
+
+def _is_behind(task: Task, leg: Leg) -> bool:
+    """Whether a request answers a report that the worker made after its backup, and has lost."""
+    theirs = _stamps(leg.trail)
+    if task.trail[-_STAMP:] in theirs:
+        return task.trail != leg.trail
+    return 0 < len(theirs) <= leg.revision - task.revision
+
+
+def _hear_report(task: Task, leg: Leg, report: a2a.Task) -> tuple[Task, Entry | None]:
+    theirs = _stamps(leg.trail)
+    if theirs[-1] in _stamps(task.trail) if theirs else leg.revision <= task.revision:
         raise Refusal("the report is of an earlier revision")
-    task = _advance(task, leg.verb, entry.task.status.message)
-    task = evolve(task, metadata=entry.task.metadata)
-    pending = task.pending if task.pending is Verb.CANCEL and not task.phase.final else None
-    artifacts = entry.task.artifacts if leg.verb is Verb.RESULT else task.artifacts
-    return evolve(task, revision=leg.revision, artifacts=artifacts, pending=pending), None
+    follows = "".join(theirs[-2:-1]) == task.trail[-_STAMP:]
+    if task.phase.final and theirs:
+        ending = Leg(Verb.CANCEL, task.revision, ended=task.phase)
+        said = Message(report.id, Role.USER, [Part(f"this task was {task.phase.value} already")])
+        return task, Entry(KIND, _request(task.id, said, ending))
+    if task.phase not in MOVES[leg.verb].sources and (follows or not theirs):
+        raise Refusal("the leg crossed another")
+    task = _advance(task, leg.verb, report.status.message)
+    return evolve(
+        task,
+        metadata=report.metadata,
+        revision=max(leg.revision, task.revision),
+        trail="".join(theirs),
+        artifacts=report.artifacts if leg.verb is Verb.RESULT else task.artifacts,
+        pending=task.pending if task.pending is Verb.CANCEL and not task.phase.final else None,
+    ), None
+
+
+def _stamps(trail: str) -> list[str]:
+    trail = trail[-_STAMP * _TRAIL :]
+    return [trail[at : at + _STAMP] for at in range(0, len(trail), _STAMP)]
 
 
 def _advance(task: Task, verb: Verb, said: Message | None) -> Task:
@@ -203,13 +251,17 @@ def _request(id: str, message: Message, leg: Leg) -> Message:
 
 
 def _report(task: Task, now: float, artifacts: tuple[Artifact, ...] = ()) -> tuple[Task, Entry]:
+    made_of = f"{task.trail} {task.verb.value} {now} {task.said and task.said.message_id}"
+    stamp = digest(made_of.encode()).hex()[:_STAMP]
+    task = evolve(task, trail=(task.trail + stamp)[-_STAMP * _TRAIL :])
+    leg = Leg(task.verb, task.revision, task.approval, task.trail)
     said = task.said if MOVES[task.verb].by_worker and task.said and task.said.parts else None
     report = a2a.Task(
         task.id,
         TaskStatus(task.phase.state, said, a2a.timestamp(now)),
         task.brief.context_id or task.id,
         artifacts,
-        metadata={**(task.metadata or {}), _LEG: codec.plain(Leg(task.verb, task.revision))},
+        metadata={**(task.metadata or {}), _LEG: codec.plain(leg)},
     )
     return task, Entry(KIND, task=report)
 

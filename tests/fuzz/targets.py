@@ -16,6 +16,7 @@ from fastbencode import bdecode, bencode
 from gossip.actors.a2a_http import endpoint, http, server
 from gossip.actors.control import server as control
 from gossip.actors.worker.drivers import a2a
+from gossip.cli.harnesses.install.ledger import Ledger
 from gossip.cli.harnesses.install.settings import SettingsFile
 from gossip.protocol import codec, pasted, tags
 from gossip.protocol.cipher import digest
@@ -204,7 +205,7 @@ def agent_answers(data):
 def settings(data):
     """As a harness's settings. What can be plugged can be plugged again, and unplugged."""
     for path in ("settings.json", "config.toml"):
-        file = SettingsFile(path, ["gossip"], "claude", {})
+        file = SettingsFile(path, ["gossip"], "claude", {}, Ledger(force=True))
         file.server("servers")
         if path.endswith(".json"):
             file.hook(("hooks", "Stop"), "stop")

@@ -157,7 +157,7 @@ class Node:
 
     def _write(self, log, text):
         after, payload = self.heads.at(log.id), text.encode()
-        epoch = self.epochs.setdefault(log.id, next_epoch(after, self.wall))
+        epoch = self.epochs.setdefault(log.id, next_epoch(after.epoch, self.wall, 0))
         mark = self.heads.marks.get(log.id, b"")
         header = Header(log, after, epoch, 1, int(self.wall * 1000), digest(payload), mark)
         signed = Batch.sign(self.identity, header, payload)

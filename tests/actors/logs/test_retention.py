@@ -66,9 +66,11 @@ async def test_what_expires_is_reported_as_a_gap_and_never_comes_back(world, ski
         await alice("send", messages=[text])
     await bob.until("history", lambda answer: answer["events"][-1]["text"] == "two")
     await swept(bob, days=8)
-    [gap] = await bob.mail()
-    assert (gap["kind"], gap["from"], gap["text"][:8]) == ("gap", "alice", "2 unread")
+    assert [event["text"] for event in await bob.mail(2)] == ["one", "two"]
+    await swept(bob)
     await swept(alice, days=8)
+    [gap] = await alice.mail()
+    assert (gap["kind"], gap["from"], gap["text"][:12]) == ("gap", "carol", "2 broadcasts")
     await alice("send", messages=["three"])
     carol = Agent(await world.home("carol", clock=Clock(8 * DAY)), "carol")
     gap, message = await carol.mail(2)
@@ -88,8 +90,25 @@ async def test_closed_tasks_and_unnamed_blobs_go_and_open_tasks_stay(world, skip
     await swept(alice, days=1)
     assert (folder.has(named.hash), folder.has(orphan.hash)) == (True, False)
     await swept(alice, days=8)
-    assert not os.listdir(folder.path)
+    assert os.listdir(folder.path) == [named.hash]
     assert [task["task"] for task in (await alice("task.list"))["tasks"]] == ids[1:]
+    await alice("task.act", id=ids[1], verb="cancel", wait=60)
+    await swept(alice, days=16)
+    assert not os.listdir(folder.path)
+
+
+async def test_undelivered_and_unread_mail_keeps_its_files_past_the_window(world, skipping):
+    alice, bob = await world.gossip("alice", "bob")
+    await world.stop(bob.home)
+    blob = await alice.home.blobs.put(chunks_of(b"data"), lambda _: None)
+    content = {"text": "late", "files": [{"name": "a", "blob": blob.url}]}
+    await alice("send", peer="bob", messages=[content])
+    await swept(alice, days=8)
+    bob = Agent(await world.home("bob"), "bob")
+    assert (await bob("blob.wait", blob=blob.url, seconds=60))["here"]
+    await swept(bob, days=16)
+    assert [event["text"] for event in await bob.mail()] == ["late"]
+    assert bob.home.blobs.has(blob.hash)
 
 
 async def test_a_flood_evicts_only_the_flooder(world, skipping):
@@ -170,16 +189,20 @@ async def statuses(agent, ids):
 
 
 async def test_mail_that_went_unread_never_shows_as_read(world, skipping):
-    alice, bob = await world.gossip("alice", "bob")
+    [alice] = await world.gossip("alice")
+    bob = await world.joiner("bob", alice, "retention_per_key_mib = 1")
     ids = (await alice("send", peer="bob", messages=["read"]))["ids"]
     await bob.mail()
-    ids += (await alice("send", peer="bob", messages=["unread"]))["ids"]
+    ids += (await alice("send", peer="bob", messages=["x" * 200_000] * 4))["ids"][:1]
     await alice("show", id=ids[-1], until="stored", wait=60)
-    await swept(bob, days=8)
+    await swept(bob)
     await alice("show", id=ids[-1], wait=60)
     assert await statuses(alice, ids) == ["read", "dropped"]
+    [gap] = await alice.mail()
+    assert gap["from"] == "bob" and "will never read" in gap["text"] and ids[1] in gap["text"]
     ids += (await alice("send", peer="bob", messages=["later"]))["ids"]
-    await bob.mail(2)
+    while (await bob.mail())[-1]["text"] != "later":
+        pass
     await alice("show", id=ids[-1], wait=60)
     assert await statuses(alice, ids) == ["read", "dropped", "read"]
     for until in ("carried", "stored", "read"):

@@ -140,7 +140,8 @@ def test_a_full_board_fits_one_entry_and_counts_the_decisions_it_dropped():
     board = rules.Board(resolved=("f" * 32,) * rules.MAX_RESOLVED)
     for number in range(120):
         for kind in KINDS:
-            board = board.after("f" * 32, Position(1, number), 2e9, entry(kind, "😀" * 9000))
+            id = f"{KINDS.index(kind)}{number:031}"
+            board = board.after(id, Position(1, number), 2e9, entry(kind, "😀" * 9000))
     assert len(codec.encode(board)) < MAX_ENTRY
     assert (len(board.decisions), board.dropped) == (100, 20)
     assert codec.decode(rules.Board, codec.encode(board)) == board
