@@ -19,6 +19,14 @@ def default_home() -> str:
     return os.path.join(state, "gossip")
 
 
+def cache_folder() -> str:
+    """For workspaces. All of a user's homes share it."""
+    if sys.platform == "darwin":
+        return os.path.expanduser("~/Library/Caches/gossip")
+    cache = os.environ.get("XDG_CACHE_HOME", "")
+    return os.path.join(cache if os.path.isabs(cache) else os.path.expanduser("~/.cache"), "gossip")
+
+
 def connect(home: str) -> socket.socket | None:
     """A connection to the home's supervisor, or None if none is listening."""
     path, sock = os.path.join(home, SOCKET), None

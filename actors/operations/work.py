@@ -104,6 +104,7 @@ async def take(call: Call, request: TakeTurn) -> TakenTurn | None:
     return {
         "worker": member.name,
         "from": row.peer_name,
+        "fingerprint": fingerprint(task.peer),
         "refusal": check["refusal"],
         "local": task.peer in node.members,
         "brief": parts_view(task.brief.parts, WHOLE),

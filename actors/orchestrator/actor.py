@@ -350,7 +350,7 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
             brief = await briefs.brief(home, run.record, step, run.scheduler.steps, worker.local)
             return Begin(worker.key, brief, id=id)
         verb, text = (Verb.ANSWER, step.answer) if step.question else (Verb.REVISE, step.feedback)
-        return Act(id, verb, await briefs.reply(home, run.record, text, worker.local))
+        return Act(id, verb, await briefs.reply(home, run.record, step, text, worker.local))
 
     def _close(self, run: Run, id: str, task: Task | None, step: Step | None) -> Act | None:
         if task is None or task.phase.final or task.pending is Verb.CANCEL:

@@ -8,16 +8,18 @@ from attrs import evolve
 from gossip.actors.logs.content import message_of
 from gossip.actors.scopes.scopes import Home
 from gossip.actors.tasks.tasks import RUN_CONTEXT
+from gossip.protocol import codec
 from gossip.protocol.a2a import Message, Part, text_of
 from gossip.protocol.control.wire import INLINE_TEXT, PREVIEW
 from gossip.protocol.logs.blob import Blob, is_body
 from gossip.protocol.work.record import Branch, RunRecord
+from gossip.protocol.work.source import PATCH, Source
 from gossip.protocol.work.step import Step
 
 _MAX_FILES = 60
 _BY_HAND = (
-    "\n\nWork in a checkout of your own, at {where}. Attach your whole change, made with "
-    "`git add -A; git diff --cached --binary -- . ':!change.patch'`, as change.patch."
+    "\n\nRun `gossip task checkout {task}`, and make the change in the folder that it prints. "
+    "`gossip task result` collects it from there."
 )
 
 type Text = str | Iterable[Part]
@@ -42,7 +44,7 @@ async def brief(
 ) -> Message:
     subtask = step.subtask
     texts: list[Text] = [subtask.brief, record.subject]
-    files = _files(record.subject)
+    files = _edits(home, step) if record.branch else _files(record.subject)
     if subtask.criteria:
         texts += ["\n\n## The result is accepted if\n", subtask.criteria]
     if record.goal and not record.subject:
@@ -52,38 +54,40 @@ async def brief(
         files += [] if record.branch else _files(steps[id].result)
     if step.result:
         texts += ["\n\n## An earlier attempt\n", step.result]
+    if step.feedback:
         texts += ["\n\n## Change request\n", step.feedback]
     if step.answer:
         texts += ["\n\n## A question\n", step.question, "\n\n## Its answer\n", step.answer]
     if left_out := len(files[_MAX_FILES:]):
         texts += [f"\n\n{left_out} more files of these results did not fit in this brief."]
-    return await _message(home, record, texts, files[:_MAX_FILES], local)
+    return await _message(home, record, step, texts, files[:_MAX_FILES], local)
 
 
-async def reply(home: Home, record: RunRecord, text: str, local: bool) -> Message:
-    return await _message(home, record, [text], [], local)
+async def reply(home: Home, record: RunRecord, step: Step, text: str, local: bool) -> Message:
+    return await _message(home, record, step, [text], [], local)
 
 
 async def _message(
-    home: Home, record: RunRecord, texts: list[Text], files: list[Part], local: bool
+    home: Home, record: RunRecord, step: Step, texts: list[Text], files: list[Part], local: bool
 ) -> Message:
     if record.branch:
-        where = "the last bundle's HEAD (`git fetch` each in order)"
-        where = f"commit {record.branch.tip} of {record.branch.repository}" if local else where
-        note = _BY_HAND.format(where=where)
-        texts, files = [*texts, note], _checkout(record.branch, local)
-        files.append(Part(data={"git": _source(record.branch, local), "note_length": len(note)}))
+        note = _BY_HAND.format(task=step.task)
+        source = codec.plain(Source.of(record.branch, record.id, step.id, local))
+        texts, files = [*texts, note], [*files, *_checkout(record.branch, local)]
+        files.append(Part(data={"git": source, "note_length": len(note)}))
     parts = await _text(home, chain.from_iterable(whole(home, text) for text in texts))
     return evolve(message_of(parts + files), context_id=RUN_CONTEXT + record.id)
-
-
-def _source(branch: Branch, local: bool) -> dict[str, str]:
-    return {"commit": branch.tip} | ({"repository": branch.repository} if local else {})
 
 
 def _checkout(branch: Branch, local: bool) -> list[Part]:
     bundles = () if local else branch.bundles
     return [Part(url=url, filename=f"{at}.bundle") for at, url in enumerate(bundles, 1)]
+
+
+def _edits(home: Home, step: Step) -> list[Part]:
+    """The patch of its latest turn, from which the next goes on."""
+    patches = (part for part in step.kept or step.result if part.filename == PATCH)
+    return [part for part in patches if (blob := Blob.of(part)) and home.blobs.has(blob.hash)][:1]
 
 
 def _files(parts: Iterable[Part]) -> list[Part]:

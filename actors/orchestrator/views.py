@@ -135,6 +135,11 @@ def _branch_view(branch: Branch, needs_bundle: bool) -> BranchView:
         "seen": branch.seen,
         "bundles": [*branch.bundles],
         "needs_bundle": needs_bundle,
+        "bundled": branch.bundled,
+        "checkout": branch.checkout,
+        "folder": branch.folder,
+        "setup": branch.setup,
+        "copy": [*branch.copy],
     }
 
 

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-lazy from collections.abc import Mapping
+lazy from collections.abc import Mapping, Sequence
 lazy from pathlib import Path
 
 from gossip.protocol.errors import Refusal
@@ -28,12 +28,15 @@ def git(
     stdin: bytes = b"",
     env: Mapping[str, str] = frozendict(),
     timeout: float | None = None,
+    settings: Sequence[str] = (),
+    allowed: Sequence[int] = (),
 ) -> bytes:
+    """`allowed` are the exit statuses that are answers, if git complains of nothing."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT)}
-    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
     try:
         done = subprocess.run(
-            ["git", *settings, "-C", folder, *words],
+            ["git", *options, "-C", folder, *words],
             input=stdin,
             capture_output=True,
             env={**kept, "GIT_TERMINAL_PROMPT": "0", **env},
@@ -43,7 +46,7 @@ def git(
         raise Refusal("this needs git on PATH; install it") from None
     except subprocess.TimeoutExpired:
         raise GitFailed(f"git {words[0]} took over {timeout:g} s") from None
-    if done.returncode:
+    if done.returncode and not (done.returncode in allowed and (done.stdout or not done.stderr)):
         raise GitFailed(f"git {words[0]}: {done.stderr.decode(errors='replace').strip()[-2000:]}")
     return done.stdout
 

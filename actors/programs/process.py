@@ -6,6 +6,7 @@ That happens however we end, `kill -9` included, and the guard then ends the who
 
 import os
 import signal
+import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ import trio
 from attrs import frozen
 lazy import psutil
 
+from gossip.actors.programs import strays
 from gossip.protocol import text
 from gossip.protocol.errors import Refusal
 
@@ -22,7 +24,7 @@ MAX_OUTPUT = 128 << 20
 _TAIL = 8000  # bytes of stderr that are kept
 _LINES_AT_ONCE = 200  # of a flood on stderr, only the latest are passed on
 _GRACE = 2  # from SIGTERM to SIGKILL, for a harness to stop tools that have groups of their own
-_GUARD = f"trap '' TERM; read _; kill -TERM 0; sleep {_GRACE}; kill -KILL 0"
+_GUARD = f"trap '' TERM; read _; kill -TERM 0; sleep {_GRACE}; \"$@\"; kill -KILL 0"
 
 
 class Flood(Refusal):
@@ -134,9 +136,11 @@ async def converse(
 
     With no `stdin`, that stays open for `talk`. With no `on_errors`, stderr is mixed into stdout.
     """
+    escaped = strays.Strays()
+    guarding = [*shell(_GUARD), "guard", sys.executable, "-P", strays.__file__, escaped.mark]
     with trio.CancelScope(shield=True):
         guard = await trio.lowlevel.open_process(
-            shell(_GUARD), stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, process_group=0
+            guarding, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, process_group=0
         )
     started = [guard]
     try:
@@ -148,7 +152,7 @@ async def converse(
                     stdout=PIPE,
                     stderr=PIPE if on_errors else STDOUT,
                     cwd=folder,
-                    env={**environment, "PWD": str(folder)},
+                    env={**environment, "PWD": str(folder), escaped.mark: "1"},
                     process_group=guard.pid,
                 )
             )
@@ -158,6 +162,7 @@ async def converse(
     finally:
         with trio.CancelScope(shield=True):
             await _end(started)
+            escaped.end()
     return Ended(started[1].returncode or 0, output, errors)
 
 

@@ -4,11 +4,12 @@ That is running checks, asking the planner, and everything that touches a git re
 """
 
 import math
+import os
 import shlex
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import filterfalse
 from pathlib import Path
@@ -18,10 +19,13 @@ import trio
 from attrs import field, frozen
 
 from gossip.actors.client.asynchronous import AsyncClient
+from gossip.actors.client.blocking import Client
 from gossip.actors.client.transfer import Transfer
-from gossip.actors.verifier.branch import RunBranch, Staged
+from gossip.actors.verifier.branch import RunBranch
 from gossip.actors.verifier.check import Place, run_check
 from gossip.actors.verifier.planner import Planner
+from gossip.actors.workspaces.change import Change, Unfit
+from gossip.actors.workspaces.setup import SetupFailed
 from gossip.protocol import text
 from gossip.protocol.control.answers.runs import DueView, LaidOut, OpenedRun, RunReport, RunState
 from gossip.protocol.control.operation import Operation
@@ -57,6 +61,31 @@ class Verdict:
     text: str = ""  # what to change
 
 
+@frozen
+class Staged:
+    """A subtask's change, committed on the tip."""
+
+    onto: str
+    commit: str = ""
+    change: Change | None = None
+    patch: bytes = b""
+    conflict: str = ""  # the change request, if it could not be applied
+
+
+def _stage(branch: RunBranch, due: DueView, client: Client) -> Staged:
+    onto = branch.tip
+    try:
+        change = branch.change(due, client)
+    except Unfit as unfit:
+        return Staged(onto, conflict=str(unfit))
+    subject = text.line(f"{due['id']}: {due['brief'].strip().splitlines()[0]}", 72)
+    message = f"{subject}\n\n{text.escape((due['result'] or '')[:2000]).strip()}\n"
+    applied = branch.apply(change, onto, message, due["worker"] or "worker")
+    if applied.conflicts:
+        return Staged(onto, conflict="Your change conflicts with the branch's new tip.")
+    return Staged(onto, applied.commit, change, branch.diff(change))
+
+
 class Verifier:
     def __init__(
         self,
@@ -85,8 +114,7 @@ class Verifier:
             if approved and due["check"] and self._has_moved():
                 self._warnings.append(f"the branch has moved, so {id} must be checked again")
                 continue
-            with self._scratch() as folder:
-                staged = await self._stage(due, Path(folder)) if approved else None
+            staged = await self._stage(due) if approved else None
             if staged and staged.conflict:
                 approved, words = False, staged.conflict
                 self._warnings.append(f"{id} no longer fits the branch, so it was sent back")
@@ -123,7 +151,7 @@ class Verifier:
         if (branch := self._branch) and (git := view["git"]):
             branch.tip = git["tip"]
             if git["needs_bundle"]:
-                bundles = await client.in_thread(partial(branch.bundle, git["bundles"]))
+                bundles = await client.in_thread(partial(branch.bundle, git))
                 await client.call(RecordBundles(run=self._id, commit=branch.tip, bundles=bundles))
         return view
 
@@ -153,25 +181,31 @@ class Verifier:
                 await self._call_aside(AnswerWorker(run=self._id, id=due["id"], text=answer))
             return
         await self._fetch_result(due)
-        with self._scratch() as folder:
-            staged = await self._stage(due, Path(folder))
-            if staged and staged.conflict:
-                approved, words = False, staged.conflict
-            elif check := self._allowed.checks.get(due["id"]):
-                approved, words = await self._check(check, due, staged)
-            elif planner and due["awaiting"] != "merge":
-                approved, words = await planner.judge(goal, due, staged.patch if staged else b"")
-            else:
-                approved, words = True, ""
+        staged = await self._stage(due)
+        if staged and staged.conflict:
+            approved, words = False, staged.conflict
+        elif check := self._allowed.checks.get(due["id"]):
+            approved, words = await self._check(check, due, staged)
+        elif planner and due["awaiting"] != "merge":
+            approved, words = await planner.judge(goal, due, staged.patch if staged else b"")
+        else:
+            approved, words = True, ""
         await self._judge(due, approved, words, staged)
 
     async def _check(self, command: str, due: DueView, staged: Staged | None) -> tuple[bool, str]:
         """The worker is told what the check said, and never the check."""
-        folder = staged.folder if staged else self._allowed.folder
         variables = {"GOSSIP_RUN": self._id, "GOSSIP_SUBTASK": due["id"]}
-        result, is_workspace = (due["result"] or "").encode(), staged is not None
-        place = Place(folder, is_workspace)
-        ran = await run_check(command, result, place, variables, self._allowed.check_time)
+        result, place = (due["result"] or "").encode(), Place(self._allowed.folder, False)
+        with ExitStack() as held:
+            if staged and self._branch:
+                try:
+                    workspace = await trio.to_thread.run_sync(self._branch.lease, staged.commit)
+                except SetupFailed as failure:
+                    return False, str(failure)
+                held.enter_context(workspace)
+                variables |= workspace.variables(os.environ)
+                command, place = workspace.localize(command), Place(workspace.folder, True)
+            ran = await run_check(command, result, place, variables, self._allowed.check_time)
         return not ran.status, ran.complaint if ran.status else ""
 
     async def _judge(
@@ -220,16 +254,18 @@ class Verifier:
             names = f"GOSSIP_RUN={self._id} GOSSIP_SUBTASK={shlex.quote(due['id'])}"
             result = shlex.quote(str(folder / "result"))
             command = f"{names} sh -c {shlex.quote(due['check'])} < {result}"
-            if staged := await self._stage(due, folder / "checkout"):
-                if staged.conflict:
+            if staged := await self._stage(due):
+                if not (self._branch and staged.change):
                     return staged.conflict
+                lay_out = partial(self._branch.lay_out, due["id"], staged.change, staged.onto)
+                workspace = await trio.to_thread.run_sync(lay_out)
                 diff = staged.patch[:_DIFF_SHOWN].decode(errors="replace")
                 laid_out |= {
-                    "checkout": str(staged.folder),
+                    "checkout": str(workspace.folder),
                     "diff": diff,
                     "diff_size": len(staged.patch),
                 }
-                command = f"(cd {shlex.quote(str(staged.folder))} && {command})"
+                command = f"({workspace.shell_prefix()} {command})"
             if due["check"]:
                 laid_out["command"] = command
         return laid_out
@@ -249,18 +285,15 @@ class Verifier:
         if body := due.get("body"):
             due["result"] = await self._client.in_thread(lambda c: Transfer(c).whole("", body))
 
-    async def _stage(self, due: DueView, folder: Path) -> Staged | None:
+    async def _stage(self, due: DueView) -> Staged | None:
         if self._branch is None:
             return None
-        return await self._client.in_thread(partial(self._branch.stage, due, folder))
+        return await self._client.in_thread(partial(_stage, self._branch, due))
 
     async def _call_aside[R](self, request: Operation[R]) -> R:
         """The verifier's own connection may be waiting for what falls due next."""
         with self._client.another() as client:
             return await client.call(request)
-
-    def _scratch(self) -> tempfile.TemporaryDirectory[str]:
-        return tempfile.TemporaryDirectory(prefix="gossip-check-", ignore_cleanup_errors=True)
 
 
 def _without(key: str, view: Mapping[str, object]) -> dict[str, object]:

@@ -1,12 +1,13 @@
 """What a worker needs of whatever does its tasks: a command, a harness or an A2A agent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal, Protocol
 
 from attrs import field, frozen
 
 from gossip.actors.worker.meter import Meter
+from gossip.actors.workspaces.workspace import Workspace
 from gossip.protocol.errors import Refusal
 from gossip.protocol.work.rest import Cause
 
@@ -27,6 +28,11 @@ class Job:
     meter: Meter = field(factory=Meter)
     kept: Path | None = None  # the task's own folder, which outlives the turn
     stall_seconds: float = 300.0
+    workspace: Workspace | None = None  # in a git run
+
+    def environment(self, given: Mapping[str, str]) -> dict[str, str]:
+        """In a git run, whatever names the user's checkout is made to name the workspace."""
+        return self.workspace.environment(given) if self.workspace else dict(given)
 
 
 @frozen

@@ -1,11 +1,9 @@
 """The actor that does one turn of one task, and then ends."""
 
 import os
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 import trio
 from attrs import evolve, frozen
@@ -89,8 +87,7 @@ class Slot(Actor[CallOff]):
         )
         if not taken:
             return ""
-        with tempfile.TemporaryDirectory(prefix="gossip-task-", ignore_cleanup_errors=True) as at:
-            turn = Turn(self._task, taken, Path(at))
+        with Turn(self._task, taken) as turn:
             if objection := self._objection(turn, taken):
                 await move(client, self._task, "reject", Content(text=objection))
                 return "reject"

@@ -1,54 +1,67 @@
 """One turn of a task, on the worker's side: from what was said to a job, and back to content."""
 
 import io
-from collections.abc import Mapping
+import threading
+from contextlib import ExitStack
 from copy import replace
 from pathlib import Path
-from typing import Any
 
 from attrs import evolve
 
 from gossip.actors.client.blocking import Client
 from gossip.actors.client.transfer import Transfer
-from gossip.actors.programs.checkout import PATCH, Checkout
 from gossip.actors.worker.driver import Job, Outcome
+from gossip.actors.workspaces import cache, setup
+from gossip.actors.workspaces.project import Lease
+from gossip.actors.workspaces.source import git_part, open_source, requests_of
 from gossip.protocol.control.answers.parts import FileView, PartsView
 from gossip.protocol.control.answers.work import TakenTurn
 from gossip.protocol.control.operations.blobs import Content, File
+from gossip.protocol.work.source import PATCH
 
 _HEADINGS = frozendict({"ask": "Your question", "answer": "Its answer", "revise": "Change request"})
-_IN_CHECKOUT = "\n\nMake the change in the current folder. It is collected when you finish."
-_PATCH_SHOWN = 20_000
+_IN_WORKSPACE = "\n\nMake the change in the current folder. It is collected when you finish."
 
 
 class Turn:
-    """Every method blocks."""
+    """Every method blocks. However its `with` block ends, the workspace's edits are kept."""
 
-    def __init__(self, id: str, taken: TakenTurn, scratch: Path) -> None:
-        self._id, self._taken, self._scratch = id, taken, scratch
-        requests = [leg for leg in taken["talk"] if leg["verb"] != "ask"]
-        self._requests: list[PartsView] = [taken["brief"], *requests]
-        self._checkout: Checkout | None = None
+    def __init__(self, id: str, taken: TakenTurn, run_setup: setup.Runner = setup.run) -> None:
+        self._id, self._taken, self._run_setup = id, taken, run_setup
+        self._requests = requests_of(taken)
+        self._held = ExitStack()
+        self._lease: Lease | None = None
+        self._collecting = threading.Lock()  # a canceled thread may still be at it
+
+    def __enter__(self) -> Turn:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with self._collecting:
+            self._lease = None
+            self._held.close()
 
     @property
     def wants_change(self) -> bool:
-        return bool(_git_part(self._requests[-1]))
+        return bool(git_part(self._requests[-1]))
 
     def prepare(self, client: Client) -> Job:
         transfer, taken, latest = Transfer(client), self._taken, self._requests[-1]
         prompt, turn = self._prompt(transfer), len(self._requests)
         said = _text(transfer, latest) if turn > 1 else prompt
         job = Job(self._id, taken["from"], prompt, said, turn, Path.cwd(), worker=taken["worker"])
-        if source := _git_part(latest).get("git"):
-            return self._check_out(transfer, job, source)
+        if self.wants_change:
+            return self._in_workspace(transfer, job)
         files = [file for view in self._requests for file in view.get("files", ())]
         return evolve(job, files=self._save(transfer, files))
 
     def content(self, outcome: Outcome, client: Client) -> Content:
-        """Upload what a driver has made, with the checkout's change if there is one."""
+        """Upload what a driver has made, with the edits so far, however the turn has ended."""
         transfer, files = Transfer(client), outcome.files
-        if self._checkout and outcome.verb == "result":
-            files = ((PATCH, self._checkout.change()),)
+        with self._collecting:
+            patch = self._lease.collect() if self._lease else None
+        if patch and (patch.diff or outcome.verb == "result"):
+            files = ((PATCH, bytes(patch)),)
         sent = [File(name=name, blob=transfer.put(io.BytesIO(data), name)) for name, data in files]
         said = transfer.content(io.BytesIO(outcome.text.encode(errors="replace")))
         return replace(said, files=sent)
@@ -62,36 +75,25 @@ class Turn:
         brief = _text(transfer, self._taken["brief"])
         return brief + "".join(f"\n\n## {heading}\n{text}" for heading, text in sections)
 
-    def _check_out(self, transfer: Transfer, job: Job, source: Mapping[str, object]) -> Job:
-        checkout = Checkout(self._scratch / "checkout", str(source.get("commit")))
-        if self._taken["local"]:  # nobody else may name a path on this machine
-            checkout.borrow(Path(str(source.get("repository"))))
-        else:
-            checkout.unbundle(self._save(transfer, self._requests[-1].get("files", [])))
-        self._checkout, note, earlier = checkout.fill(), _IN_CHECKOUT, self._taken["earlier"]
-        for file in earlier.get("files", [])[:1] if earlier else ():
-            patch = b"".join(transfer.fetch(file["blob"]))
-            if checkout.apply(patch):
-                note += " Your earlier change no longer fits, and is not applied. It was:\n"
-                note += patch[:_PATCH_SHOWN].decode(errors="replace")
-            else:
-                note += " Your earlier change is already applied."
-        return evolve(job, prompt=job.prompt + note, folder=checkout.folder)
+    def _in_workspace(self, transfer: Transfer, job: Job) -> Job:
+        lease = open_source(self._id, self._taken, transfer, self._run_setup).lend(transfer)
+        self._lease = lease
+        self._held.callback(lease.close)
+        note, workspace = _IN_WORKSPACE + lease.note, lease.workspace
+        prompt, said = job.prompt + note, job.said + note
+        return evolve(job, prompt=prompt, said=said, folder=workspace.folder, workspace=workspace)
 
     def _save(self, transfer: Transfer, files: list[FileView]) -> tuple[Path, ...]:
-        saved = transfer.save(transfer.contents(files), f"{self._scratch}/files/") if files else []
-        return tuple(map(Path, saved))
+        if not files:
+            return ()
+        folder = self._held.enter_context(cache.scratch())
+        return tuple(map(Path, transfer.save(transfer.contents(files), f"{folder}/")))
 
 
 def _text(transfer: Transfer, view: PartsView) -> str:
-    """Without the note that a git run adds for a worker that must run git itself."""
+    """Without the note that a git run adds for an interactive worker."""
     whole, length = (
         transfer.whole(view["text"], view.get("body")),
-        _git_part(view).get("note_length"),
+        git_part(view).get("note_length"),
     )
     return whole[:-length] if isinstance(length, int) and length > 0 else whole
-
-
-def _git_part(view: PartsView) -> dict[str, Any]:
-    data = view.get("data")
-    return data if isinstance(data, dict) and isinstance(data.get("git"), dict) else {}

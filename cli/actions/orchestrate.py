@@ -88,7 +88,8 @@ def run_plan(transfer: Transfer, given: GivenPlan | None, options: Options) -> R
     if options.cancel:
         client.call(CancelRun(run=options.resume))
     if given and not options.resume:
-        git = branch.begin(_folder(transfer)) if given.plan.git else None
+        begin = partial(branch.begin, _folder(transfer), given.plan.setup, given.plan.copy)
+        git = begin() if given.plan.git else None
         run = client.call(StartRun(plan=given.plan, staff=named, source=given.source, git=git))
     else:
         run = client.call(ResumeRun(run=options.resume, plan=plan, staff=named))

@@ -57,6 +57,10 @@ class Branch:
     seen: str = ""  # the tip when the owner last looked, which is where it ran any check
     bundled: str = ""  # the commit that the bundles reach
     bundles: tuple[str, ...] = ()  # blobs: the start, then what has been added to it
+    checkout: str = ""  # the top of the user's working tree
+    folder: str = ""  # where in it the run began, and its checks run
+    setup: str = ""
+    copy: tuple[str, ...] = ()
 
 
 @define

@@ -88,7 +88,7 @@ def test_a_dependent_change_with_a_failed_check_and_a_conflict(agents, repositor
     subtasks[3] |= {"check": "", "criteria": "it averages"}
     path = plan(alice, *subtasks, git=True)
     if not together:
-        assert "local or trusted" in alice.refused("orchestrate", path)
+        assert "not trusted" in alice.refused("orchestrate", path)
 
     run = alice.json("orchestrate", path, "--workers", "bob", status=3)
     [due] = run["due"]

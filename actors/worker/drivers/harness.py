@@ -146,7 +146,7 @@ class HarnessDriver:
     async def _start(self, adapter: Adapter, job: Job, talk: Conversation) -> process.Ended:
         """Every harness is started here."""
         argv = [*self._program, *adapter.arguments()]
-        environment = caller.outside(os.environ) | {**adapter.environment()}
+        environment = job.environment(caller.outside(os.environ)) | {**adapter.environment()}
         stdin = None if adapter.is_two_way else adapter.request.prompt.encode(errors="replace")
         return await process.converse(
             argv, stdin, job.folder, environment, talk.talk, talk.hear_stderr

@@ -15,7 +15,7 @@ class ShellDriver:
         self._command = command
 
     async def run(self, job: Job) -> Outcome:
-        environment = caller.outside(os.environ) | {
+        environment = job.environment(caller.outside(os.environ)) | {
             "GOSSIP_TASK": job.task,
             "GOSSIP_WORKER": job.worker,
             "GOSSIP_FROM": job.initiator,

@@ -81,6 +81,11 @@ class BranchView(TypedDict):
     seen: str
     bundles: list[str]
     needs_bundle: bool
+    bundled: str
+    checkout: str
+    folder: str
+    setup: str
+    copy: list[str]
 
 
 class RunState(RunSummary):

@@ -18,6 +18,7 @@ class WorkNews(TypedDict):
 
 class TakenTurn(From):
     worker: str
+    fingerprint: str  # the initiator's
     refusal: str | None  # why it may not run
     local: bool  # the initiator is of this home
     brief: PartsView

@@ -1,3 +1,5 @@
+import os
+import select
 import tracemalloc
 
 import pytest
@@ -36,3 +38,11 @@ async def test_a_last_line_needs_no_line_break(tmp_path):
 
     ended = await process.converse(["cat"], b"a\nb", tmp_path, {"PATH": "/usr/bin:/bin"}, talk)
     assert ended.output == b"a\n|b|"
+
+
+async def test_a_child_in_a_session_of_its_own_ends_with_the_program(tmp_path):
+    os.mkfifo(tmp_path / "held")
+    script = "mkfifo up; setsid sh -c 'echo > up; exec sleep 99' >held 2>&1 & cat up"
+    with os.fdopen(os.open(tmp_path / "held", os.O_RDONLY | os.O_NONBLOCK), "rb") as held:
+        await process.run(process.shell(script), b"", tmp_path, {"PATH": "/usr/bin:/bin"})
+        assert select.select([held], [], [], 30)[0] and held.read() == b""

@@ -1,0 +1,62 @@
+"""A workspace, as a worker, a check or a sandbox needs to know it."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from attrs import field, frozen
+
+from gossip.actors.workspaces.cache import Lock
+from gossip.actors.workspaces.relocation import Relocation
+
+
+@frozen(eq=False)
+class Workspace:
+    """It is its holder's alone until the `with` block round it ends."""
+
+    root: Path  # the top of its tree; nothing else need be writable
+    folder: Path  # where commands run
+    readable: tuple[Path, ...]  # what it needs of the rest of the machine
+    original: Path | None  # the user's checkout, unless that is on another machine
+    _relocation: Relocation | None = field(repr=False)
+    _lock: Lock = field(repr=False)
+
+    def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """Those that a program must be given, in place of or beside these."""
+        own = self.root / ".git"
+        found = self._relocation.variables(environment, own / "links") if self._relocation else {}
+        # A shared cache that goes by times would give one tree's build for another's.
+        for name in ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "PYTHONPYCACHEPREFIX"):
+            if os.path.isabs(environment.get(name, "")) and name not in found:
+                found[name] = str(own / "build")
+        return found
+
+    def environment(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """GIT_DIR and its like, as a hook has them, would point git at the user's repository."""
+        located = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+        kept = {name: value for name, value in environment.items() if name not in located}
+        return kept | self.variables(kept)
+
+    def localize(self, command: str) -> str:
+        """A command that names the user's checkout, made to name the workspace."""
+        return self._relocation.text(command) if self._relocation else command
+
+    def shell_prefix(self) -> str:
+        """What to put before a command that someone else's shell will run here."""
+        pairs = [f"{name}={value}" for name, value in self.variables(os.environ).items()]
+        exports = f" {shlex.join(['export', *pairs])} &&" if pairs else ""
+        return f"cd {shlex.quote(str(self.folder))} &&{exports}"
+
+    def beside(self, name: str) -> Path:
+        """A place for a file that lasts as long as this lease, and is no part of the tree."""
+        return self.root / ".git" / name
+
+    def release(self) -> None:
+        self._lock.release()
+
+    def __enter__(self) -> Workspace:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.release()
