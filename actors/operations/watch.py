@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import cast
 
-import trio
-
 from gossip.actors.control.callers import identity_name
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import Send, streams
@@ -13,13 +11,12 @@ from gossip.actors.operations.live_view import LiveView
 from gossip.actors.operations.peers import peer_views
 from gossip.actors.runtime.supervisor import Health
 from gossip.actors.scopes.scopes import Home, Node
+from gossip.actors.waiting.waiting import List, Waiting
 from gossip.protocol.control.answers.watch import LiveGossip, LiveHealth, Sections
 from gossip.protocol.control.operations.wakes import GetWakes
 from gossip.protocol.control.operations.watch import Watch
 
-MAX_PEERS = 1000
-# After each look the stream rests for 20 times as long as the look took, within these bounds.
-_REST, _LEAST_REST, _MOST_REST = 20, 0.08, 1.0
+MAX_PEERS, MAX_WAITING = 1000, 200
 
 
 @streams(Watch)
@@ -27,8 +24,9 @@ async def watch(call: Call, request: Watch, send: Send[Sections]) -> None:
     home, me = call.home, await identity_name(call.home, call.caller)
     sent: Sections = {}
     live: LiveView | None = None
-    while True:
-        ring, began = home.bell.next_ring(), trio.current_time()
+
+    async def look() -> None:
+        nonlocal sent, live
         nodes = [node for node in home.nodes.values() if not node.hash.terms.lobby]
         node = next(
             (n for n in nodes if str(n.hash) == request.gossip), nodes[0] if nodes else None
@@ -37,6 +35,7 @@ async def watch(call: Call, request: Watch, send: Send[Sections]) -> None:
             "me": me,
             "gossips": [_gossip(each) for each in nodes],
             "gossip": _gossip(node) if node else None,
+            "waiting": (await home.address(Waiting).ask(List()))[:MAX_WAITING],
             "wakes": await wakes.report(call, GetWakes()),
             "health": _health(home),
         }
@@ -44,11 +43,11 @@ async def watch(call: Call, request: Watch, send: Send[Sections]) -> None:
             live = live if live and live.node is node else LiveView(node)
             view |= await _peers(node) | await node.transact(live.take)
         changed = {key: value for key, value in view.items() if sent.get(key, ...) != value}
-        sent, cost = view, trio.current_time() - began
+        sent = view
         if changed:
             await send(cast(Sections, changed))
-        await trio.sleep(min(max(_REST * cost, _LEAST_REST), _MOST_REST))
-        await ring.wait()
+
+    await home.bell.follow(look)
 
 
 def _gossip(node: Node) -> LiveGossip:

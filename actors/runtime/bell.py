@@ -8,7 +8,7 @@ import trio
 
 from gossip.protocol.errors import Refusal
 
-_REST, _LEAST_REST, _MOST_REST = 20, 0.1, 1.0  # the first is a multiple of what a look took
+_REST, _LEAST_REST, _MOST_REST = 20, 0.08, 1.0  # the first is a multiple of what a look took
 _RETRY = 2.0
 
 
@@ -53,6 +53,8 @@ class Bell:
                 again = await look() or math.inf
             except Refusal:  # the store is failing, or an actor is restarting
                 again = began + _RETRY
-            await trio.sleep(min(_REST * (trio.current_time() - began) + _LEAST_REST, _MOST_REST))
+            await trio.sleep(
+                min(max(_REST * (trio.current_time() - began), _LEAST_REST), _MOST_REST)
+            )
             with trio.move_on_at(again):
                 await ring.wait()

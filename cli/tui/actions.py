@@ -5,9 +5,26 @@ import shlex
 
 from gossip.cli.tui import feed, page
 from gossip.cli.tui.listings import ENDED, Names
-from gossip.cli.tui.pane import Json, Row
+from gossip.cli.tui.rows import (
+    MessageRow,
+    PeerRow,
+    Row,
+    RunRow,
+    SubtaskRow,
+    TaskRow,
+    WaitingRow,
+    World,
+)
 from gossip.cli.tui.state import Prompt, Reply
 from gossip.protocol import text
+from gossip.protocol.control.answers.runs import SubtaskView
+from gossip.protocol.control.answers.tasks import TaskView
+from gossip.protocol.control.answers.waiting import WaitingItem
+from gossip.protocol.control.answers.watch import (
+    LiveGossip,
+    LiveRun,
+    LiveTask,
+)
 from gossip.protocol.control.caller import Caller
 from gossip.protocol.control.operation import Operation
 from gossip.protocol.control.operations.blobs import Content
@@ -16,6 +33,7 @@ from gossip.protocol.control.operations.history import ShowEvent
 from gossip.protocol.control.operations.joining import JoinGossip
 from gossip.protocol.control.operations.runs import AnswerWorker, CancelRun, GetResult, JudgeResult
 from gossip.protocol.control.operations.tasks import ActOnTask, Move, ShowTask
+from gossip.protocol.control.operations.waiting import AnswerWaiting, Verb
 from gossip.protocol.errors import Refusal
 
 _CHANGED = "that has changed since you looked; look again"
@@ -27,48 +45,55 @@ _DONE = frozendict(
 class Actions:
     """It acts in the gossip that was on the screen when it was made."""
 
-    def __init__(self, home: str, world: Json) -> None:
-        if not world["gossip"]:
+    def __init__(self, home: str, world: World) -> None:
+        self._home, self._world = home, world
+
+    @property
+    def _gossip(self) -> LiveGossip:
+        if not self._world["gossip"]:
             raise Refusal("there is no gossip yet; run `gossip create` or `gossip join`")
-        self._home, self._world, self._gossip = home, dict(world), world["gossip"]
+        return self._world["gossip"]
 
     async def open(self, row: Row) -> page.Content:
         """None of these calls marks anything read."""
-        item, names = row.item, Names(self._world)
-        if row.kind == "peer":
-            return page.of_peer(item, self._world)
-        if row.kind == "run":
-            return page.of_run(item)
-        if row.kind == "subtask":
-            task = item["task"] and await self._task(item["of"]["owner"], item["task"])
-            return page.of_subtask(item, task, names)
-        if row.kind == "task":
-            return page.of_task(await self._task(item["owner"], item["task"]), names)
-        local = self._gossip["members"]
-        parties = (item["from"], item["to"]) if "receipts" in item else (item["to"], item["from"])
+        names = Names(self._world)
+        match row:
+            case WaitingRow():
+                return page.of_waiting(row.item)
+            case PeerRow():
+                return page.of_peer(row.item, self._world)
+            case RunRow():
+                return page.of_run(row.item)
+            case SubtaskRow():
+                id = row.item["task"]
+                task = await self._task(row.run["owner"], id) if id else None
+                return page.of_subtask(row.run, row.item, task, names)
+            case TaskRow():
+                return page.of_task(await self._task(row.item["owner"], row.item["task"]), names)
+        event, local = row.item, self._gossip["members"]
+        parties = [event["from"], event["to"] or ""][:: 1 if "receipts" in event else -1]
         reader = next((name for name in (*parties, *local) if name in local), "")
-        return page.of_message(
-            {**await self._call(reader, ShowEvent(id=item["id"]))}, reader, names
-        )
+        return page.of_message(await self._call(reader, ShowEvent(id=event["id"])), reader, names)
 
     def broadcast(self) -> Prompt:
         return self._letter(None, f"everyone in {self._gossip['name']}")
 
     def message(self, row: Row | None) -> Prompt:
-        item = row.item if row else {}
-        match row and row.kind:
-            case "peer":
-                return self._letter(item["fingerprint"], item["name"])
-            case "message" if item["from"] == self._world["me"] and item["to"]:
-                return self._letter(item["to"], item["to"])
-            case "message":
-                return self._letter(item["fingerprint"], item["from"])
-            case "task" if item["role"] == "initiator":
-                return self._letter(item["fingerprint"], item["peer"])
-            case "task":
-                return self._letter(item["owner"], item["owner"])
-            case "subtask" if item["worker"]:
-                return self._letter(item["worker"], item["worker"])
+        match row:
+            case PeerRow():
+                return self._letter(row.item["fingerprint"], row.item["name"])
+            case MessageRow() if row.item["from"] == self._world["me"] and (to := row.item["to"]):
+                return self._letter(to, to)
+            case MessageRow():
+                return self._letter(row.item["fingerprint"], row.item["from"])
+            case TaskRow() if row.item["role"] == "initiator":
+                return self._letter(row.item["fingerprint"], row.item["peer"])
+            case TaskRow():
+                return self._letter(row.item["owner"], row.item["owner"])
+            case SubtaskRow() if worker := row.item["worker"]:
+                return self._letter(worker, worker)
+            case WaitingRow():
+                return self._letter(row.item["who"], row.item["who"])
         raise Refusal("select a peer, a message or a task first; b writes to everyone")
 
     def _letter(self, peer: str | None, called: str) -> Prompt:
@@ -85,33 +110,44 @@ class Actions:
 
     def judge(self, row: Row | None, verb: Move) -> Prompt:
         """`verb` is approve, revise or cancel. To revise a question is to answer it."""
-        if row is None or row.kind not in ("task", "subtask", "run"):
-            raise Refusal(f"select a task or a subtask to {verb}; tab moves between the panes")
-        item = self._subtask_of(row.item) if row.kind == "task" and row.item["run"] else row.item
-        run = item if row.kind == "run" else item.get("of")
-        if run and verb == "cancel":
-            return self._cancel_run(run)
-        if item is run:
-            raise Refusal(f"select one of the plan's subtasks to {verb}")
-        verb = "answer" if verb == "revise" and item["awaiting"] == "answer" else verb
-        if item["state"] in ENDED:
-            raise Refusal(f"that has ended: it is {item['state']}")
-        if not run and item["role"] == "worker" and verb != "cancel":
-            raise Refusal(f"only {item['peer']}, who sent it, can {verb} that task")
-        if verb == "approve" and item["awaiting"] == "answer":
-            raise Refusal("that awaits an answer to its question; press r")
-        if verb != "cancel" and not item["awaiting"]:
-            raise Refusal(f"there is no result to {verb} yet")
-        return self._judge_subtask(run, item, verb) if run else self._judge_task(item, verb)
+        if isinstance(row, WaitingRow):
+            return self._settle(row.item, verb)
+        if isinstance(row, TaskRow) and row.item["run"]:
+            row = self._subtask_of(row.item)
+        match row:
+            case RunRow() | SubtaskRow() if verb == "cancel":
+                return self._cancel_run(row.item if isinstance(row, RunRow) else row.run)
+            case RunRow():
+                raise Refusal(f"select one of the plan's subtasks to {verb}")
+            case SubtaskRow():
+                return self._judge_subtask(row.run, row.item, _fitting(verb, row.item))
+            case TaskRow():
+                if row.item["role"] == "worker" and verb != "cancel":
+                    raise Refusal(f"only {row.item['peer']}, who sent it, can {verb} that task")
+                return self._judge_task(row.item, _fitting(verb, row.item))
+        raise Refusal(f"select a task or a subtask to {verb}; tab moves between the panes")
 
-    def _subtask_of(self, task: Json) -> Json:
+    def _settle(self, item: WaitingItem, move: Move) -> Prompt:
+        verbs: tuple[Verb, ...] = ("answer", "revise") if move == "revise" else ("approve",)
+        verb = next((verb for verb in verbs if verb in item["takes"] and move != "cancel"), None)
+        if not verb:
+            raise Refusal("press r to answer that" if "answer" in item["takes"] else item["next"])
+
+        async def act(words: str) -> str:
+            answer = AnswerWaiting(id=item["id"], verb=verb, text=words)
+            done = await feed.call(self._home, Caller(name=self._world["me"]), answer)
+            return f"{_DONE[verb]} {item['who']}" if done["settled"] else "that is on its way"
+
+        return _ask(verb, f"{item['who']} ({text.line(item['text'], 40)})", act)
+
+    def _subtask_of(self, task: LiveTask) -> SubtaskRow:
         """A plan's task is judged through its plan, which would otherwise not hear of it."""
         for run in self._world["runs"]:
             for step in (step for step in run["subtasks"] if step["task"] == task["task"]):
-                return {**step, "of": run}
+                return SubtaskRow(step["id"], step, (), run)
         raise Refusal(f"that is part of a plan: see `gossip orchestrate --resume {task['run']}`")
 
-    def _judge_task(self, task: Json, verb: Move) -> Prompt:
+    def _judge_task(self, task: LiveTask, verb: Move) -> Prompt:
         owner, id = task["owner"], task["task"]
         move: Move = "withdraw" if task["role"] == "worker" else verb
 
@@ -128,7 +164,7 @@ class Actions:
 
         return _ask(verb, f"task {id[:8]} as {owner} ({text.line(task['brief'], 24)})", act)
 
-    def _judge_subtask(self, run: Json, step: Json, verb: str) -> Prompt:
+    def _judge_subtask(self, run: LiveRun, step: SubtaskView, verb: str) -> Prompt:
         owner, id, subtask = run["owner"], run["run"], step["id"]
         if run["branch"] and verb == "approve":
             words = "--resume", run["run"], "--approve", step["id"], "--as", owner
@@ -150,7 +186,7 @@ class Actions:
         unchecked = ", with its check not run" * (verb == "approve" and step["awaiting"] == "check")
         return _ask(verb, f"{step['id']} as {owner}{unchecked}", act)
 
-    def _cancel_run(self, run: Json) -> Prompt:
+    def _cancel_run(self, run: LiveRun) -> Prompt:
         if run["ended"]:
             raise Refusal("that plan has ended")
 
@@ -160,11 +196,22 @@ class Actions:
 
         return _ask("cancel", f"the WHOLE of run {run['run']} as {run['owner']}", act)
 
-    async def _task(self, owner: str, id: str) -> Json:
-        return {**await self._call(owner, ShowTask(id=id)), "owner": owner}
+    async def _task(self, owner: str, id: str) -> LiveTask:
+        task: TaskView = await self._call(owner, ShowTask(id=id))
+        return {**task, "owner": owner, "run": None}
 
     async def _call[R](self, name: str, request: Operation[R]) -> R:
         return await feed.call(self._home, Caller(name=name, gossip=self._gossip["hash"]), request)
+
+
+def _fitting(verb: Move, item: TaskView | SubtaskView) -> Move:
+    if item["state"] in ENDED:
+        raise Refusal(f"that has ended: it is {item['state']}")
+    if verb == "approve" and item["awaiting"] == "answer":
+        raise Refusal("that awaits an answer to its question; press r")
+    if verb != "cancel" and not item["awaiting"]:
+        raise Refusal(f"there is no result to {verb} yet")
+    return "answer" if verb == "revise" and item["awaiting"] == "answer" else verb
 
 
 def _ask(verb: str, what: str, then: Reply) -> Prompt:

@@ -13,9 +13,13 @@ from gossip.cli.tui.actions import Actions
 from gossip.cli.tui.display import Display
 from gossip.cli.tui.keyboard import Key
 from gossip.cli.tui.page import Page
-from gossip.cli.tui.pane import Row
+from gossip.cli.tui.rows import (
+    Row,
+)
 from gossip.cli.tui.state import Prompt, State
-from gossip.protocol.control.answers.watch import Sections
+from gossip.protocol.control.answers.watch import (
+    Sections,
+)
 from gossip.protocol.control.caller import Caller
 from gossip.protocol.control.operations.status import GetStatus
 from gossip.protocol.control.operations.tasks import Move
@@ -81,7 +85,8 @@ class App:
         state = self.state
         if self._following.cancel_called or (not changed and trouble == state.world["trouble"]):
             return
-        state.hear({**changed, "trouble": trouble})
+        state.world["trouble"] = trouble
+        state.hear(changed)
         self._changed.set()
 
     def _freshen_page(self) -> None:
@@ -97,6 +102,9 @@ class App:
             self._changed = trio.Event()
             self._freshen_page()
             display.show(screen.draw(self.state, *display.size()))
+            if self.state.should_ring:
+                self.state.should_ring = False
+                display.ring()
             await trio.sleep(_FRAME)
             with trio.move_on_after(60) as minute:
                 await self._changed.wait()
@@ -175,8 +183,8 @@ class App:
         if len(gossips) < 2:
             raise Refusal("there is no other gossip here")
         at = gossips.index(current) if current in gossips else 0
-        self.state.switch(gossips[(at + step) % len(gossips)])
-        self._gossip = self.state.world["gossip"]["hash"]
+        self.state.switch(chosen := gossips[(at + step) % len(gossips)])
+        self._gossip = chosen["hash"]
         self._following.cancel()
 
     def _actions(self) -> Actions:

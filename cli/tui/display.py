@@ -47,6 +47,9 @@ class Display:
         """Make the next `show` write every line."""
         self._shown = []
 
+    def ring(self) -> None:
+        self._write("\a")
+
     def size(self) -> tuple[int, int]:
         columns, rows = os.get_terminal_size(1)
         return columns or 80, rows or 24

@@ -2,21 +2,45 @@
 
 import time
 from collections.abc import Iterable
+from typing import Final
 
 from attrs import field, frozen
 
 from gossip.cli.tui import cells, listings
 from gossip.cli.tui.cells import ACCENT, DIM, Line, flat, span
 from gossip.cli.tui.listings import Names
-from gossip.cli.tui.pane import Json, Row
+from gossip.cli.tui.rows import (
+    Row,
+    World,
+)
 from gossip.protocol import text
+from gossip.protocol.control.answers.history import WholeEvent
+from gossip.protocol.control.answers.parts import FileView
+from gossip.protocol.control.answers.peers import PeerView
+from gossip.protocol.control.answers.runs import SubtaskView
+from gossip.protocol.control.answers.waiting import WaitingItem
+from gossip.protocol.control.answers.watch import (
+    LiveRun,
+    LiveTask,
+)
 
 _BODY_CAP = 40_000
+_OF_PEER: Final = (
+    "fingerprint",
+    "state",
+    "harness",
+    "model",
+    "host",
+    "reach",
+    "wake",
+    "checkout",
+    "branch",
+)
 _KEYS = frozendict(
     {
         "tab, shift-tab": "go to the next or the last pane",
         "↑ ↓ or k j": "scroll; also page up, page down, home and end",
-        "enter": "open a peer, subtask, task or message",
+        "enter": "open the selected row",
         "esc": "go back; in a pane, follow the latest again",
         "z": "give the pane the whole screen, or take it back",
         "g or → ←": "switch gossip",
@@ -50,7 +74,9 @@ class Content:
 class Page:
     def __init__(self, content: Content, row: Row | None = None) -> None:
         self.content, self.row = content, row
-        self.asked_for = row.item if row else None  # the latest version that has been fetched
+        self.asked_for: object = (
+            row.item if row else None
+        )  # the latest version that has been fetched
         self._lines: list[Line] = []
         self._width = self._top = 0
         self._height = 1
@@ -92,9 +118,16 @@ def of_actors(tree: str) -> Content:
     return Content("Actors", {}, [Body("The supervisor's tree", tree)])
 
 
-def of_peer(peer: Json, world: Json) -> Content:
-    keys = "fingerprint", "state", "harness", "model", "host", "reach", "wake"
-    facts = {key: flat(peer[key]) for key in keys}
+def of_waiting(item: WaitingItem) -> Content:
+    facts = {"from": cells.name(item["who"]), "machine": flat(item["machine"])}
+    bodies = [Body(item["kind"].title(), item["text"]), Body("What to do", item["next"])]
+    return Content(
+        f"Waiting {text.line(item['id'])}", facts | {"since": _when(item["since"])}, bodies
+    )
+
+
+def of_peer(peer: PeerView, world: World) -> Content:
+    facts = {key: flat(peer[key]) for key in _OF_PEER}
     facts["round trip"] = span(peer["rtt_ms"] is not None and f"{peer['rtt_ms']} ms")
     for session in world["wakes"]["sessions"]:
         if session["name"] == peer["name"] and peer["reach"] == "local":
@@ -103,7 +136,7 @@ def of_peer(peer: Json, world: Json) -> Content:
     return Content(peer["name"], facts)
 
 
-def of_run(run: Json) -> Content:
+def of_run(run: LiveRun) -> Content:
     counts = ", ".join(f"{count} {state}" for state, count in run["counts"].items())
     facts = {
         "owner": cells.name(run["owner"]),
@@ -117,7 +150,7 @@ def of_run(run: Json) -> Content:
     return Content(f"Run {run['run']}", facts, bodies)
 
 
-def of_subtask(step: Json, task: Json | None, names: Names) -> Content:
+def of_subtask(run: LiveRun, step: SubtaskView, task: LiveTask | None, names: Names) -> Content:
     whole = of_task(task, names) if task else Content("", {})
     facts = whole.facts | {
         "state": listings.state(step),
@@ -125,10 +158,10 @@ def of_subtask(step: Json, task: Json | None, names: Names) -> Content:
         "after": flat(", ".join(step["after"])),
     }
     bodies = [*whole.bodies, Body("Last miss", step["reason"] or "")]
-    return Content(f"Subtask {text.line(step['id'])} of run {step['of']['run']}", facts, bodies)
+    return Content(f"Subtask {text.line(step['id'])} of run {run['run']}", facts, bodies)
 
 
-def of_task(task: Json, names: Names) -> Content:
+def of_task(task: LiveTask, names: Names) -> Content:
     facts = {
         "state": listings.state(task),
         "parties": listings.parties(task, names),
@@ -138,17 +171,18 @@ def of_task(task: Json, names: Names) -> Content:
         "files": _files(task.get("brief_files", []) + task.get("result_files", [])),
     }
     said = {"ask": "Question", "revise": "Change request", "fail": "Failure"}
-    headings = {"brief": "Brief", "note": said.get(task["verb"], task["verb"].title())}
-    headings["result"] = "Result" if task["verb"] in ("result", "approve") else "Earlier result"
+    note = said.get(task["verb"], task["verb"].title())
+    result = "Result" if task["verb"] in ("result", "approve") else "Earlier result"
     command = f"gossip task show {task['task']} --as {task['owner']}"
     bodies = [
-        _body(heading, task[key], task.get(f"{key}_data"), f"{key}_body" in task, command)
-        for key, heading in headings.items()
+        _body("Brief", task["brief"], task.get("brief_data"), "brief_body" in task, command),
+        _body(note, task["note"], task.get("note_data"), "note_body" in task, command),
+        _body(result, task["result"], task.get("result_data"), "result_body" in task, command),
     ]
     return Content(f"Task {task['task']}", facts, bodies)
 
 
-def of_message(event: Json, reader: str, names: Names) -> Content:
+def of_message(event: WholeEvent, reader: str, names: Names) -> Content:
     facts = {
         "route": listings.route(event, names),
         "key": span(event["fingerprint"]),
@@ -170,7 +204,7 @@ def _body(heading: str, words: str | None, data: object, is_cut: bool, command: 
     return Body(heading + more, words)
 
 
-def _files(files: list[Json]) -> Line:
+def _files(files: list[FileView]) -> Line:
     return flat(", ".join(f"{file['name']} ({text.size(file['size'])})" for file in files))
 
 

@@ -1,14 +1,12 @@
 """A table that scrolls. Its cursor holds on to a row, however the rows round it move."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from attrs import field, frozen
 
 from gossip.cli.tui import cells
 from gossip.cli.tui.cells import ACCENT, DIM, Line, span
-
-type Json = dict[str, Any]
+from gossip.cli.tui.rows import Row
 
 _GAP = 2
 
@@ -21,14 +19,6 @@ class Column:
 
 
 @frozen
-class Row:
-    key: str
-    kind: str  # peer, run, subtask, task or message
-    item: Json
-    cells: Sequence[Line]  # a row with one cell spans the columns
-
-
-@frozen
 class Listing:
     rows: list[Row]
     summary: Line = field(factory=list)
@@ -37,8 +27,9 @@ class Listing:
 
 
 class Pane:
-    def __init__(self, title: str, *columns: Column) -> None:
-        self.title, self._columns = title, columns
+    def __init__(self, title: str, *columns: Column, fills: bool = True) -> None:
+        """One that `fills` takes a share of the rows that no pane needs."""
+        self.title, self._columns, self.fills = title, columns, fills
         self.listing = Listing([])
         self._widths = [0] * len(columns)
         self._chosen: str | None = None

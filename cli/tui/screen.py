@@ -6,7 +6,10 @@ from attrs import frozen
 
 from gossip.cli.tui import cells
 from gossip.cli.tui.cells import ACCENT, BAD, DIM, DUE, GOOD, Line, span
-from gossip.cli.tui.pane import Json, Pane
+from gossip.cli.tui.pane import Pane
+from gossip.cli.tui.rows import (
+    World,
+)
 from gossip.cli.tui.state import Prompt, State
 
 _LEAST_WIDTH, _LEAST_HEIGHT = 40, 16
@@ -57,7 +60,7 @@ def _block(lines: list[Line], width: int, height: int) -> list[Line]:
     return [cells.fit(lines[at] if at < len(lines) else [], width) for at in range(height)]
 
 
-def _head(world: Json, width: int) -> Line:
+def _head(world: World, width: int) -> Line:
     gossips, current = world["gossips"], world["gossip"]
     at = gossips.index(current) if current in gossips else 0
     right = _health(world) + span(" ")
@@ -68,12 +71,12 @@ def _head(world: Json, width: int) -> Line:
     return cells.spread(left + cells.join([], tabs), right, width)
 
 
-def _health(world: Json) -> Line:
+def _health(world: World) -> Line:
     if world["trouble"]:
         return span(" disconnected ", f"bold reverse {BAD}")
-    if "health" not in world:
+    if not (health := world["health"])["actors"]:
         return []
-    health, wakes = world["health"], world["wakes"]
+    wakes = world["wakes"]
     held = sum(pile["count"] for session in wakes["sessions"] for pile in session["held"])
     colour = BAD if health["down"] else DUE if health["restarts"] else GOOD
     parts = (
@@ -93,21 +96,30 @@ def _body(state: State, width: int, height: int, titled: bool) -> list[Line]:
             [_Box(page.content.title, [], page.position(), lines, height - 2, True)], width
         )
     if not state.world["gossip"]:
-        return _welcome(state.world, width, height)
+        above = _strip(state, width, height) if state.world["waiting"] else []
+        return above + _welcome(state.world, width, height - len(above))
     if state.is_zoomed:
         return _stack([state.focus], state.focus, width, height, True)
     if width < _TWO_COLUMNS:
         return _stack(state.panes, state.focus, width, height, titled)
     wanted = _PLAN_WIDTH if state.plans.listing.rows else _LEAST_WIDTH
     split = min(width // 2, max(wanted, state.peers.natural_width() + 2))
-    left = _stack(state.panes[:2], state.focus, split, height, titled)
-    right = _stack(state.panes[2:], state.focus, width - split, height, titled)
-    return [one + other for one, other in zip(left, right, strict=True)]
+    above = _strip(state, width, height)
+    height -= len(above)
+    left = _stack([state.peers, state.plans], state.focus, split, height, titled)
+    right = _stack([state.tasks, state.messages], state.focus, width - split, height, titled)
+    return above + [one + other for one, other in zip(left, right, strict=True)]
 
 
-def _welcome(world: Json, width: int, height: int) -> list[Line]:
+def _strip(state: State, width: int, height: int) -> list[Line]:
+    """What is waiting, across the top, in at most a third of the screen."""
+    rows = min(state.waiting.need(width - 2, titled=False), max(height // 3 - 2, 1))
+    return _stack([state.waiting], state.focus, width, rows + 2, titled=False)
+
+
+def _welcome(world: World, width: int, height: int) -> list[Line]:
     lines: list[Line] = []
-    if "health" in world or world["trouble"]:
+    if world["health"]["actors"] or world["trouble"]:
         lines = [span("There is no gossip to show. In another terminal:", "bold"), []]
         lines += [span(f"{run:24}", ACCENT) + span(does) for run, does in _WELCOME.items()]
     margin = span(" " * ((width - max(map(cells.width, lines), default=0)) // 2))
@@ -117,16 +129,18 @@ def _welcome(world: Json, width: int, height: int) -> list[Line]:
 
 def _stack(panes: Sequence[Pane], focus: Pane, width: int, height: int, titled: bool) -> list[Line]:
     needs = [pane.need(width - 2, titled) for pane in panes]
+    fills = [at for at, pane in enumerate(panes) if pane.fills] or [0]
     weights = [2 if pane is focus else 1 for pane in panes]
     boxes = []
-    for pane, rows in zip(panes, _share(height - len(panes) - 1, needs, weights), strict=True):
+    shares = _share(height - len(panes) - 1, needs, weights, fills)
+    for pane, rows in zip(panes, shares, strict=True):
         lines = pane.draw(width - 2, rows, titled, pane is focus)
         summary = pane.listing.summary
         boxes.append(_Box(pane.title, summary, pane.position(), lines, rows, pane is focus))
     return _frame(boxes, width)
 
 
-def _share(rows: int, needs: list[int], weights: list[int]) -> list[int]:
+def _share(rows: int, needs: list[int], weights: list[int], fills: list[int]) -> list[int]:
     """Rows go first to panes that need them. Spare ones even out, so that borders seldom move."""
     shares = [1] * len(needs)
     for _ in range(rows - len(needs)):
@@ -134,7 +148,7 @@ def _share(rows: int, needs: list[int], weights: list[int]) -> list[int]:
         if short:
             shares[min(short, key=lambda at: shares[at] / weights[at])] += 1
         else:
-            shares[shares.index(min(shares))] += 1
+            shares[min(fills, key=lambda at: shares[at])] += 1
     return shares
 
 

@@ -1,17 +1,26 @@
 """All that the screen shows: what the supervisor has sent, and where the user is in it."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 
 from attrs import define
 
 from gossip.cli.tui import listings
 from gossip.cli.tui.page import Page
-from gossip.cli.tui.pane import Json, Pane, Row
+from gossip.cli.tui.pane import Pane
+from gossip.cli.tui.rows import (
+    Row,
+    empty_world,
+)
+from gossip.protocol.control.answers.watch import (
+    LiveGossip,
+    Sections,
+)
 
 type Reply = Callable[[str], Awaitable[str]]
 
 # Each pane's listing, and the sections that it is made from.
 _SOURCES = (
+    (listings.waiting, {"waiting"}),
     (listings.peers, {"peers", "peer_count", "wakes", "tasks"}),
     (listings.plans, {"runs"}),
     (listings.tasks, {"tasks", "task_count"}),
@@ -57,14 +66,15 @@ class Prompt:
 
 class State:
     def __init__(self) -> None:
-        self.world: Json = {"trouble": "", "gossips": [], "gossip": None}
+        self.world = empty_world()
+        self.waiting = Pane("Waiting", *listings.WAITING, fills=False)
         self.peers = Pane("Peers", *listings.PEERS)
         self.plans = Pane("Plans", *listings.PLANS)
         self.tasks = Pane("Tasks", *listings.TASKS)
         self.messages = Pane("Messages", *listings.MESSAGES)
-        self.panes = [self.peers, self.plans, self.tasks, self.messages]
+        self.panes = [self.waiting, self.peers, self.plans, self.tasks, self.messages]
         self.focus = self.peers
-        self.is_zoomed = False
+        self.is_zoomed = self.should_ring = False
         self.page: Page | None = None
         self.prompt: Prompt | None = None
         self.notice, self.is_complaint = "", False
@@ -73,15 +83,24 @@ class State:
     def selected(self) -> Row | None:
         if self.page:
             return self.page.row
-        return self.focus.selected if self.world["gossip"] else None
+        return (self.focus if self.world["gossip"] else self.waiting).selected
 
-    def hear(self, news: Mapping[str, object]) -> None:
-        self.world |= news
+    def hear(self, news: Sections) -> None:
+        if not self.world["health"][
+            "actors"
+        ]:  # later news must not move the focus from under a key
+            self.focus = self.waiting if news.get("waiting") else self.focus
+        elif {item["id"] for item in news.get("waiting", ())} - self._waiting_ids():
+            self.should_ring = True
+        self.world = {**self.world, **news}
         for pane, (listing, sections) in zip(self.panes, _SOURCES, strict=True):
             if sections & news.keys():
                 pane.fill(listing(self.world))
 
-    def switch(self, gossip: Json) -> None:
+    def _waiting_ids(self) -> set[str]:
+        return {item["id"] for item in self.world["waiting"]}
+
+    def switch(self, gossip: LiveGossip) -> None:
         """At once, so that the very next key acts in the new gossip and on nothing of the old."""
         self.page = None
         self.hear({"gossip": gossip, "peers": [], "runs": [], "tasks": [], "messages": []})
@@ -89,6 +108,7 @@ class State:
             pane.release()
 
     def refresh_ages(self) -> None:
+        self.waiting.fill(listings.waiting(self.world))
         self.tasks.fill(listings.tasks(self.world))
 
     def turn(self, step: int) -> None:
@@ -97,4 +117,4 @@ class State:
     def latest(self, row: Row) -> Row | None:
         """The same row as it is now."""
         rows = (now for pane in self.panes for now in pane.listing.rows)
-        return next((now for now in rows if (now.kind, now.key) == (row.kind, row.key)), None)
+        return next((now for now in rows if (type(now), now.key) == (type(row), row.key)), None)

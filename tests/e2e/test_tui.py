@@ -67,6 +67,23 @@ def test_a_plan_is_judged_and_canceled_through_its_run(agents):
     assert alice.call("run.report", run=run["run"])["counts"] == {"done": 1, "canceled": 1}
 
 
+@pytest.mark.system
+def test_what_is_waiting_comes_first_rings_and_is_answered(agents):
+    alice, bob = agents.gossip("alice", "bob", together=True)
+    bob.run("post", "question", "Which port?")
+    task = alice.call("task.send", peer="bob", content={"text": "count sheep"})["task"]
+    with Terminal(alice, "top", size=(160, 40)) as top:
+        top.shows(r"╭─ Waiting .*\n.*question +bob +<1m +Which port\?")
+        assert "\a" not in top.output
+        say(bob, task, "result", "three")
+        top.prints("\a")
+        top.press("a", "press r to answer that")
+        top.press("r8080\r", "▌verdict +bob +<1m +three")
+        top.press("ay", "Nothing is waiting for you")
+    assert bob.call("task.show", id=task)["state"] == "completed"
+    assert any(event["text"].endswith("\n8080") for event in bob.call("inbox")["events"])
+
+
 def test_run_outlives_a_restart_and_stops_only_the_supervisor_that_it_started(agents):
     alice = agents("alice")
     with Terminal(alice, "run", NO_COLOR="1") as run:

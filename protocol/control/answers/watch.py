@@ -6,6 +6,7 @@ from gossip.protocol.control.answers.inbox import EventView
 from gossip.protocol.control.answers.peers import PeerView
 from gossip.protocol.control.answers.runs import RunSummary, SubtaskView
 from gossip.protocol.control.answers.tasks import TaskView
+from gossip.protocol.control.answers.waiting import WaitingItem
 from gossip.protocol.control.answers.wakes import WakeStatus
 
 
@@ -41,6 +42,7 @@ class Sections(TypedDict, total=False):
     me: str
     gossips: list[LiveGossip]
     gossip: LiveGossip | None
+    waiting: list[WaitingItem]
     wakes: WakeStatus
     health: LiveHealth
     peers: list[PeerView]
