@@ -74,6 +74,20 @@ def count(text: str) -> int:
     return value
 
 
+def tokens(text: str) -> int:
+    """From `500000`, `500k` or `0.5M`."""
+    unit = {"k": 1e3, "m": 1e6}.get(text[-1:].lower())
+    if not 1 <= (value := float(text[:-1]) * unit if unit else int(text)) <= 1e15:
+        raise ValueError(text)
+    return round(value)
+
+
+def dollars(text: str) -> float:
+    if not 0 < (value := float(text.removeprefix("$"))) < 1e9:
+        raise ValueError(text)
+    return value
+
+
 def wait(help: str, default: float = 0.0) -> Arg:
     return Arg("--wait", help, type=seconds, default=default, metavar="S")
 

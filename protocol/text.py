@@ -46,6 +46,10 @@ def size(count: float) -> str:
     return f"{count:.4g} GiB"
 
 
+def money(dollars: float) -> str:
+    return f"${dollars:,.2f}" if dollars >= 0.1 or not dollars else f"${max(dollars, 1e-4):.4f}"
+
+
 def age(seconds: float) -> str:
     for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
         if seconds >= length:

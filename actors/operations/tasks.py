@@ -24,7 +24,7 @@ from gossip.protocol.control.operations.blobs import Content
 from gossip.protocol.control.operations.tasks import ActOnTask, ListTasks, SendTask, ShowTask
 from gossip.protocol.control.wakes import Lane
 from gossip.protocol.errors import Refusal
-from gossip.protocol.work.tasks import Task, Verb
+from gossip.protocol.work.tasks import OF_TASK, Task, Verb
 
 _ECHO = 2.0  # how long a request waits for the worker's node to apply it
 _MAX_LIST = 2000
@@ -87,6 +87,8 @@ async def act(call: Call, request: ActOnTask) -> TaskView:
     task = row.task
     if not (call.is_repeat and await member.transact(_has_said, member, task, request.message_id)):
         said = message_of(parts_of(call.home, request.content or Content()), request.message_id)
+        if request.metadata and task.is_worker:
+            said = evolve(said, metadata={OF_TASK: request.metadata})
         task = await member.address(Tasks).ask(Act(task.id, Verb(request.verb), said))
         row = evolve(row, task=task, updated=call.home.clock())
     if task.pending and not request.wait:

@@ -20,14 +20,17 @@ from gossip.actors.tasks.worker_feed import (
     Turn,
     WorkerFeed,
     WorkerOffer,
+    WorkSettings,
     is_active,
     mark_read,
 )
-from gossip.protocol.control.answers.work import TakenTurn, WorkNews
+from gossip.protocol import codec
+from gossip.protocol.control.answers.work import TakenTurn, WorkConfig, WorkNews
 from gossip.protocol.control.operations.trust import CheckPermission
-from gossip.protocol.control.operations.work import ServeWork, TakeTurn
+from gossip.protocol.control.operations.work import ReadWorkConfig, ServeWork, TakeTurn
 from gossip.protocol.errors import Refusal
 from gossip.protocol.keys.identity import fingerprint
+from gossip.protocol.work.budget import Metering
 
 
 @streams(ServeWork)
@@ -52,7 +55,9 @@ async def serve(call: Call, request: ServeWork, send: Send[WorkNews]) -> None:
         try:
             if not 0 < request.slots <= MAX_SLOTS:
                 raise Refusal(f"a worker has from 1 to {MAX_SLOTS} slots")
-            offer = WorkerOffer(request.slots, request.temporary)
+            offer = WorkerOffer(
+                request.slots, request.temporary, codec.parse(Metering, request.metering)
+            )
             members += await call.members()
             nursery.start_soon(watch)
             while members:
@@ -78,6 +83,12 @@ async def _members(call: Call) -> list[Member]:
     return []
 
 
+@handles(ReadWorkConfig)
+async def config(call: Call, request: ReadWorkConfig) -> WorkConfig:
+    chosen = call.home.config.reread().of(WorkSettings)
+    return {"prices": codec.plain(chosen.prices), "stall_seconds": chosen.stall_seconds}
+
+
 @handles(TakeTurn)
 async def take(call: Call, request: TakeTurn) -> TakenTurn | None:
     member, row = await find(call, request.id)
@@ -90,13 +101,14 @@ async def take(call: Call, request: TakeTurn) -> TakenTurn | None:
     talk = [v for v in views if v.get("verb") in ("ask", "answer", "revise")]
     # The worker's node reports each request back, which makes a second leg with its verb.
     talk = [v for v in talk if ("state" in v) == (v["verb"] == "ask")]
-    turn = f"{task.id}:{1 + sum(v['verb'] != 'ask' for v in talk)}"
+    turn = 1 + sum(v["verb"] != "ask" for v in talk)
+    requests = [leg.entry.message for leg in said if leg.author == task.peer and leg.entry.message]
     check = await trust.check(
         call,
         CheckPermission(
             peer=fingerprint(task.peer),
             capability=request.capability,
-            use=turn,
+            use=f"{task.id}:{turn}",
             allow=request.allow,
             write=request.write,
         ),
@@ -105,6 +117,9 @@ async def take(call: Call, request: TakeTurn) -> TakenTurn | None:
         "worker": member.name,
         "from": row.peer_name,
         "fingerprint": fingerprint(task.peer),
+        "turn": turn,
+        "terms": [task.brief, *requests][-1].metadata or {},
+        "report": task.metadata or {},
         "refusal": check["refusal"],
         "local": task.peer in node.members,
         "brief": parts_view(task.brief.parts, WHOLE),

@@ -34,6 +34,7 @@ from gossip.protocol.errors import NotFound, Refusal
 from gossip.protocol.keys.identity import fingerprint
 from gossip.protocol.logs.blob import Blob
 from gossip.protocol.logs.entries import ABOUT, PROFILE, RECEIPTS
+from gossip.protocol.work import turns
 from gossip.protocol.work.availability import Availability
 from gossip.protocol.work.record import RunRecord
 from gossip.protocol.work.run import Run
@@ -346,11 +347,13 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
         if run.needs_bundle and not worker.local:
             self._held_back.add(id)
             return None
+        terms = turns.as_metadata(run.terms(step))
         if task is None:
             brief = await briefs.brief(home, run.record, step, run.scheduler.steps, worker.local)
-            return Begin(worker.key, brief, id=id)
+            return Begin(worker.key, evolve(brief, metadata=terms), id=id)
         verb, text = (Verb.ANSWER, step.answer) if step.question else (Verb.REVISE, step.feedback)
-        return Act(id, verb, await briefs.reply(home, run.record, step, text, worker.local))
+        reply = await briefs.reply(home, run.record, step, text, worker.local)
+        return Act(id, verb, evolve(reply, metadata=terms))
 
     def _close(self, run: Run, id: str, task: Task | None, step: Step | None) -> Act | None:
         if task is None or task.phase.final or task.pending is Verb.CANCEL:

@@ -1,7 +1,7 @@
 """What a worker is told: a step's brief, or what the owner said of its last turn."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, takewhile
 
 from attrs import evolve
 
@@ -12,11 +12,13 @@ from gossip.protocol import codec
 from gossip.protocol.a2a import Message, Part, text_of
 from gossip.protocol.control.wire import INLINE_TEXT, PREVIEW
 from gossip.protocol.logs.blob import Blob, is_body
+from gossip.protocol.work.evidence import Outcome
 from gossip.protocol.work.record import Branch, RunRecord
 from gossip.protocol.work.source import PATCH, Source
 from gossip.protocol.work.step import Step
 
 _MAX_FILES = 60
+_HALTED = (Outcome.LIMITED, Outcome.PAUSED)
 _BY_HAND = (
     "\n\nRun `gossip task checkout {task}`, and make the change in the folder that it prints. "
     "`gossip task result` collects it from there."
@@ -56,6 +58,8 @@ async def brief(
         texts += ["\n\n## An earlier attempt\n", step.result]
     if step.feedback:
         texts += ["\n\n## Change request\n", step.feedback]
+    if account := _interruption(step):
+        texts += ["\n\n## Work on this was interrupted, and its edits are in place\n", account]
     if step.answer:
         texts += ["\n\n## A question\n", step.question, "\n\n## Its answer\n", step.answer]
     if left_out := len(files[_MAX_FILES:]):
@@ -82,6 +86,12 @@ async def _message(
 def _checkout(branch: Branch, local: bool) -> list[Part]:
     bundles = () if local else branch.bundles
     return [Part(url=url, filename=f"{at}.bundle") for at, url in enumerate(bundles, 1)]
+
+
+def _interruption(step: Step) -> str:
+    """The account of the last worker that was halted after it had done something."""
+    halted = takewhile(lambda a: a.outcome in _HALTED, reversed(step.history[:-1]))
+    return next(filter(None, (attempt.reason.partition("\n")[2] for attempt in halted)), "")
 
 
 def _edits(home: Home, step: Step) -> list[Part]:

@@ -54,6 +54,9 @@ async def survey(member: Member) -> dict[str, Candidate]:
                 slots=offer.slots or 1,
                 stopped=has_ended and not (offer.slots or wakes),
                 recruitable=unattended and (local or trusted),
+                harness=entry.about.harness,
+                model=entry.about.model,
+                metering=offer.metering,
             )
     return found
 

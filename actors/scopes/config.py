@@ -28,6 +28,7 @@ class Settings:
 
 class Config:
     def __init__(self, path: Path, sections: Iterable[type]) -> None:
+        self._path = path
         try:
             table = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
         except ValueError as error:
@@ -47,6 +48,10 @@ class Config:
             except Malformed as error:
                 raise Refusal(f"{path}: {key}: {error}") from None
         self._sections: dict[type, Any] = {s: codec.parse(s, table) for s in owners.values()}
+
+    def reread(self) -> Config:
+        """For the few settings that take effect with no restart."""
+        return Config(self._path, self._sections)
 
     def of[T](self, section: type[T]) -> T:
         found: T = self._sections[section]

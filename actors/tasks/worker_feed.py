@@ -18,11 +18,19 @@ from gossip.actors.store.database import Db
 from gossip.actors.tasks.tasks import TaskChanged
 from gossip.protocol import codec
 from gossip.protocol.errors import Refusal
+from gossip.protocol.work.budget import Metering
 from gossip.protocol.work.tasks import Phase, Task, Verb
+from gossip.protocol.work.usage import Price
 
 OFFER = "shift"  # the subject of the register that holds a `WorkerOffer`
 MAX_SLOTS = 256
 _RETURN_TIME = 10.0  # how long after a restart a worker has to connect again
+
+
+@frozen
+class WorkSettings:
+    prices: dict[str, Price] = field(factory=dict)  # by HARNESS:MODEL, MODEL or HARNESS
+    stall_seconds: float = field(default=300.0, validator=validators.gt(0.0))
 
 
 @frozen
@@ -31,6 +39,7 @@ class WorkerOffer:
 
     slots: int = field(default=0, validator=[validators.ge(0), validators.le(MAX_SLOTS)])
     temporary: bool = False  # it works for one run
+    metering: Metering = Metering.NOTHING
 
 
 @frozen

@@ -1,9 +1,12 @@
 """The dispatcher actor: hears of a member's tasks, and starts a slot for each turn."""
 
+import math
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 import trio
 from attrs import evolve, frozen
@@ -13,15 +16,20 @@ from gossip.actors.client.dialer import Interrupted
 from gossip.actors.runtime.actor import Actor
 from gossip.actors.runtime.mailbox import Mailbox, Reply
 from gossip.actors.runtime.supervisor import Child, Restart, Supervisor
+from gossip.actors.worker import records
 from gossip.actors.worker.driver import Driver
-from gossip.actors.worker.settings import WorkerSettings
+from gossip.actors.worker.settings import WorkerSettings, configured
 from gossip.actors.worker.slot import CallOff, Slot, TurnEnded, move
 from gossip.protocol.control.answers.parts import Named
 from gossip.protocol.control.answers.work import WorkNews
 from gossip.protocol.control.operations.blobs import Content
 from gossip.protocol.control.operations.trust import AllowPeers
-from gossip.protocol.control.operations.work import ServeWork
+from gossip.protocol.control.operations.work import ReadWorkConfig, ServeWork
 from gossip.protocol.errors import Lost, Refusal
+from gossip.protocol.work.budget import Metering
+
+_CLOCK_CHECK = 60.0  # rests end by the wall clock, and Trio's clock stops while a laptop sleeps
+_SWEEP_INTERVAL = 600.0
 
 
 @frozen
@@ -45,6 +53,7 @@ async def work(
     """Until it is cancelled, or its member has left. Its tasks stay open for a successor."""
     with client.another() as first:  # names are pinned to keys now, and not at each restart
         allowed = (await first.call(_allow(driver, settings)))["peers"]
+        settings = configured(settings, driver, await first.call(ReadWorkConfig()))
     settings = evolve(settings, allow=tuple(peer["fingerprint"] for peer in allowed))
     ended = Reply[Exception | None]()
     make = partial(Dispatcher, client, driver, settings, Ready(allowed), report, ended)
@@ -74,10 +83,20 @@ class Dispatcher(Actor[_Heard | TurnEnded]):
         self._slots = Supervisor("slots")
         self._waiting: dict[str, None] = {}  # in order; no more than the member's open tasks
         self._running: dict[str, Mailbox[CallOff]] = {}
+        self._rests: dict[str, tuple[float, int]] = {}  # by task: until when, and how many in a row
+        self._wake_at = math.inf
 
     async def start(self) -> None:
         self.nursery.start_soon(self._slots.run)
         self.nursery.start_soon(self._listen)
+        if self._driver.metering is not Metering.NOTHING:
+            self.nursery.start_soon(self._sweep)
+
+    def deadline(self) -> float:
+        return self._wake_at
+
+    async def on_deadline(self) -> None:
+        self._fill_slots()
 
     async def handle(self, message: _Heard | TurnEnded) -> None:
         if isinstance(message, _Heard):
@@ -86,8 +105,18 @@ class Dispatcher(Actor[_Heard | TurnEnded]):
             if message.how is None:
                 self._waiting.pop(message.task, None)
                 self.nursery.start_soon(self._fail, message.task)
+            self._note_rest(message)
             self._report(message)
         self._fill_slots()
+
+    def _note_rest(self, ended: TurnEnded) -> None:
+        """A run moves its own subtasks on. Any other task waits here for the rest to end."""
+        _, streak = self._rests.pop(ended.task, (0, 0))
+        if ended.rests_until:
+            self._rests[ended.task], self._waiting[ended.task] = (
+                (ended.rests_until, streak + 1),
+                None,
+            )
 
     def _hear(self, news: WorkNews) -> None:
         if ready := self._ready:
@@ -100,16 +129,25 @@ class Dispatcher(Actor[_Heard | TurnEnded]):
                 self._waiting[task] = None
             else:
                 self._waiting.pop(task, None)
+                self._rests.pop(task, None)
                 if task in self._running:
                     self._running[task].nudge(CallOff())
 
     def _fill_slots(self) -> None:
-        startable = (task for task in self._waiting if task not in self._running)
+        now = time.time()
+        resting = {task: until - now for task, (until, _) in self._rests.items() if until > now}
+        self._wake_at = (
+            trio.current_time() + min(_CLOCK_CHECK, *resting.values()) if resting else math.inf
+        )
+        startable = (t for t in self._waiting if t not in self._running and t not in resting)
         for task in list(islice(startable, self._settings.slots - len(self._running))):
             del self._waiting[task]
             mailbox = self._running[task] = Mailbox(f"{Slot.name} {task}")
             client = self._client.another()
-            make = partial(Slot, task, client, self._driver, self._settings, self.mailbox.nudge)
+            _, streak = self._rests.get(task, (0, 0))
+            make = partial(
+                Slot, task, client, self._driver, self._settings, self.mailbox.nudge, streak
+            )
             self._slots.add(Child.of(make, mailbox, Restart.TEMPORARY))
 
     async def _listen(self) -> None:
@@ -130,6 +168,7 @@ class Dispatcher(Actor[_Heard | TurnEnded]):
             harness=driver.harness,
             model=driver.model,
             temporary=settings.temporary,
+            metering=driver.metering.given(settings.price).value,
         )
         while True:  # again after each restart of the supervisor
             with suppress(Lost), self._client.another() as client:
@@ -138,6 +177,13 @@ class Dispatcher(Actor[_Heard | TurnEnded]):
                 while news := await items.next():
                     await self.mailbox.tell(_Heard(news))
                 return
+
+    async def _sweep(self) -> None:
+        while True:
+            await trio.to_thread.run_sync(
+                records.sweep, Path(self._client.home), abandon_on_cancel=True
+            )
+            await trio.sleep(_SWEEP_INTERVAL)
 
     async def _fail(self, task: str) -> None:
         reason = Content(text="the worker met an internal error; see its output")

@@ -9,7 +9,8 @@ from attrs import field, frozen
 from gossip.actors.worker.meter import Meter
 from gossip.actors.workspaces.workspace import Workspace
 from gossip.protocol.errors import Refusal
-from gossip.protocol.work.rest import Cause
+from gossip.protocol.work.budget import Metering
+from gossip.protocol.work.rest import Halt
 
 
 @frozen
@@ -26,7 +27,7 @@ class Job:
     progress: Callable[[str], None] = lambda news: None  # may be called at any rate
     worker: str = ""  # the member's own name
     meter: Meter = field(factory=Meter)
-    kept: Path | None = None  # the task's own folder, which outlives the turn
+    kept: Path | None = None  # a folder that every turn of this task or subtask gets
     stall_seconds: float = 300.0
     workspace: Workspace | None = None  # in a git run
 
@@ -38,16 +39,17 @@ class Job:
 @frozen
 class Outcome:
     text: str
-    verb: Literal["result", "ask"] = "result"
+    verb: Literal["result", "ask", "fail"] = "result"
     files: tuple[tuple[str, bytes], ...] = ()  # names and contents
+    stderr: str = ""  # the end of it, to explain a blank result
 
 
 class CannotWork(Refusal):
     """Not now, and through no fault of the work's. The turn is taken again after a rest."""
 
-    def __init__(self, cause: Cause, words: str, until: float | None = None) -> None:
+    def __init__(self, halt: Halt, words: str, until: float | None = None) -> None:
         super().__init__(words)
-        self.cause, self.until = cause, until
+        self.halt, self.until = halt, until
 
 
 class Spent(Refusal):
@@ -62,6 +64,9 @@ class Driver(Protocol):
     harness: str  # for `gossip peers`
     model: str
     announces_start: bool  # False if it reports its own states
+
+    @property
+    def metering(self) -> Metering: ...
 
     async def run(self, job: Job) -> Outcome | None:
         """None says that the driver has reported for itself.

@@ -1,5 +1,6 @@
 """What a worker's machine keeps of each task: its turns' transcripts, and the harness's session."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -7,9 +8,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from gossip.actors import files
+from gossip.actors.worker.driver import Job
 from gossip.protocol import codec
 from gossip.protocol.errors import Malformed
 
@@ -21,15 +23,15 @@ _MAX_AGE = 30 * 86400.0
 _IN_USE = 3600.0  # a task that was written to since may still be running
 
 
-def transcript_name(turn: int) -> str:
-    return f"turn-{turn}.jsonl"
+def transcript_path(folder: Path, job: Job) -> Path:
+    return folder / f"{job.task}-{job.turn}.jsonl"
 
 
 class Transcript:
     """One JSON object to a line. A full disk loses the transcript, and never the turn."""
 
-    def __init__(self, folder: Path | None, turn: int) -> None:
-        self._path = folder / transcript_name(turn) if folder else None
+    def __init__(self, job: Job) -> None:
+        self._path = transcript_path(job.kept, job) if job.kept else None
 
     def add(self, line: bytes) -> None:
         if len(line) > _MAX_EVENT:
@@ -54,7 +56,9 @@ class Session:
     harness: str
     id: str
     folder: str  # its conversation names paths in there, so it resumes nowhere else
+    task: str
     turn: int  # the latest that its model has heard
+    was_halted: bool = False  # by a limit or a budget
 
 
 def load_session(folder: Path) -> Session | None:
@@ -68,9 +72,16 @@ def save_session(folder: Path, session: Session) -> None:
         files.replace(folder / "session.json", [json.dumps(codec.plain(session)).encode()])
 
 
-def folder_for(home: Path, task: str) -> Path:
+def mark_halted(folder: Path) -> None:
+    if session := load_session(folder):
+        save_session(folder, evolve(session, was_halted=True))
+
+
+def folder_for(home: Path, peer: str, subject: str) -> Path:
+    """The peer is part of its name, so that nobody can ask for another's session."""
+    name = hashlib.sha256(f"{peer} {subject}".encode(errors="replace")).hexdigest()[:24]
     (home / FOLDER).mkdir(mode=0o700, exist_ok=True)
-    (folder := home / FOLDER / task).mkdir(exist_ok=True)
+    (folder := home / FOLDER / name).mkdir(exist_ok=True)
     os.utime(folder)
     return folder
 

@@ -1,18 +1,21 @@
 """The actor that does one turn of one task, and then ends."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import trio
-from attrs import evolve, frozen
+from attrs import frozen
 
 from gossip.actors.client.asynchronous import AsyncClient
 from gossip.actors.client.dialer import Interrupted
 from gossip.actors.runtime.actor import Actor
-from gossip.actors.worker.driver import Driver, Job, Outcome
+from gossip.actors.worker.driver import CannotWork, Driver, Job, Spent, Unfit
 from gossip.actors.worker.settings import WorkerSettings
+from gossip.actors.worker.tracker import Ending, Tracker
 from gossip.actors.worker.turn import Turn
 from gossip.protocol import text
 from gossip.protocol.control.answers.work import TakenTurn
@@ -21,9 +24,13 @@ from gossip.protocol.control.operations.tasks import ActOnTask, Move
 from gossip.protocol.control.operations.work import TakeTurn
 from gossip.protocol.errors import Absent, Refusal
 from gossip.protocol.keys.trust import Capability
+from gossip.protocol.work import turns
+from gossip.protocol.work.rest import rest_until
+from gossip.protocol.work.turns import TurnReport
 
 _FIRST_NEWS = 0.25  # a task that is over sooner needs no word that it has begun
 _NEWS_INTERVAL = 30.0
+_RUN_NEWS_INTERVAL = 3.0  # a run shows them live, and they reach no inbox
 
 
 @frozen
@@ -35,6 +42,7 @@ class CallOff:
 class TurnEnded:
     task: str
     how: str | None  # the last move, or empty if there was nothing to do, or None after a crash
+    rests_until: float = 0  # on the wall clock, if the same turn is to be taken again then
 
 
 class Slot(Actor[CallOff]):
@@ -47,19 +55,22 @@ class Slot(Actor[CallOff]):
         driver: Driver,
         settings: WorkerSettings,
         on_end: Callable[[TurnEnded], None],
+        rests: int = 0,
     ) -> None:
+        """`rests` is how many this task has waited out in a row."""
         self._task, self._client, self._driver = task, client, driver
         self._settings, self._on_end = settings, on_end
         self._work = trio.CancelScope()
         self._how: str | None = None
-        self._news = "started" if driver.announces_start else ""
+        self._tracker: Tracker | None = None
+        self._rests, self._rests_until = rests, 0.0
 
     async def start(self) -> None:
         self.nursery.start_soon(self._run)
 
     def stop(self) -> None:
         self._client.close()
-        self._on_end(TurnEnded(self._task, self._how))
+        self._on_end(TurnEnded(self._task, self._how, self._rests_until))
 
     async def handle(self, message: CallOff) -> None:
         self._work.cancel()
@@ -72,7 +83,7 @@ class Slot(Actor[CallOff]):
         except (Refusal, OSError) as error:
             self._how = "fail"
             with suppress(Refusal, Interrupted):  # it may have ended some other way
-                await move(self._client, self._task, "fail", Content(text=str(error)))
+                await self._move("fail", Content(text=str(error)))
         self.nursery.cancel_scope.cancel()
 
     async def _take(self) -> str:
@@ -87,16 +98,26 @@ class Slot(Actor[CallOff]):
         )
         if not taken:
             return ""
+        home = Path(client.home)
+        tracker = self._tracker = Tracker(self._task, taken, home, self._driver, settings)
         with Turn(self._task, taken) as turn:
-            if objection := self._objection(turn, taken):
-                await move(client, self._task, "reject", Content(text=objection))
-                return "reject"
-            outcome = await self._drive(await client.in_thread(turn.prepare))
-            if outcome is None:
+            try:
+                if objection := self._objection(turn, taken):
+                    raise Unfit(objection)
+                tracker.admit()
+                ending = await self._drive(await client.in_thread(turn.prepare), tracker)
+            except Unfit as unfit:
+                return await self._move("reject", Content(text=str(unfit)))
+            except CannotWork as stop:
+                ending = stop
+            if ending is None:
                 return "cancel" if self._work.cancelled_caught else "turn"
+            if isinstance(ending, CannotWork) and not tracker.terms.id:
+                return await self._rest(ending)
+            outcome, report = tracker.end(ending)
             content = await client.in_thread(partial(turn.content, outcome))
-        await move(client, self._task, outcome.verb, content)
-        return outcome.verb
+        await self._move(outcome.verb, content, report)
+        return report.halt.value if report.halt else outcome.verb
 
     def _objection(self, turn: Turn, taken: TakenTurn) -> str:
         if taken["refusal"]:
@@ -105,38 +126,58 @@ class Slot(Actor[CallOff]):
             return "this worker is read-only, and a git run needs one started with --write"
         return ""
 
-    async def _drive(self, job: Job) -> Outcome | None:
-        time_limit, over = self._settings.time_limit, trio.Event()
-        outcome: Outcome | Refusal | OSError | None = None
+    async def _drive(self, job: Job, tracker: Tracker) -> Ending | None:
+        """However the turn ends, the initiator is sent its edits and told what it used."""
+        over = trio.Event()
+        ending: Ending | None = None
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._tell_news, over)
-            with trio.move_on_after(time_limit) as limit, self._work:
+            nursery.start_soon(self._tell_news, tracker, over)
+            with trio.move_on_after(tracker.time_limit) as limit, self._work:
                 try:
-                    outcome = await self._driver.run(evolve(job, progress=self._note))
+                    ending = await self._driver.run(tracker.begin(job))
+                except Spent:
+                    ending = tracker.out_of_allowance()
                 except (Refusal, OSError) as error:  # or the nursery would wrap it in a group
-                    outcome = error
+                    ending = error
             over.set()
         if limit.cancelled_caught:
-            raise Refusal(f"timed out: the worker's time limit is {time_limit:g} s")
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
+            return Refusal(f"timed out: the worker's time limit is {tracker.time_limit:g} s")
+        if isinstance(ending, Unfit | Absent):
+            raise ending
+        return ending
 
-    def _note(self, line: str) -> None:
-        self._news = text.line(line, 200) or self._news
+    async def _rest(self, stop: CannotWork) -> str:
+        """Outside a run there is nobody else to ask, so the task waits for this worker."""
+        self._rests_until = rest_until(stop.halt, stop.until or 0, self._rests + 1, time.time())
+        wait = text.age(self._rests_until - time.time())
+        news = text.line(f"resting for {wait} ({stop.halt.value}): {stop}", 600)
+        await self._move("progress", Content(text=news))
+        return stop.halt.value
 
-    async def _tell_news(self, over: trio.Event) -> None:
+    async def _tell_news(self, tracker: Tracker, over: trio.Event) -> None:
         """It ends only between two reports, so that none can follow the result."""
         pause = _FIRST_NEWS
+        told = None if self._driver.announces_start else tracker.report()
         while True:
             with trio.move_on_after(pause):
                 return await over.wait()
-            pause, news, self._news = _NEWS_INTERVAL, self._news, ""
-            with suppress(Refusal, Interrupted):
-                if news:
-                    await move(self._client, self._task, "progress", Content(text=news))
+            is_followed, report = bool(tracker.terms.id), tracker.report()
+            pause = _RUN_NEWS_INTERVAL if is_followed else _NEWS_INTERVAL
+            if not told or report.action != told.action or (is_followed and report != told):
+                told = report
+                with suppress(Refusal, Interrupted):
+                    await self._move("progress", Content(text=report.action or "started"))
+
+    async def _move(self, verb: Move, content: Content, report: TurnReport | None = None) -> str:
+        report = report or (self._tracker.report() if self._tracker else None)
+        await move(self._client, self._task, verb, content, report)
+        return verb
 
 
-async def move(client: AsyncClient, task: str, verb: Move, content: Content) -> None:
-    once = os.urandom(8).hex()
-    await client.call(ActOnTask(id=task, verb=verb, content=content, message_id=once))
+async def move(
+    client: AsyncClient, task: str, verb: Move, content: Content, report: TurnReport | None = None
+) -> None:
+    once, metadata = os.urandom(8).hex(), turns.as_metadata(report) if report else None
+    await client.call(
+        ActOnTask(id=task, verb=verb, content=content, message_id=once, metadata=metadata)
+    )

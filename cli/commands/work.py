@@ -1,6 +1,6 @@
 lazy from argparse import Namespace
 
-from gossip.cli.command import WORK, Arg, Command, count, flag, seconds
+from gossip.cli.command import WORK, Arg, Command, count, dollars, flag, seconds, tokens
 from gossip.cli.inputs.allowed import ALLOW_MACHINE, allowed_peers, in_short
 from gossip.protocol import text
 from gossip.protocol.errors import Usage
@@ -9,7 +9,7 @@ lazy from gossip.actors.runtime import program
 lazy from gossip.actors.worker.dispatcher import Ready, work
 lazy from gossip.actors.worker.driver import Driver
 lazy from gossip.actors.worker.drivers import a2a
-lazy from gossip.actors.worker.drivers.harness import HarnessDriver
+lazy from gossip.actors.worker.drivers.harness import ACP, HarnessDriver
 lazy from gossip.actors.worker.drivers.shell import ShellDriver
 lazy from gossip.actors.worker.settings import WorkerSettings
 lazy from gossip.actors.worker.slot import TurnEnded
@@ -18,17 +18,25 @@ lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
 lazy from gossip.cli.inputs import password
 lazy from gossip.protocol.keys.trust import Capability
+lazy from gossip.protocol.work.budget import Budget
 
 
 def _work(context: Context, args: Namespace) -> None:
-    if sum(map(bool, (args.exec, args.harness, args.a2a))) != 1:
-        raise Usage("give one of --exec COMMAND, --harness NAME and --a2a URL")
+    if sum(map(bool, (args.exec, args.harness, args.acp, args.a2a))) != 1:
+        raise Usage("give one of --exec COMMAND, --harness NAME, --acp COMMAND and --a2a URL")
     if (args.model and not args.harness) or (args.token_file and not args.a2a):
         raise Usage("--model goes with --harness, and --token-file with --a2a")
-    capability = Capability.ASK if args.harness and not args.write else Capability.WORK
+    is_harness = args.harness or args.acp
+    capability = Capability.ASK if is_harness and not args.write else Capability.WORK
     allow = allowed_peers(args)
     settings = WorkerSettings(
-        allow, capability, args.slots, args.write, args.timeout, args.temporary
+        allow,
+        capability,
+        args.slots,
+        args.write,
+        args.timeout,
+        args.temporary,
+        Budget(args.daily_tokens, args.daily_cost),
     )
     client = serve.prepare(context.client, settings)
 
@@ -51,11 +59,11 @@ async def _driver(context: Context, args: Namespace, client: AsyncClient) -> Dri
     if args.a2a:
         token = password.from_file(context, args.token_file, "token") if args.token_file else ""
         return await a2a.start(args.a2a, token, client)
-    return (
-        ShellDriver(args.exec)
-        if args.exec
-        else HarnessDriver(args.harness, args.model or "", args.write)
-    )
+    if args.exec:
+        return ShellDriver(args.exec)
+    driver = HarnessDriver(args.harness or ACP, args.acp or args.model or "", args.write)
+    await driver.check_version()
+    return driver
 
 
 def _render(event: Json) -> str:
@@ -80,12 +88,20 @@ COMMANDS = [
             Arg("--exec", "gets the brief on stdin; its stdout is the result", metavar="COMMAND"),
             Arg("--harness", "claude, codex, gemini, pi or opencode", metavar="NAME"),
             Arg("--model", "the harness's model", metavar="M"),
+            Arg("--acp", "an agent that speaks the Agent Client Protocol", metavar="COMMAND"),
             Arg("--a2a", "pass each task on to this A2A agent", metavar="URL"),
             Arg("--token-file", "holds that agent's bearer token", metavar="F"),
             Arg("--allow", "take this peer's tasks; repeatable", action="append", metavar="PEER"),
             ALLOW_MACHINE,
             Arg("--slots", "tasks at once (default 1)", type=count, default=1, metavar="N"),
             Arg("--timeout", "for each (default 3600)", type=seconds, default=3600.0, metavar="S"),
+            Arg(
+                "--daily-tokens",
+                "the most that each peer may spend in a day",
+                type=tokens,
+                metavar="N",
+            ),
+            Arg("--daily-cost", "the same in dollars", type=dollars, metavar="USD"),
             flag("--write", "let the harness edit files and run commands"),
             flag("--temporary", "as --spawn does: join no default pool, and end at `gossip stop`"),
         ],

@@ -64,6 +64,7 @@ from gossip.actors.shared.documents import Documents
 from gossip.actors.store.receipts import file_receipts
 from gossip.actors.store.roster import file_profile
 from gossip.actors.tasks.tasks import Tasks
+from gossip.actors.tasks.worker_feed import WorkSettings
 from gossip.actors.waiting.notifier import NotifySettings
 from gossip.actors.waiting.prompts import Prompts
 from gossip.actors.waiting.waiting import Waiting
@@ -130,6 +131,7 @@ TREE = Tree(
         Settings,
         Limits,
         Spawning,
+        WorkSettings,
         DepotSettings,
         WakeSettings,
         GuardSettings,

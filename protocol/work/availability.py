@@ -1,8 +1,12 @@
 """Who could work, and who is there now. Times are on a clock that a laptop's sleep stops."""
 
 import math
+from collections.abc import Mapping
 
 from attrs import frozen
+
+from gossip.protocol.work.budget import Metering
+from gossip.protocol.work.usage import Price, price_of
 
 GRACE = 30.0  # out of reach for this long, a worker is away; after a sleep, links return sooner
 
@@ -17,6 +21,15 @@ class Candidate:
     slots: int
     stopped: bool  # its worker or its session has ended
     recruitable: bool  # it works unattended, and is local or trusted
+    harness: str = ""
+    model: str = ""
+    metering: Metering = Metering.NOTHING
+
+    def price_in(self, prices: Mapping[str, Price]) -> Price | None:
+        return price_of(prices, self.harness, self.model)
+
+    def is_priced(self, prices: Mapping[str, Price]) -> bool:
+        return self.metering.given(self.price_in(prices)) is Metering.COST
 
     @property
     def may_supply_code(self) -> bool:

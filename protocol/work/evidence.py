@@ -7,6 +7,7 @@ from enum import Enum
 from attrs import define, field, frozen
 
 from gossip.protocol import text
+from gossip.protocol.work.usage import TokenUsage
 
 TIMED_OUT = 124  # the status of a check that was stopped, as timeout(1) gives it
 MAX_OUTPUT = 8000  # bytes that are kept of a check's output
@@ -90,6 +91,7 @@ class Attempt:
     seconds: float = 0  # that the worker took
     reason: str = ""  # why it did not succeed
     transcript: str = ""  # where its worker's machine keeps the turn's events
+    usage: TokenUsage | None = None
     checks: tuple[CheckRun, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     suspects: tuple[str, ...] = ()  # the paths that the doubts are about

@@ -5,6 +5,8 @@ from enum import Enum
 from attrs import define, field, frozen
 
 from gossip.protocol.a2a import Part
+from gossip.protocol.work.budget import Budget
+from gossip.protocol.work.usage import Price, TokenUsage
 
 
 class Purpose(Enum):
@@ -86,5 +88,9 @@ class RunRecord:
     check: str = ""
     copy: tuple[str, ...] = ()
     protect: tuple[str, ...] = ()
+    budget: Budget = field(factory=Budget)
+    timeout: float = 0  # for a turn whose subtask gives none
+    prices: dict[str, Price] = field(factory=dict)  # from config.toml, at the start or a resume
+    spent: dict[str, TokenUsage] = field(factory=dict)  # by worker
     pause: Pause | None = None
     rests: dict[str, Rest] = field(factory=dict)  # by worker

@@ -1,31 +1,27 @@
-"""Why a worker cannot work now, and until when. A rest is nobody's failure."""
+"""Why a worker stops a turn through no fault of the work's, and how long it then rests."""
 
 from enum import Enum
 
-from attrs import field, frozen
-from attrs.validators import ge, le
+_FIRST_BACK_OFF, _LONGEST_BACK_OFF = 5.0, 900.0
+_FIRST_FOR_A_PROVIDER = 30.0  # the harness has already tried again for a while
+_LONGEST_REST = 32 * 86400.0  # a monthly limit
 
-_FIRST_BACK_OFF, _LONGEST_BACK_OFF = 15.0, 900.0
 
-
-class Cause(Enum):
+class Halt(Enum):
     USAGE_LIMIT = "usage limit"
     RATE_LIMIT = "rate limit"
     OVERLOAD = "overloaded provider"
     LOGIN = "lost login"
-    UNREACHABLE = "unreachable provider"
+    PROVIDER = "unreachable or failing provider"
     STALL = "stall"
     DAILY_CAP = "daily cap"
-    UNAVAILABLE = "temporary failure"  # a command exited with status 75
-    FAILING = "run of quick failures"
+    UNAVAILABLE = "temporary failure"  # a command's status 75, or a fault of the machine
+    BUDGET = "budget"  # it has spent what this turn was allowed, and needs no rest
 
 
-@frozen
-class Rest:
-    cause: str  # a `Cause`'s value, or one that a later version has added
-    until: float = field(validator=[ge(0.0), le(1e10)])  # on the wall clock
-
-
-def back_off(times: int) -> float:
-    """Seconds of rest when nobody has said how long, after so many rests in a row."""
-    return min(_FIRST_BACK_OFF * 2.0 ** min(times, 16), _LONGEST_BACK_OFF)
+def rest_until(halt: Halt, given: float, streak: int, now: float) -> float:
+    """The time that the provider gave, or else a back-off that doubles with each rest in a row."""
+    if given > now:
+        return min(given, now + _LONGEST_REST)
+    first = _FIRST_BACK_OFF if halt is Halt.UNAVAILABLE else _FIRST_FOR_A_PROVIDER
+    return now + min(first * 2.0 ** min(streak - 1, 16), _LONGEST_BACK_OFF)

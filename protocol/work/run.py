@@ -9,17 +9,19 @@ from attrs import evolve
 
 from gossip.protocol.a2a import Part, text_of
 from gossip.protocol.errors import Malformed, Refusal
-from gossip.protocol.work import review
+from gossip.protocol.work import ledger, review, turns
 from gossip.protocol.work.availability import Availability
 from gossip.protocol.work.evidence import Outcome, is_machine_fault
 from gossip.protocol.work.plan import Subtask
 from gossip.protocol.work.record import Cause, Pause, Purpose, Rest, RunRecord, SpawnedWorker
+from gossip.protocol.work.rest import Halt, rest_until
 from gossip.protocol.work.scheduler import Scheduler, Transition, Worker, files_of
 from gossip.protocol.work.step import State, Step
 from gossip.protocol.work.tasks import Phase, Task, Verb
 
 _MAX_REASON = 4000
-_FIRST_REST, _LONGEST_REST = 5.0, 900.0  # when nobody says how long; it doubles in between
+_QUICK = 10.0  # a turn that fails sooner has hardly begun
+_LONE_RESTS = 2  # for a failing worker that nobody can relieve; then its subtasks fail
 _MAX_FAULTS = 10  # for one step: past that, a worker that blames its machine is not believed
 _TRANSITIONS_KEPT = 2000
 
@@ -49,6 +51,7 @@ class Run:
         self.unsaved: dict[str, Step] = {}
         self.dropped: list[str] = []  # tasks that stand for no step now
         self.saved: tuple[bytes, bool] | None = None  # the record as journalled, and whether open
+        self._quick_failures: dict[str, set[str]] = {}  # by worker: subtasks, since its last result
         self.dismiss_at = math.inf  # when its spawned workers are ended, if nothing happens before
         self.was_idle = self.scheduler.finished
 
@@ -74,11 +77,17 @@ class Run:
         if pause := record.pause:
             is_over = 0 < pause.until <= self.clock() or record.canceled
             record.pause = None if is_over or pause.cause is Cause.REST else pause
-        scheduler.paused = bool(record.pause)
+        free, begun = ledger.unpromised(record, scheduler), {}
+        scheduler.paused = bool(record.pause) or free.is_spent
         for step in scheduler.poll_changes():
             self.unsaved[step.id] = step
+            if step.state is State.WORKING and step.report.id != token(step):
+                begun[token(step)] = step
             if record.branch and step.state is State.WORKING and not step.attempt.base:
                 step.attempt.base = record.branch.tip
+        ledger.open_turns(record, scheduler, begun, free)
+        if free.is_spent and not record.pause and ledger.holds_up(scheduler):
+            self.pause(Pause(Cause.BUDGET, ledger.exhaustion(record)))
         self.dropped += scheduler.poll_dropped()
         self.transitions += scheduler.poll_transitions()
         if record.rests and not record.pause and (resting := scheduler.awaited_rests):
@@ -93,20 +102,37 @@ class Run:
     def unpause(self) -> None:
         self.record.pause = None
 
-    def rest(self, task: str, reason: str, until: float, outcome: Outcome) -> None:
+    def rest(
+        self, task: str, reason: str, until: float, outcome: Outcome, halt: Halt = Halt.UNAVAILABLE
+    ) -> None:
         """Move a task's step on at no cost, and rest its worker. With no `until`, it backs off."""
-        worker, rests = self.scheduler.by_task[task].worker, self.record.rests
-        streak = rests[worker].streak + 1 if worker in rests else 1
-        back_off = min(_FIRST_REST * 2 ** min(streak - 1, 20), _LONGEST_REST)
-        rests[worker] = Rest(reason, until or self.clock() + back_off, streak)
+        worker = self.scheduler.by_task[task].worker
         self.scheduler.handle_setback(task, outcome, reason)
+        self._rest_worker(worker, reason, until, halt)
+
+    def _rest_worker(self, worker: str, reason: str, until: float, halt: Halt) -> None:
+        now, last = self.clock(), self.record.rests.get(worker, Rest("", 0, 0))
+        streak = last.streak + (last.until <= now)  # its other slots meet the same limit
+        until = max(rest_until(halt, until, streak, now), last.until)
+        self.record.rests[worker] = Rest(reason.partition("\n")[0], until, streak)
         self.update_workers()
+
+    def terms(self, step: Step) -> turns.TurnTerms:
+        record = self.record
+        return turns.TurnTerms(
+            step.report.id,
+            f"{record.id} {step.id}",
+            step.allowance,
+            self.availability.candidates[step.worker].price_in(record.prices),
+            step.subtask.timeout or record.timeout,
+        )
 
     def update_workers(self) -> None:
         """Tell the scheduler who there is."""
         record, candidates = self.record, self.availability.candidates
         for worker, candidate in candidates.items() if record.recruits else ():
-            if candidate.recruitable and worker not in record.pool:
+            is_counted = record.budget.cost is None or candidate.is_priced(record.prices)
+            if candidate.recruitable and is_counted and worker not in record.pool:
                 record.pool.append(worker)
         named = {step.subtask.worker for step in self.scheduler.steps.values()}
         self.scheduler.handle_workers(
@@ -129,6 +155,9 @@ class Run:
         if (step := scheduler.by_task.get(task.id)) is None or step.state.final:
             return
         said = text_of(task.said.parts if task.said else [])
+        report = turns.read(turns.TurnReport, task.metadata)
+        if ledger.take_report(self.record, step, report):
+            scheduler.touch(step)
         if task.phase is Phase.VERDICT:
             if scheduler.handle_result(task.id, task.revision, _readable(task.result)):
                 self._end_streak(step.worker)
@@ -147,12 +176,38 @@ class Run:
 
     def _hear_failure(self, step: Step, reason: str) -> None:
         faults = sum(attempt.outcome is Outcome.FAULT for attempt in step.history)
-        if is_machine_fault(reason) and faults < _MAX_FAULTS:
+        halt, report = step.report.halt, step.report
+        if halt is Halt.BUDGET and step.allowance.less(report.usage).is_spent:
+            self.scheduler.handle_setback(step.task, Outcome.PAUSED, reason)
+        elif halt:
+            self.rest(step.task, reason, report.until, Outcome.LIMITED, halt)
+        elif is_machine_fault(reason) and faults < _MAX_FAULTS:
             self.rest(step.task, reason, 0, Outcome.FAULT)
+        elif self.clock() - step.since < _QUICK:
+            self._hear_quick_failure(step, reason, is_believed=faults < _MAX_FAULTS)
         else:
             self.scheduler.handle_failure(step.task, reason)
 
+    def _hear_quick_failure(self, step: Step, reason: str, is_believed: bool) -> None:
+        """A worker that fails one subtask after another is broken, and is always free first."""
+        worker, failures = step.worker, self._quick_failures
+        failures.setdefault(worker, set()).add(step.id)
+        has_relief = not step.subtask.worker and any(
+            other.present
+            and other.pooled
+            and not (other.resting or other.refusal or name in failures)
+            for name, other in self.scheduler.workers.items()
+        )
+        if len(failures[worker]) > 1 and has_relief and is_believed:
+            self.rest(step.task, f"it keeps failing at once: {reason}", 0, Outcome.FAULT)
+            return
+        self.scheduler.handle_failure(step.task, reason)
+        rested = self.record.rests.get(worker, Rest("", 0, 0)).streak
+        if len(failures[worker]) > 2 and rested < _LONE_RESTS:
+            self._rest_worker(worker, f"it keeps failing at once: {reason}", 0, Halt.UNAVAILABLE)
+
     def _end_streak(self, worker: str) -> None:
+        self._quick_failures.pop(worker, None)
         if (rest := self.record.rests.get(worker)) and rest.streak:
             self.record.rests[worker] = evolve(rest, streak=0)
 
@@ -239,9 +294,11 @@ class Run:
             self.unsaved = {id: steps[id] for id in (*self.unsaved, *(s.id for s in edited))}
 
     def add_workers(self, named: list[str], spawned: list[SpawnedWorker], write: bool) -> None:
-        """Naming a worker again forgives its rejection."""
+        """Naming a worker again forgives its rejection, and ends its rest."""
         for worker in (*named, *(each.fingerprint for each in spawned)):
             self.record.refusals.pop(worker, None)
+            if rest := self.record.rests.get(worker):
+                self.record.rests[worker] = evolve(rest, until=0)
             self.record.pool += [] if worker in self.record.pool else [worker]
         self.record.crew += spawned
         self.record.write |= write

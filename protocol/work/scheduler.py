@@ -213,6 +213,8 @@ class Scheduler:
             if head and (free := [name for name in takers if self._has_room(name, head)]):
                 # Spare a worker for whom steps of its own are waiting.
                 name = min(free, key=lambda n: ((n, ()) in self._queues, self._load[n]))
+                if head.history and head.attempt.outcome is Outcome.PAUSED:  # it has the session
+                    name = head.attempt.worker if head.attempt.worker in free else name
                 choices.append((self._priority[head.id], queue, name))
         return min(choices)[1:] if choices else None
 

@@ -5,8 +5,10 @@ from enum import Enum
 from attrs import define, field
 
 from gossip.protocol.a2a import Part
+from gossip.protocol.work.budget import Budget
 from gossip.protocol.work.evidence import Attempt
 from gossip.protocol.work.plan import Subtask
+from gossip.protocol.work.turns import TurnReport
 
 
 class State(Enum):
@@ -48,6 +50,8 @@ class Step:
     history: list[Attempt] = field(factory=list)
     since: float = 0  # when it came to this state
     kept: tuple[Part, ...] = ()  # the files of its latest turn, until they land
+    allowance: Budget = field(factory=Budget)  # of its latest turn
+    report: TurnReport = field(factory=TurnReport)  # on that turn, by its worker
     contested: tuple[str, ...] = ()  # paths in which it has met a conflict
     forgiven: int = 0  # misses from before a retry
 

@@ -1,7 +1,7 @@
 """Tokens and dollars. What nobody reported is unknown, and is never shown as zero."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypedDict
+from typing import Any
 
 from attrs import evolve, field, frozen
 from attrs.validators import and_, ge, le
@@ -16,7 +16,7 @@ class TokenUsage:
     output: int = field(default=0, validator=SANE)  # thinking included
     dollars: float = field(default=0.0, validator=SANE)  # of the tokens that have a price
     unpriced: int = field(default=0, validator=SANE)  # the tokens that have none
-    partial: bool = False  # some of the work reported nothing
+    unreported: int = field(default=0, validator=SANE)  # turns that did not say what they used
 
     @classmethod
     def of(cls, input: int, cached: int, output: int, cost: float | None = None) -> TokenUsage:
@@ -29,19 +29,19 @@ class TokenUsage:
 
     @property
     def is_known(self) -> bool:
-        return self.tokens > 0 or not self.partial
+        return self.tokens > 0 or not self.unreported
 
     @property
     def cost(self) -> float | None:
-        return None if self.unpriced or self.partial else round(self.dollars, 6)
+        return None if self.unpriced or self.unreported else round(self.dollars, 6)
 
     def __add__(self, other: TokenUsage) -> TokenUsage:
-        return self._with(other, 1, self.partial or other.partial)
+        return self._with(other, 1)
 
     def __sub__(self, other: TokenUsage) -> TokenUsage:
-        return self._with(other, -1, self.partial)
+        return self._with(other, -1)
 
-    def _with(self, other: TokenUsage, sign: int, partial: bool) -> TokenUsage:
+    def _with(self, other: TokenUsage, sign: int) -> TokenUsage:
         def join[N: (int, float)](ours: N, theirs: N) -> N:
             return min(max(ours + sign * theirs, 0), 10**15)
 
@@ -51,12 +51,12 @@ class TokenUsage:
             join(self.output, other.output),
             join(self.dollars, other.dollars),
             join(self.unpriced, other.unpriced),
-            partial,
+            join(self.unreported, other.unreported),
         )
 
 
 NOTHING = TokenUsage()
-UNKNOWN = TokenUsage(partial=True)
+UNKNOWN = TokenUsage(unreported=1)
 
 
 def total(parts: Iterable[TokenUsage]) -> TokenUsage:
@@ -79,23 +79,3 @@ class Price:
 
 def price_of(prices: Mapping[str, Price], harness: str, model: str) -> Price | None:
     return next((prices[k] for k in (f"{harness}:{model}", model, harness) if k in prices), None)
-
-
-class UsageView(TypedDict):
-    input: int | None
-    cached: int | None
-    output: int | None
-    cost: float | None
-    partial: bool
-
-
-def view(usage: TokenUsage | None) -> UsageView:
-    if usage is None or not usage.is_known:
-        return {"input": None, "cached": None, "output": None, "cost": None, "partial": True}
-    return {
-        "input": usage.input,
-        "cached": usage.cached,
-        "output": usage.output,
-        "cost": usage.cost,
-        "partial": usage.partial,
-    }

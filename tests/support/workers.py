@@ -4,10 +4,12 @@ import trio
 
 from gossip.actors.worker.dispatcher import work
 from gossip.actors.worker.settings import WorkerSettings
+from gossip.protocol.work.budget import Metering
 
 
 class Scripted:
     harness, model, announces_start = "scripted", "", False
+    metering = Metering.NOTHING
 
     def __init__(self, run):
         self.run = run

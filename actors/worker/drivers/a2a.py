@@ -22,6 +22,7 @@ from gossip.protocol.errors import Refusal
 from gossip.protocol.interop import card
 from gossip.protocol.interop.rpc import CARD_PATH, read
 from gossip.protocol.shared.document import Json
+from gossip.protocol.work.budget import Metering
 
 _UNBEGUN = (TaskState.UNSPECIFIED, TaskState.SUBMITTED)
 _ACTIVE = (*_UNBEGUN, TaskState.WORKING)
@@ -107,6 +108,7 @@ class Agent:
 
 
 class A2aDriver:
+    metering = Metering.NOTHING
     harness, announces_start = card.OUTSIDE_AGENT, False
 
     def __init__(self, agent: Agent, client: AsyncClient, name: str, streams: bool) -> None:

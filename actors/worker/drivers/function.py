@@ -11,6 +11,7 @@ from attrs import frozen
 
 from gossip.actors.worker.driver import Job, Outcome
 from gossip.protocol.errors import Refusal
+from gossip.protocol.work.budget import Metering
 
 
 @frozen
@@ -47,6 +48,7 @@ type Returned = str | Result | Question
 
 class FunctionDriver:
     harness, model, announces_start = "python", "", True
+    metering = Metering.NOTHING
 
     def __init__(self, function: Callable[[Assignment], Returned]) -> None:
         self._function = function

@@ -26,7 +26,8 @@ from gossip.actors.worker.harnesses.opencode import Opencode
 from gossip.actors.worker.harnesses.pi import Pi
 from gossip.protocol import text
 from gossip.protocol.errors import Refusal
-from gossip.protocol.work.rest import Cause
+from gossip.protocol.work.budget import Metering
+from gossip.protocol.work.rest import Halt
 
 ADAPTERS: Mapping[str, type[Adapter]] = frozendict(
     {"claude": Claude, "codex": Codex, "gemini": Gemini, "pi": Pi, "opencode": Opencode}
@@ -71,8 +72,8 @@ class HarnessDriver:
         return cls(harness, model)
 
     @property
-    def reports_cost(self) -> bool:
-        return self._adapter.reports_cost
+    def metering(self) -> Metering:
+        return Metering.COST if self._adapter.reports_cost else Metering.TOKENS
 
     async def check_version(self) -> None:
         """The events of another major version may have the same names, and mean something else."""
@@ -117,26 +118,35 @@ class HarnessDriver:
         session = records.load_session(job.kept) if job.kept else None
         if not session or (session.harness, session.folder) != (self.harness, str(job.folder)):
             return None
-        reply = _REPLY.format(initiator=job.initiator, said=job.said)
-        prompts = {job.turn: _GO_ON, job.turn - 1: reply}
-        if session.turn not in prompts:
+        if (session.task, session.turn) == (job.task, job.turn):
+            news = _GO_ON
+        elif (session.task, session.turn) == (job.task, job.turn - 1):
+            news = _REPLY.format(initiator=job.initiator, said=job.said)
+        elif session.was_halted:  # and so its subtask has come back as a new task
+            news = f"{_GO_ON} The task now reads:\n\n{job.prompt}"
+        else:
             return None
-        prompt = text.lines(prompts[session.turn], _attachments(job))
+        prompt = text.lines(news, _attachments(job))
         return evolve(self._fresh(job), prompt=prompt, session=session.id)
 
     async def _converse(self, request: Request, job: Job, start: float) -> Conversation:
         job.meter.begin_process()
         max_cost = None if job.meter.price else job.meter.left.cost
         adapter = self._adapter(evolve(request, max_cost=max_cost))
-        transcript = records.Transcript(job.kept, job.turn)
+        transcript = records.Transcript(job)
         transcript.add_text("prompt", request.prompt)
         talk = Conversation(adapter, job, transcript, start)
         try:
             ended = await self._start(adapter, job, talk)
         finally:
             if job.kept and talk.session and talk.has_replied:
-                session = records.Session(self.harness, talk.session, str(job.folder), job.turn)
+                was_halted = isinstance(talk.ending, Limited | OverBudget)
+                where = str(job.folder), job.task, job.turn
+                session = records.Session(self.harness, talk.session, *where, was_halted)
                 records.save_session(job.kept, session)
+            elif job.kept and request.session and isinstance(talk.ending, Limited):
+                records.mark_halted(job.kept)
+        talk.stderr = ended.errors.decode(errors="replace")
         if talk.ending is None:
             words = ended.complaint(self.harness) if ended.status else "it ended with no result"
             # A harness that never began has printed nothing but its own complaint.
@@ -157,17 +167,17 @@ class HarnessDriver:
         match talk.ending:
             case Succeeded() if said.startswith(_QUESTION):
                 return Outcome(said.removeprefix(_QUESTION).strip(), "ask")
-            case Limited(cause, words, until):
-                raise CannotWork(cause, f"{name}: {words}", until)
+            case Limited(halt, words, until):
+                raise CannotWork(halt, f"{name}: {words}", until)
             case Stalled(seconds):
-                raise CannotWork(Cause.STALL, f"{name} was silent for {text.age(seconds)}")
+                raise CannotWork(Halt.STALL, f"{name} was silent for {text.age(seconds)}")
             case OverBudget():
                 raise Spent("the budget is spent")
             case Unpriced():
                 raise Unfit(f"{name} reports no price for its model; give one in config.toml")
             case Failed(reason):
                 raise Refusal(reason if reason.startswith(name) else f"{name} failed: {reason}")
-        return Outcome(said)
+        return Outcome(said, stderr=talk.stderr)
 
 
 def _attachments(job: Job) -> str:

@@ -20,7 +20,7 @@ from gossip.actors.worker.harnesses.events import (
     Used,
 )
 from gossip.actors.worker.harnesses.rpc import answer, call, notify, refuse
-from gossip.protocol.work.rest import Cause
+from gossip.protocol.work.rest import Halt
 from gossip.protocol.work.usage import UNKNOWN, TokenUsage
 
 _PROTOCOL = 1
@@ -72,7 +72,7 @@ class Acp(Adapter):
                 status = code if code in range(400, 600) else None
                 ending = provider_errors.classify(words, status, details)
                 is_login = code == _NEEDS_LOGIN and isinstance(ending, Failed)
-                yield from (Limited(Cause.LOGIN, words) if is_login else ending, Finished())
+                yield from (Limited(Halt.LOGIN, words) if is_login else ending, Finished())
 
     def _open(self, agent: Json) -> Iterator[Event]:
         where = {"cwd": str(self.request.folder), "mcpServers": []}
@@ -124,7 +124,7 @@ class Acp(Adapter):
     def _usage(self, used: object) -> TokenUsage:
         """Agents differ on whether their input includes what was cached. The total tells."""
         if not (whole := count(used, "totalTokens")):
-            return TokenUsage(dollars=self._cost or 0.0, partial=True)
+            return TokenUsage(dollars=self._cost or 0.0, unreported=1)
         cached, output = count(used, "cachedReadTokens"), count(used, "outputTokens")
         if count(used, "inputTokens", "outputTokens", "thoughtTokens") <= whole:
             output += count(used, "thoughtTokens")

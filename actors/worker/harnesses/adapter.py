@@ -54,6 +54,9 @@ class Adapter(ABC):
     def handle_stderr(self, line: str) -> Iterable[Event]:
         return ()
 
+    def handle_exit(self, status: int) -> Iterable[Event]:
+        return ()
+
     def interrupt(self) -> Iterable[Send]:
         """How to ask it to stop and say what it has used. One that cannot be asked is ended."""
         return ()

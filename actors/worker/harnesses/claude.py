@@ -26,7 +26,7 @@ from gossip.actors.worker.harnesses.events import (
     ToolEnded,
     Used,
 )
-from gossip.protocol.work.rest import Cause
+from gossip.protocol.work.rest import Halt
 from gossip.protocol.work.usage import NOTHING, TokenUsage, total
 
 _STREAM = "-p --input-format stream-json --output-format stream-json --verbose"
@@ -135,7 +135,7 @@ class Claude(Adapter):
         errors = "; ".join(map(str, result.get("errors") or ()))
         words = str(result.get("result") or errors or result.get("subtype"))
         if result.get("api_error") == "usage_limit_reached":
-            return Limited(Cause.USAGE_LIMIT, words, self._reset)
+            return Limited(Halt.USAGE_LIMIT, words, self._reset)
         ending = provider_errors.classify(words, result.get("api_error_status"))
         if isinstance(ending, Limited) and self._reset:
             return evolve(ending, until=self._reset)

@@ -23,7 +23,7 @@ from gossip.actors.worker.harnesses.events import (
     Used,
 )
 from gossip.actors.worker.harnesses.rpc import call, notify, refuse
-from gossip.protocol.work.rest import Cause
+from gossip.protocol.work.rest import Halt
 from gossip.protocol.work.usage import NOTHING, TokenUsage
 
 _SETTINGS = (
@@ -127,7 +127,7 @@ class Codex(Adapter):
             return Failed(f"its turn was {turn.get('status')}")
         kind = json.dumps(error.get("codexErrorInfo"))
         ending = provider_errors.classify(str(error.get("message")), _status(error), kind)
-        if isinstance(ending, Limited) and ending.cause is Cause.USAGE_LIMIT:
+        if isinstance(ending, Limited) and ending.halt is Halt.USAGE_LIMIT:
             return evolve(ending, until=self._reset or ending.until)
         return ending
 

@@ -3,11 +3,10 @@
 import json
 import logging
 import math
-import time
 from collections.abc import Iterable
 
 import trio
-from attrs import evolve, frozen
+from attrs import frozen
 
 from gossip.actors.programs.process import Pipe
 from gossip.actors.worker.driver import Job
@@ -16,7 +15,7 @@ from gossip.actors.worker.harnesses.adapter import Adapter
 from gossip.actors.worker.harnesses.events import Event, Limited, OverBudget
 from gossip.actors.worker.harnesses.stalls import Children
 from gossip.actors.worker.records import Transcript
-from gossip.protocol.work.rest import Cause
+from gossip.protocol.work.rest import Halt
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +41,7 @@ class Conversation:
     def __init__(self, adapter: Adapter, job: Job, transcript: Transcript, start: float) -> None:
         """`start` is how long the harness may take to begin its session."""
         self._adapter, self._job, self._transcript = adapter, job, transcript
-        self.session = self.said = ""
+        self.session = self.said = self.stderr = ""
         self.has_replied = False  # whether the model has
         self.ending: Ending | None = None
         self._start = min(start, job.stall_seconds)
@@ -68,7 +67,7 @@ class Conversation:
                 deadline = self._look_at if self._leave_at == math.inf else self._leave_at
                 with trio.CancelScope(deadline=deadline) as self._waiting:
                     if not (line := await pipe.read_line()):
-                        await pipe.wait()
+                        self._handle(self._adapter.handle_exit(await pipe.wait()))
                         break
                     self._read(line)
                 if trio.current_time() >= self._look_at:
@@ -136,9 +135,9 @@ class Conversation:
         meter = self._job.meter
         if not self._goes_on:
             return
-        if meter.left.is_spent:
+        if (left := meter.left).is_spent:
             self._stop(OverBudget())
-        elif meter.allowance.cost and meter.usage.unpriced and not self._adapter.keeps_to_cost:
+        elif left.cost and meter.usage.unpriced and not self._adapter.keeps_to_cost:
             self._stop(Unpriced())
 
     def _bear(self, limit: Limited, delay: float) -> None:
@@ -146,10 +145,9 @@ class Conversation:
         now = trio.current_time()
         self._retrying_since = min(self._retrying_since, now)
         self._job.progress(f"retrying: {limit.words}")
-        is_hopeless = limit.cause is Cause.USAGE_LIMIT and limit.until is not None
+        is_hopeless = limit.halt is Halt.USAGE_LIMIT and limit.until is not None
         if is_hopeless or now + delay - self._retrying_since > _RETRY_PATIENCE:
-            until = limit.until or (time.time() + delay if delay > 4 * _RETRY_PATIENCE else None)
-            self._stop(evolve(limit, until=until))
+            self._stop(limit)
 
     def _check_silence(self, children: Children) -> None:
         silence = trio.current_time() - self._heard_at

@@ -4,7 +4,7 @@ from typing import Any
 
 from attrs import frozen
 
-from gossip.protocol.work.rest import Cause
+from gossip.protocol.work.rest import Halt
 from gossip.protocol.work.usage import TokenUsage
 
 type Json = dict[str, Any]
@@ -43,7 +43,7 @@ class Said:
 class Limited:
     """The provider will not serve the harness now."""
 
-    cause: Cause
+    halt: Halt
     words: str
     until: float | None = None  # on the wall clock, if the provider said
     retry_in: float | None = None  # seconds, if the harness means to try again

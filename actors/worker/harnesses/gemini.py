@@ -9,7 +9,6 @@ from attrs import evolve
 from gossip.actors.worker.harnesses import provider_errors
 from gossip.actors.worker.harnesses.adapter import Adapter, Request, count, option, tool_started
 from gossip.actors.worker.harnesses.events import (
-    Ending,
     Event,
     Json,
     Limited,
@@ -25,6 +24,7 @@ _ALWAYS = "--prompt= --output-format stream-json --skip-trust --allowed-mcp-serv
 _READING = "--approval-mode default"
 _WRITING = "--approval-mode auto_edit --allowed-tools run_shell_command"
 _RETRY = re.compile(r"Attempt (\d) failed.*Retrying (?:after (\d+)ms|with backoff).*")
+_STATUSES = (401, 429, 500, 502, 503, 504, 529)
 _FIRST_RETRY = 5.0  # seconds; each later one waits twice as long
 
 
@@ -34,6 +34,7 @@ class Gemini(Adapter):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._message = ""
+        self._result: Json = {}
         self._reset: float | None = None
 
     def arguments(self) -> list[str]:
@@ -62,7 +63,7 @@ class Gemini(Adapter):
                 stats = event.get("stats")
                 output = max(count(stats, "total_tokens") - count(stats, "input_tokens"), 0)
                 yield Used(TokenUsage.of(count(stats, "input"), count(stats, "cached"), output))
-                yield self._ending(event)
+                self._result = event
 
     def handle_stderr(self, line: str) -> Iterator[Event]:
         if found := _RETRY.match(line):
@@ -71,14 +72,15 @@ class Gemini(Adapter):
         elif found := re.match(r"\s*retryDelayMs: (\d{1,12})", line):
             self._reset = time.time() + int(found[1]) / 1000
 
-    def _ending(self, result: Json) -> Ending:
-        match result:
+    def handle_exit(self, status: int) -> Iterator[Event]:
+        """Only its exit status tells the provider's, and only the last byte of that."""
+        match self._result:
             case {"status": "success"}:
-                return Succeeded()
+                yield Succeeded()
             case {"error": {"message": str(words)} as error}:
-                ending = provider_errors.classify(words, details=str(error.get("type")))
-            case _:
-                ending = provider_errors.classify("it gave no reason")
-        if isinstance(ending, Limited):
-            return evolve(ending, until=self._reset or ending.until)
-        return ending
+                words = words.partition("\nPlease wait")[0]
+                http = next((known for known in _STATUSES if known % 256 == status), None)
+                ending = provider_errors.classify(words, http, str(error.get("type")))
+                if isinstance(ending, Limited):
+                    ending = evolve(ending, until=self._reset or ending.until)
+                yield ending

@@ -4,18 +4,18 @@ import re
 import time
 
 from gossip.actors.worker.harnesses.events import Failed, Limited
-from gossip.protocol.work.rest import Cause
+from gossip.protocol.work.rest import Halt
 
 _STATUS = re.compile(r"(?:^|status\D{0,8}|\bcode\W{1,5}|error:? |HTTP )([45]\d\d)\b", re.I)
-_BY_STATUS = frozendict({401: Cause.LOGIN, 402: Cause.USAGE_LIMIT, 429: Cause.RATE_LIMIT})
+_BY_STATUS = frozendict({401: Halt.LOGIN, 402: Halt.USAGE_LIMIT, 429: Halt.RATE_LIMIT})
 _USAGE_LIMIT = r"usage.?limit|spend.?limit|quota|credit balance|hit your .{0,20}limit"
 _PHRASES = frozendict(
     {
-        Cause.RATE_LIMIT: r"rate.?limit|too many requests|resource.exhausted",
-        Cause.LOGIN: r"unauthori[sz]ed|unauthenticated|authenticat|api.?key|not logged in|/login"
+        Halt.RATE_LIMIT: r"rate.?limit|too many requests|resource.exhausted",
+        Halt.LOGIN: r"unauthori[sz]ed|unauthenticated|authenticat|api.?key|not logged in|/login"
         r"|auth method|(log|sign) in again",
-        Cause.OVERLOAD: r"overloaded|server.?error|service unavailable|high demand|5xx",
-        Cause.UNREACHABLE: r"ECONN|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|fetch failed|(unable to|cannot)"
+        Halt.OVERLOAD: r"overloaded|server.?error|service unavailable|high demand|5xx",
+        Halt.PROVIDER: r"ECONN|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|fetch failed|(unable to|cannot)"
         r" connect|connection.?(error|refused|reset|failed)|waiting for network|disconnected",
     }
 )
@@ -25,6 +25,7 @@ _RESET_IN = re.compile(
     r"((?:\d{1,9}(?:\.\d+)? ?[a-z]* ?){1,4})",
     re.I,
 )
+_OWN_BACK_OFF = 40.0  # a harness waits longer than this only when its provider has told it to
 _UNITS = frozendict({"ms": 0.001, "d": 86400, "h": 3600, "m": 60})
 
 
@@ -33,9 +34,9 @@ def classify(words: str, status: object = None, details: str = "") -> Limited | 
     everything = f"{words}\n{details}"
     if not isinstance(status, int):
         status = int(found[1]) if (found := _STATUS.search(everything)) else 0
-    cause = _BY_STATUS.get(status) or (Cause.OVERLOAD if status >= 500 else None)
-    if cause is not Cause.LOGIN and re.search(_USAGE_LIMIT, everything, re.I):
-        cause = Cause.USAGE_LIMIT
+    cause = _BY_STATUS.get(status) or (Halt.OVERLOAD if status >= 500 else None)
+    if cause is not Halt.LOGIN and re.search(_USAGE_LIMIT, everything, re.I):
+        cause = Halt.USAGE_LIMIT
     cause = cause or next((c for c, p in _PHRASES.items() if re.search(p, everything, re.I)), None)
     return Limited(cause, words, _reset(everything)) if cause else Failed(words)
 
@@ -44,8 +45,10 @@ def retrying(words: str, seconds: float, status: object = None) -> Limited:
     """The harness is about to try again, and so the cause is a passing one, whatever it says."""
     known = classify(words, status)
     if isinstance(known, Failed):
-        return Limited(Cause.UNREACHABLE, words, None, seconds)
-    return Limited(known.cause, words, known.until, seconds)
+        halt = Halt.RATE_LIMIT if seconds > _OWN_BACK_OFF else Halt.PROVIDER
+        known = Limited(halt, words)
+    until = known.until or (time.time() + seconds if seconds > _OWN_BACK_OFF else None)
+    return Limited(known.halt, words, until, seconds)
 
 
 def _reset(words: str) -> float | None:

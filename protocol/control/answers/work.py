@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from gossip.protocol.control.answers.inbox import EventView
-from gossip.protocol.control.answers.parts import From, PartsView
+from gossip.protocol.control.answers.parts import From, JsonObject, PartsView
 
 
 class TurnNews(TypedDict):
@@ -16,9 +16,17 @@ class WorkNews(TypedDict):
     turns: list[TurnNews]
 
 
+class WorkConfig(TypedDict):
+    prices: JsonObject
+    stall_seconds: float
+
+
 class TakenTurn(From):
     worker: str
     fingerprint: str  # the initiator's
+    turn: int  # from 1
+    terms: JsonObject  # the metadata of the initiator's latest request
+    report: JsonObject  # and of our latest move
     refusal: str | None  # why it may not run
     local: bool  # the initiator is of this home
     brief: PartsView

@@ -4,6 +4,7 @@ lazy from typing import Literal
 
 from gossip.protocol.control.operation import Operation
 from gossip.protocol.control.operations.blobs import Content
+lazy from gossip.protocol.control.answers.parts import JsonObject
 lazy from gossip.protocol.control.answers.tasks import TaskList, TaskView
 
 type Move = Literal[
@@ -38,6 +39,7 @@ class ActOnTask(Operation["TaskView"], op="task.act", repeatable=True):
     message_id: str = ""
     content: Content | None = None
     wait: float = 0
+    metadata: JsonObject | None = None  # a worker's, for the task
 
 
 class ShowTask(Operation["TaskView"], op="task.show", repeatable=True):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gossip.protocol.control.operation import Operation, Stream
-lazy from gossip.protocol.control.answers.work import TakenTurn, WorkNews
+lazy from gossip.protocol.control.answers.work import TakenTurn, WorkConfig, WorkNews
 lazy from gossip.protocol.keys.trust import Capability
 
 
@@ -14,6 +14,11 @@ class ServeWork(Stream["WorkNews"], op="work.serve"):
     harness: str = ""
     model: str = ""
     temporary: bool = False
+    metering: str = "nothing"  # what it can tell of its usage
+
+
+class ReadWorkConfig(Operation["WorkConfig"], op="work.config", repeatable=True):
+    """What config.toml now says of prices and stalls."""
 
 
 class TakeTurn(Operation["TakenTurn | None"], op="work.take", repeatable=True):

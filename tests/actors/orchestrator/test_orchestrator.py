@@ -4,7 +4,6 @@ import trio
 from gossip.actors.orchestrator import actor
 from gossip.protocol.errors import Refusal
 from gossip.protocol.work import availability
-from gossip.protocol.work import run as runs
 from tests.support.world import Agent
 
 
@@ -191,7 +190,7 @@ async def test_two_resumes_at_once_spawn_two_different_workers(world):
 
 
 async def test_a_workers_full_disk_pauses_the_run_and_costs_no_attempt(world, monkeypatch):
-    monkeypatch.setattr(runs, "_FIRST_REST", 0.3)
+    monkeypatch.setattr("gossip.protocol.work.rest._FIRST_BACK_OFF", 0.3)
     alice, bob = await world.gossip("alice", "bob")
     run = await start(alice, {"id": "a", "attempts": 1}, workers=["bob"])
     await give(bob, (await bob.mail())[0]["task"], "fail", "[Errno 28] No space left on device")
