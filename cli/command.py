@@ -100,6 +100,7 @@ def text(what: str, metavar: str = "TEXT") -> tuple[Arg, Arg]:
     )
 
 
+AFTER_DASHES = "after_dashes"  # the name of an argument whose words count only after `--`
 ATTACH = Arg("--attach", "send a file too; repeatable", action="append", metavar="PATH")
 _FOLDER = os.path.join(os.path.dirname(__file__), "commands")
 

@@ -86,6 +86,8 @@ def parse(command: Command, argv: list[str]) -> argparse.Namespace:
     words = [f"{word}=" if word in bare else word for word in argv[:at]]
     parser = parser_for(command)
     args, surplus = parser.parse_known_intermixed_args([*words, *argv[at:]])
+    if at == len(argv):
+        surplus += getattr(args, commands.AFTER_DASHES, [])
     if surplus:
         parser.error(help.of_surplus(command, surplus))
     return args

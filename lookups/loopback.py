@@ -29,7 +29,7 @@ _INTERVAL = 8.0
 _SOON = 0.5  # after a neighbour goes, since it may have held a rung
 _ONLY_HERE = (
     "this gossip does not look beyond this machine; to reach another, "
-    "create one with --public, or set `listen` there and join with --peer HOST:PORT"
+    "run `gossip invite --public`, or set `listen` there and join with --peer HOST:PORT"
 )
 
 

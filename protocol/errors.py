@@ -31,6 +31,10 @@ class NotJoined(Refusal):
     code = "not-joined"
 
 
+class ShutOut(NotJoined):
+    """The gossip's key has changed, and this machine or identity is not among those who remain."""
+
+
 class TooLarge(Refusal):
     """The input is past a stated limit."""
 

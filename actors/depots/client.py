@@ -10,16 +10,19 @@ from attrs import evolve
 
 from gossip.actors.depots.blobs import Assembly, pieces
 from gossip.actors.logs.topic import Ingest, Topic
+from gossip.actors.network.keys import Keys, Learn
 from gossip.actors.runtime.mailbox import Reply
 from gossip.actors.scopes.retention_settings import Limits
 from gossip.actors.scopes.scopes import Member, Node, NodeKind
 from gossip.actors.shared.documents import Documents, Export, Import
-from gossip.actors.store import deposits, roster
+from gossip.actors.store import chains, deposits, roster
 from gossip.actors.store.actor import Sync
 from gossip.actors.store.database import Db
 from gossip.actors.store.deposits import Owed
 from gossip.protocol import codec
 from gossip.protocol.errors import Malformed, Refusal
+from gossip.protocol.keys.keyring import Chain
+from gossip.protocol.keys.ownership import id_of
 from gossip.protocol.logs.depot import (
     MAX_LIFE,
     PAGE_ENVELOPES,
@@ -34,6 +37,7 @@ from gossip.protocol.logs.envelopes import MAX_DOCUMENTS, Parcel, Parcels, Piece
 from gossip.protocol.logs.exchange import Carried
 from gossip.protocol.logs.log import Header, LogId
 
+_ORPHANS = 32
 _PATIENCE = 60.0  # for a whole envelope on a slow line
 _INTRODUCTION = 2.0  # for a depot's link to bring the profile of a new author
 
@@ -59,7 +63,7 @@ class DepotClient:
         self, node: Node, depot: bytes, send: Callable[[DepotRequest], None], relay: str = ""
     ) -> None:
         self._node, self._depot, self._send, self._relay = node, depot, send, relay
-        self.parcels = Parcels(node.secret.content, os.urandom)
+        self.parcels = Parcels(node.keys, os.urandom)
         self._numbers, self._turn = count(1), trio.Lock()
         self._closed = False
         self._awaited: dict[int, Reply[list[Kept]]] = {}
@@ -67,6 +71,8 @@ class DepotClient:
         self._assembly = Assembly(node)
         self._seen: dict[bytes, int] = {}  # how far we have looked in each box
         self._stuck: set[bytes] = set()  # boxes in which something came out of turn
+        self._records: dict[bytes, float] = {}  # when others' copies of each expire there
+        self._orphans: dict[bytes, tuple[bytes, float]] = {}  # records whose parents may follow
 
     def handle_answer(self, answer: DepotAnswer) -> None:
         if reply := self._awaited.get(answer.number):
@@ -118,14 +124,46 @@ class DepotClient:
             await self._ask(DepotPut(self.parcels.documents, self.parcels.wrap_documents(writes)))
         return size
 
+    async def collect_records(self) -> None:
+        """Take in the records of ownership that are new here."""
+        node, box = self._node, self.parcels.records
+        while page := await self._fetch(box):
+            for kept in page:
+                with suppress(Malformed):
+                    signed = self.parcels.unwrap_record(kept)
+                    self._orphans[id_of(signed)] = signed, node.home.clock() - kept.held / 1000
+            offered = [signed for signed, _ in self._orphans.values()]
+            await node.address(Keys).ask(Learn(Chain(offered)))
+            for id in self._orphans.keys() & node.keys.ownership.ids:
+                self._records[id] = self._orphans.pop(id)[1] + MAX_LIFE
+            self._orphans = dict([*self._orphans.items()][-_ORPHANS:])
+            self._seen[box] = page[-1].serial
+
+    async def deposit_records(self) -> None:
+        """Any member renews them, so one who was away needs no owner to get its key."""
+        node, now = self._node, self._node.home.clock()
+        own = await node.transact(chains.deposited, node.row, self._depot)
+        for signed in [] if node.keys.is_out else node.keys.ownership.beyond():
+            id = id_of(signed)
+            if max(own.get(id, 0), self._records.get(id, 0)) < now + MAX_LIFE / 2:
+                await self._ask(DepotPut(self.parcels.records, self.parcels.wrap_record(signed)))
+                await node.transact(
+                    chains.record_deposit, node.row, self._depot, id, now + MAX_LIFE
+                )
+                node.bell.ring()
+
+    async def _fetch(self, box: bytes) -> list[Kept]:
+        page = await self._ask(DepotFetch(box, seen := self._seen.get(box, 0)))
+        if page and page[-1].serial <= seen:
+            raise Malformed("the depot repeats itself")
+        return page
+
     async def collect(self, box: bytes) -> None:
         """Take in what is new in a box. From a member's own, delete what is then safely ours."""
         node, member = self._node, self.own_boxes().get(box)
         if box not in self._seen:
             self._seen[box] = await node.transact(deposits.collected, node.row, self._depot, box)
-        while page := await self._ask(DepotFetch(box, self._seen[box])):
-            if page[-1].serial <= self._seen[box]:
-                raise Malformed("the depot repeats itself")
+        while page := await self._fetch(box):
             tokens = await self._take_in(box, page, member)
             if member and tokens:
                 await node.home.store.ask(Sync())
@@ -145,6 +183,8 @@ class DepotClient:
         loose: list[tuple[Piece, bytes]] = []
         copies: list[list[bytes]] = []
         for kept in page:
+            if not node.keys.can_open(kept.body):
+                self._stuck.add(box)  # it waits for its key
             # What cannot be opened counts against its sender's quota until it expires.
             with suppress(Malformed):
                 parcel = self.parcels.unwrap(box, kept, member.sealing_keys if member else [])
@@ -158,6 +198,8 @@ class DepotClient:
         everything = [item for _, items in runs for item in items]
         if box != self.parcels.registers:
             await self._learn_names(everything)
+        if copies and self._relay and node.keys.generation:  # only known authors' writes count
+            await self.collect(self.parcels.registers)
         for writes in copies:
             await node.address(Documents).ask(Import(writes))
         finished = iter(await node.address(Topic).ask(Ingest(everything)))

@@ -63,7 +63,7 @@ class Depot(ScopedActor[Node, _Message]):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._quota = Quota.of(node.home.config.of(DepotSettings).depot_mib << 20)
-        self._box_of: Callable[[bytes], bytes] = Parcels(node.secret.content, os.urandom).box_of
+        self._box_of: Callable[[bytes], bytes] = Parcels(node.keys, os.urandom).box_of
         self._at, self._pause = -math.inf, _FIRST_REMINDER
         self._holding = False
 

@@ -4,12 +4,15 @@ import math
 import os
 from collections.abc import Iterator
 
+from attrs import evolve
+
 from gossip.actors.scopes.scopes import Member, Node
 from gossip.actors.store.logs import Arrival, Reader
 from gossip.protocol import codec
-from gossip.protocol.cipher import Cipher, SealingKey, digest
+from gossip.protocol.cipher import SealingKey, digest
 from gossip.protocol.errors import Malformed, TooLarge
-from gossip.protocol.logs.entries import MAX_ENTRY, PROFILE
+from gossip.protocol.logs import admission
+from gossip.protocol.logs.entries import MAX_ENTRY, PROFILE, Profile
 from gossip.protocol.logs.exchange import Accepted
 from gossip.protocol.logs.heads import Heads
 from gossip.protocol.logs.log import MAX_ENTRIES, MAX_PAYLOAD, Batch, Header, Log, LogId, next_epoch
@@ -22,7 +25,7 @@ class BatchCodec:
 
     def __init__(self, node: Node, heads: Heads) -> None:
         self._node, self._heads = node, heads
-        self._content = Cipher(node.secret.content, os.urandom)
+        self._keys = node.keys
         self._sender_key = SealingKey(os.urandom(32), os.urandom)  # never stored
         self._epochs: dict[LogId, int] = {}  # opened by this run of the actor
 
@@ -41,10 +44,12 @@ class BatchCodec:
             payload = codec.encode(entries)
             if sealing_key:
                 payload = self._sender_key.seal(sealing_key, payload, log.id)
-            payload = self._content.seal(payload, log.id)
+            payload = self._keys.seal(payload, log.id)
             header = Header(log, after, epoch, len(entries), int(now * 1000), digest(payload), mark)
             batch = Batch.sign(member.identity, header, payload)
             arrivals.append(Arrival(self._node.row, header, batch, now, entries, readers))
+            if log.subject == PROFILE:
+                admission.admit(self._keys, header, batch)  # so that it knows its own residents
             after, mark = header.last, batch.mark
         return arrivals
 
@@ -53,7 +58,7 @@ class BatchCodec:
         log, entries = header.log, []
         try:
             if batch.payload:
-                payload = self._content.open(batch.payload, log.id)
+                payload = self._keys.open(batch.payload, log.id)
                 if log.recipient:
                     keys = self._node.members[log.recipient].sealing_keys
                     key = next((key for key in keys if key.fits(payload)), keys[-1])
@@ -61,6 +66,8 @@ class BatchCodec:
                 entries = codec.decode(list[bytes], payload)
                 if len(entries) != header.count:
                     raise Malformed("the batch does not match its header")
+                if log.subject == PROFILE and not self._keys.admits(log.author):
+                    entries = [codec.encode(evolve(codec.decode(Profile, entries[0]), left=True))]
         except Malformed:
             entries, lost = [], lost + header.count
         now = self._node.home.clock()

@@ -12,6 +12,7 @@ from attrs import evolve, frozen
 from gossip.actors.logs.topic import Holders, SetRegister, Topic
 from gossip.actors.network.mesh import Mesh, Neighbours
 from gossip.actors.runtime.mailbox import Request
+from gossip.actors.scopes.news import ProfilesOutdated
 from gossip.actors.scopes.scopes import Home, Member, Node, ScopedActor
 from gossip.actors.store import deposits, logs, members, receipts
 from gossip.actors.store.members import GossipRow, MemberRow
@@ -41,8 +42,19 @@ class Leave(Request[bool]):
     member: Member
 
 
-class Membership(ScopedActor[Home, Enter | Leave]):
+@frozen(eq=False)
+class Narrow(Request[None]):
+    """Start a node again with the lookups that it was made with, which are none."""
+
+    node: Node
+
+
+type _Message = Enter | Leave | Narrow | ProfilesOutdated
+
+
+class Membership(ScopedActor[Home, _Message]):
     name = "membership"
+    hears = (ProfilesOutdated,)
 
     def __init__(self, home: Home) -> None:
         super().__init__(home)
@@ -52,7 +64,7 @@ class Membership(ScopedActor[Home, Enter | Leave]):
         for gossip, rows in await self.scope.transact(members.running):
             self._raise(gossip, rows)
 
-    async def handle(self, message: Enter | Leave) -> None:
+    async def handle(self, message: _Message) -> None:
         home = self.scope
         match message:
             case Enter(hash, secret, name):
@@ -63,6 +75,15 @@ class Membership(ScopedActor[Home, Enter | Leave]):
             case Leave(member):
                 await self._leave(member)
                 message.reply.give(await self._lingers(member.node))
+            case Narrow(node):
+                await home.transact(members.narrow, node.row, node.hash, node.secret)
+                if home.nodes.get(node.row) is node:
+                    del home.nodes[node.row]
+                    await home.gossips.remove(node.child)
+                await self.start()
+                message.reply.give(None)
+            case ProfilesOutdated():
+                self._check_at = -math.inf
         home.bell.ring()
 
     def deadline(self) -> float:
@@ -83,6 +104,8 @@ class Membership(ScopedActor[Home, Enter | Leave]):
             home.nodes[gossip.id] = Node(home, gossip)
             home.gossips.add(home.nodes[gossip.id].child)
         node = home.nodes[gossip.id]
+        if gossip.hash.terms.widened and gossip.hash != node.hash:
+            node.widen(gossip.hash)
         for row in rows:
             if row.identity.key not in node.members:
                 member = node.members[row.identity.key] = Member(node, row)
@@ -140,7 +163,8 @@ def _host(member: Member) -> str:
 
 
 def _profile(member: Member) -> Profile:
-    vouch = Vouch.sign(member.machine, member.log(subject=PROFILE).id, _host(member))
+    keys, log = member.node.keys, member.log(subject=PROFILE)
+    vouch = Vouch.sign(keys.machine, log.id, _host(member), keys.admission(keys.machine.key))
     return Profile(shown_name(member), member.sealing_keys[-1].public, vouch=vouch)
 
 

@@ -26,11 +26,11 @@ from gossip.actors.store.filing import Filed, file, report_fork
 from gossip.actors.store.logs import Arrival
 from gossip.protocol import codec
 from gossip.protocol.errors import Malformed, Refusal, StoreFailed, Unavailable
-from gossip.protocol.logs import exchange
+from gossip.protocol.logs import admission, exchange
 from gossip.protocol.logs.divergence import claims
 from gossip.protocol.logs.entries import PROFILE, Entry
 from gossip.protocol.logs.exchange import Accepted, Carried, Exchange, NodeId
-from gossip.protocol.logs.log import EVERYONE, Header, Log, LogId, Position
+from gossip.protocol.logs.log import EVERYONE, Batch, Header, Log, LogId, Position
 from gossip.protocol.mesh import twins
 
 logger = logging.getLogger(__name__)
@@ -100,12 +100,13 @@ type _Message = (
     | LinkUp
     | LinkDown
     | NeighbourChanged
+    | news.Rekeyed
 )
 
 
 class Topic(ScopedActor[Node, _Message]):
     name = "topic"
-    hears = (LinkUp, LinkDown, NeighbourChanged)
+    hears = (LinkUp, LinkDown, NeighbourChanged, news.Rekeyed)
     speaks = get_args(exchange.Message)
 
     def __init__(self, node: Node) -> None:
@@ -130,8 +131,12 @@ class Topic(ScopedActor[Node, _Message]):
         self._exchange = Exchange(
             node.gossip_id, heads, self._quota, self._is_for, self._is_welcome
         )
-        self._roster = {peer.key: peer for peer in await node.transact(roster.peers, node.row)}
+        await self._load_roster()
         node.announce(news.Relink())
+
+    async def _load_roster(self) -> None:
+        peers = await self.scope.transact(roster.peers, self.scope.row)
+        self._roster = {peer.key: peer for peer in peers}
 
     async def handle_batch(self, batch: list[_Message]) -> None:
         for log, group in groupby(batch, _published_to):
@@ -163,6 +168,8 @@ class Topic(ScopedActor[Node, _Message]):
             case NeighbourChanged(link, is_neighbour) if self._links.get(link.node) is link:
                 (self._neighbours.add if is_neighbour else self._neighbours.discard)(link.node)
                 self._exchange.handle_neighbour(link.node, is_neighbour, trio.current_time())
+            case news.Rekeyed():
+                await self._load_roster()
             case Ingest(items):
                 message.reply.give(await self._ingest(items))
             case Holders(log, position):
@@ -190,16 +197,20 @@ class Topic(ScopedActor[Node, _Message]):
         if self._parties is not None and log.author not in self._parties:
             return False
         if not log.recipient:
-            return True
+            keys, is_own = self.scope.keys, log.node == self.scope.id
+            return is_own or admission.stands(keys, log, self._exchange.head(log.id))
         return log.recipient in self._roster and self._roster[log.recipient].node == node
 
-    def _is_welcome(self, log: Log) -> bool:
+    def _is_welcome(self, header: Header, batch: Batch) -> bool:
+        log = header.log
         if self._parties is not None and log.author not in self._parties:
             return False
-        return not log.recipient or log.recipient in self.scope.members
+        is_ours = not log.recipient or log.recipient in self.scope.members
+        return is_ours and admission.admit(self.scope.keys, header, batch)
 
     async def _publish(self, requests: list[Publish]) -> None:
         member, entries = requests[0].member, [e for request in requests for e in request.entries]
+        member.check_is_in()
         log = member.log(requests[0].recipient)
         if trio.current_time() < self._twin_until and not self._neighbours:
             raise Unavailable(_TWIN)

@@ -25,6 +25,7 @@ from gossip.protocol.errors import Malformed, Unavailable
 from gossip.protocol.framing import Deframer, Oversized, frame
 from gossip.protocol.keys.gates import membership_proof
 from gossip.protocol.keys.invites import Knock, Verdict
+from gossip.protocol.keys.keyring import Generation
 from gossip.protocol.keys.secret import node_id
 from gossip.protocol.tags import tagged
 from gossip.protocol.versions import FIRST, Versions
@@ -34,7 +35,7 @@ logger = logging.getLogger(__name__)
 
 MAX_MESSAGE = 4 << 20
 _MAX_UNSENT = 32 << 20  # a neighbour this far behind is not reading
-_GREETING_TIME = 10.0
+GREETING_TIME = 10.0
 _LINGER = 5.0
 
 
@@ -48,6 +49,7 @@ class Hello:
     proof: bytes
     knock: Knock | None = None
     versions: Versions = FIRST
+    has_records: bool = False  # of ownership, so that `key_check` must follow
 
 
 @frozen(eq=False)
@@ -64,6 +66,9 @@ class Link:
         self.connection, self.stream, self.incarnation = connection, stream, incarnation
         self.node = node_id(connection.certificate)
         self.mailbox = Mailbox[Outgoing](f"link {self.node.hex()[:8]}", capacity=4096)
+        self.has_records = False  # either end said so
+        self.records: tuple[bytes, ...] = ()  # those that both ends had as they greeted
+        self.generation: Generation = ()  # whose key the neighbour proved
 
     def send(self, message: object) -> None:
         """Never waits. A link that cannot keep up is closed, and its successor catches up."""
@@ -73,7 +78,7 @@ class Link:
     def open(self, purpose: object) -> Stream:
         """A new stream, which the neighbour's actor for this message will be given."""
         stream = self.connection.open_stream()
-        stream.write(_encode(purpose))
+        stream.write(encode(purpose))
         return stream
 
     def close(self, reason: str) -> None:
@@ -115,13 +120,13 @@ class Heard[T]:
     stream: Stream | None = None
 
 
-def _encode(message: object) -> bytes:
+def encode(message: object) -> bytes:
     return frame(tags.encode(message))
 
 
-async def _read_one(stream: Stream) -> tuple[str, object]:
+async def read_one(stream: Stream, limit: int = 64 << 10) -> tuple[str, object]:
     """One message, leaving what follows it in the stream."""
-    frames = Deframer(64 << 10)
+    frames = Deframer(limit)
     while (body := frames.pop()) is None:
         frames.feed(await _more(stream, frames.missing))
     return tags.split(body)
@@ -137,7 +142,7 @@ async def greet(connection: Connection, incarnation: bytes, node: Node) -> Link 
     """Finish the handshake and exchange hellos. A connection that does not get so far is closed."""
     link = None
     try:
-        with trio.move_on_after(_GREETING_TIME):
+        with trio.move_on_after(GREETING_TIME):
             await connection.established()
             dialled = connection.state.is_client
             stream = connection.open_stream() if dialled else await connection.accept_stream()
@@ -157,10 +162,11 @@ async def _exchange_hellos(
     state, other = connection.state, node_id(connection.certificate)
     ids = state.original_id, state.local_id, state.peer_id
     attempt = node.attempt if isinstance(node, invite_handshake.InviteNode) else None
-    knock = attempt.invite.knock(attempt.identity, node.id + other) if attempt else None
+    knock = attempt.knock(node.id + other) if attempt else None
     ours, proof = node.home.versions, membership_proof(node.secret, node.id, other)
-    stream.write(_encode(Hello(incarnation, ids, proof, knock, ours)))
-    hello = codec.parse(Hello, (await _read_one(stream))[1])
+    has_records = bool(node.keys.ownership.ids)
+    stream.write(encode(Hello(incarnation, ids, proof, knock, ours, has_records)))
+    hello = codec.parse(Hello, (await read_one(stream))[1])
     if hello.ids != (state.original_id, state.peer_id, state.local_id):
         return None
     is_member = hmac.compare_digest(hello.proof, membership_proof(node.secret, other, node.id))
@@ -173,12 +179,15 @@ async def _exchange_hellos(
         await stream.receive_some()  # its own end says that it has read our hello too
     elif attempt:
         if not hello.knock:
-            attempt.hear(codec.parse(Verdict, (await _read_one(stream))[1]), connection.address)
+            verdict = codec.parse(Verdict, (await read_one(stream, MAX_MESSAGE))[1])
+            attempt.hear(verdict, connection.address)
     elif hello.knock:
-        stream.write(_encode(await invite_handshake.judge(node, hello.knock, other + node.id)))
+        stream.write(encode(await invite_handshake.judge(node, hello.knock, other + node.id)))
         await stream.receive_some()  # the visitor hangs up once it has the verdict
     elif is_member:
-        return Link(connection, stream, hello.incarnation)
+        link = Link(connection, stream, hello.incarnation)
+        link.has_records = has_records or hello.has_records
+        return link
     return None
 
 
@@ -198,7 +207,7 @@ class LinkActor(Actor[Outgoing]):
         self._node.announce(LinkDown(self._link))
 
     async def handle_batch(self, batch: list[Outgoing]) -> None:
-        self._link.stream.write(b"".join([_encode(each.message) for each in batch]))
+        self._link.stream.write(b"".join([encode(each.message) for each in batch]))
 
     async def _until_broken(self, task: Callable[[], Any]) -> None:
         try:
@@ -222,8 +231,8 @@ class LinkActor(Actor[Outgoing]):
 
     async def _hand_over(self, stream: Stream) -> None:
         try:
-            with trio.fail_after(_GREETING_TIME):
-                tag, fields = await _read_one(stream)
+            with trio.fail_after(GREETING_TIME):
+                tag, fields = await read_one(stream)
             if await self._deliver(tag, fields, stream):
                 return
         except Disconnected, Malformed, Oversized, Unavailable, trio.TooSlowError:

@@ -10,12 +10,21 @@ from typing import get_args
 import trio
 from attrs import frozen
 
+from gossip.actors.network.key_check import check_keys
 from gossip.actors.network.link import Heard, Link, LinkActor, LinkDown, LinkUp, greet
 from gossip.actors.network.quic.core import Core, Dial, Listen
 from gossip.actors.network.quic.handles import Connection
 from gossip.actors.runtime.mailbox import Reply, Request
 from gossip.actors.runtime.supervisor import Child, Restart
-from gossip.actors.scopes.news import CoreStarted, Found, Needed, PresenceChanged, Reachable, Relink
+from gossip.actors.scopes.news import (
+    CoreStarted,
+    Found,
+    Needed,
+    PresenceChanged,
+    Reachable,
+    Relink,
+    Widened,
+)
 from gossip.actors.scopes.scopes import Node, NodeKind, ScopedActor
 from gossip.actors.store import members
 from gossip.protocol.addresses import Address
@@ -90,13 +99,13 @@ class _Greeted:
 
 
 type _Question = Neighbours | Reach | Online | Places | Ping
-type _News = CoreStarted | Found | LinkDown | Needed | Reachable | Relink
+type _News = CoreStarted | Found | LinkDown | Needed | Reachable | Relink | Widened
 type _Message = _Question | _News | Heard[overlay.Message | Echo] | _Incoming | _Greeted
 
 
 class Mesh(ScopedActor[Node, _Message]):
     name = "mesh"
-    hears = (CoreStarted, Found, LinkDown, Needed, Reachable, Relink)
+    hears = (CoreStarted, Found, LinkDown, Needed, Reachable, Relink, Widened)
     speaks = (*get_args(overlay.Message), Echo)
 
     def __init__(self, node: Node) -> None:
@@ -143,6 +152,8 @@ class Mesh(ScopedActor[Node, _Message]):
             case Relink():
                 for link in self._links.values():
                     link.close("restarting")
+            case Widened():
+                self._overlay.roams = True
             case CoreStarted():
                 self._listen()
             case Request():
@@ -226,6 +237,7 @@ class Mesh(ScopedActor[Node, _Message]):
     async def _greet(self, connection: Connection, dialled: Address | None) -> None:
         node = self.scope
         link = await greet(connection, self._incarnation, node)
+        link = link and await check_keys(node, link)
         self.mailbox.nudge(_Greeted(link, dialled))
         if link and link.node != node.id and node.kind is NodeKind.STORED:
             with suppress(Refusal):  # a full disk costs only a shortcut at the next start

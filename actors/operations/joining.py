@@ -7,18 +7,20 @@ from collections.abc import Sequence
 import trio
 from attrs import evolve
 
-from gossip.actors.control import callers
+from gossip.actors.control import addressing, callers
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
 from gossip.actors.logs.membership import Enter, Leave, Membership, shown_name
 from gossip.actors.logs.topic import InStep, Topic
+from gossip.actors.mail.refusal_notices import StandingChanged
 from gossip.actors.network.compatibility import Compatibility, Mismatches
-from gossip.actors.operations.invites import redeem
+from gossip.actors.operations.redeeming import redeem
 from gossip.actors.scopes.news import Found
 from gossip.actors.scopes.scopes import Member, Node
 from gossip.actors.scopes.search import patience
-from gossip.actors.store import deposits, members, roster
-from gossip.actors.store.invites import kept_secret
+from gossip.actors.store import chains, deposits, machines, members, roster, trust
+from gossip.actors.store.database import Db
+from gossip.actors.store.invites import kept_gossip
 from gossip.protocol.addresses import Address, parse_address
 from gossip.protocol.cipher import derive
 from gossip.protocol.control.answers.joining import Joined, Left
@@ -31,10 +33,11 @@ from gossip.protocol.control.operations.joining import (
     JoinProject,
     LeaveGossip,
 )
-from gossip.protocol.errors import Refusal
+from gossip.protocol.control.operations.trust import MACHINE
+from gossip.protocol.errors import Refusal, ShutOut
 from gossip.protocol.keys import gates
 from gossip.protocol.keys.hash import SEED_SIZE, GossipHash, Terms
-from gossip.protocol.keys.identity import name_from
+from gossip.protocol.keys.identity import fingerprint, name_from
 from gossip.protocol.keys.invites import Invite, parse
 from gossip.protocol.keys.secret import Secret, stretch
 
@@ -57,7 +60,7 @@ def _refuse_short(secret: str, what: str) -> None:
 
 @handles(CreateGossip)
 async def create(call: Call, request: CreateGossip) -> Joined:
-    terms = terms_of(request.terms)
+    terms = await call.home.transact(_owned, terms_of(request.terms))
     if request.password is not None:
         _refuse_short(request.password.strip(), "password")
     if request.invite_only:
@@ -69,34 +72,69 @@ async def create(call: Call, request: CreateGossip) -> Joined:
 
 @handles(JoinGossip)
 async def join(call: Call, request: JoinGossip) -> Joined:
-    peers = request.peers
-    home, given = call.home, parse(request.hash)
-    parsed = given.hash if isinstance(given, Invite) else given
-    if parsed.terms.pair:
+    given = parse(request.hash)
+    terms = given.hash.terms if isinstance(given, Invite) else given.terms
+    if terms.pair:
         raise Refusal("nobody can join a conversation between contacts; see `gossip contact`")
-    if not parsed.terms.password and not parsed.terms.creator and request.password is None:
-        return await enter(call, parsed, peers=peers)
+    minter = given.ticket.minter if isinstance(given, Invite) else b""
+    if request.trust and not minter:
+        raise Refusal("--trust goes with an invite from `gossip invite --trust`")
+    if not isinstance(given, Invite):
+        return await _join_by_hash(call, given, request)
+    joined = await _join_by_invite(call, given, request)
+    if request.trust:
+        machine = await addressing.known(call.home, call.caller, MACHINE + fingerprint(minter))
+        await call.home.transact(
+            trust.trust_machine, fingerprint(minter), machine.name, call.home.clock()
+        )
+        call.home.announce(StandingChanged())
+    return joined
+
+
+async def _join_by_hash(call: Call, hash: GossipHash, request: JoinGossip) -> Joined:
+    name = await callers.identity_name(call.home, call.caller, joining=True)
+    kept = await call.home.transact(kept_gossip, hash, name)
+    if hash.terms.creator and not kept:
+        raise Refusal("this gossip is invite-only: ask its owner to run `gossip invite`")
+    stretched = b""
+    if request.password is not None or (hash.terms.password and not kept):
+        stretched = await trio.to_thread.run_sync(gates.stretch_password, hash, request.password)
+    return await enter(call, hash, kept[1] if kept else Secret.of(hash, stretched), request.peers)
+
+
+async def _join_by_invite(call: Call, invite: Invite, request: JoinGossip) -> Joined:
+    """One who has been a member needs no invite, unless the key has changed without it."""
+    home, peers = call.home, request.peers
     name = await callers.identity_name(home, call.caller, joining=True)
-    secret = await home.transact(kept_secret, parsed, name)
-    if secret and request.password is None:
-        return await enter(call, parsed, secret, peers)
-    if parsed.terms.creator and not secret and not isinstance(given, Invite):
-        raise Refusal("this gossip is invite-only: ask its creator to run `gossip invite`")
-    stretched = await trio.to_thread.run_sync(gates.stretch_password, parsed, request.password)
-    if isinstance(given, Invite) and not secret:
-        wait = 2 * _patience(parsed, peers)  # there is no staying to look later
-        secret, host = await redeem(home, given, stretched, name, await resolve(peers), wait)
-        return await enter(call, parsed, secret, peers, known=[host] if host else [])
-    return await enter(call, parsed, secret or Secret.of(parsed, stretched), peers)
+    if kept := await home.transact(kept_gossip, invite.hash, name):
+        hash, secret = kept
+        keys = await home.transact(chains.keyring, 0, hash, secret)
+        if not keys.is_out and keys.ownership.removals >= invite.ticket.removals:
+            if not request.trust:  # or else its minter has yet to trust this machine
+                return await _join_by_hash(call, evolve(hash, terms=invite.hash.terms), request)
+    wait = 2 * _patience(invite.hash, peers)  # there is no staying to look later
+    hash, secret, host = await redeem(
+        home, invite, request.password, name, await resolve(peers), wait
+    )
+    return await enter(call, hash, secret, peers, known=[host] if host else [])
+
+
+def project_hash(db: Db, folder: str) -> GossipHash:
+    """Its seed comes from the home's key. One that 0.1.0 made stays as it is, with no owner."""
+    seed = derive(db.key, "project", os.fsencode(folder), SEED_SIZE)
+    hash = GossipHash(seed, Terms(name_from(os.path.basename(folder), "project")))
+    if members.stored_hash(db, Secret.of(hash).gossip_id):
+        return hash
+    return evolve(hash, terms=_owned(db, hash.terms))
+
+
+def _owned(db: Db, terms: Terms) -> Terms:
+    return evolve(terms, owner=bytes.fromhex(machines.own(db).fingerprint))
 
 
 @handles(JoinProject)
 async def join_project(call: Call, request: JoinProject) -> Joined:
-    seed = await call.home.transact(
-        lambda db: derive(db.key, "project", os.fsencode(request.folder), SEED_SIZE)
-    )
-    terms = Terms(name_from(os.path.basename(request.folder), "project"))
-    return await enter(call, GossipHash(seed, terms), wait=0)
+    return await enter(call, await call.home.transact(project_hash, request.folder), wait=0)
 
 
 @handles(JoinChannel)
@@ -119,6 +157,7 @@ async def enter(
     home = call.home
     addresses = [*known, *await resolve(peers)]
     name = await callers.identity_name(home, call.caller, joining=True)
+    before = {member for node in home.nodes.values() for member in node.members.values()}
     member = await home.address(Membership).ask(Enter(hash, secret or Secret.of(hash), name))
     for address in addresses:
         member.node.announce(Found(address))
@@ -127,6 +166,12 @@ async def enter(
     if wait and (peers or len(member.node.members) == 1):
         async with patience(wait, member.node):
             await _catch_up(member.node)
+    try:
+        member.check_is_in()
+    except ShutOut:
+        if member not in before:
+            await home.address(Membership).ask(Leave(member))
+        raise
     joined: Joined = {**await _joined(member), **extra}
     if (shown := shown_name(member)) != member.name:
         joined["notes"] = [*joined.get("notes", ()), f"strangers here see you as {shown}"]
@@ -139,7 +184,7 @@ async def _catch_up(node: Node) -> None:
     """Until a neighbour has our roster. If a depot gives it first, all may be away."""
 
     async def in_step() -> bool:
-        return await node.address(Topic).ask(InStep())
+        return node.keys.is_out or await node.address(Topic).ask(InStep())
 
     async def has_roster() -> bool:
         return await in_step() or await node.transact(deposits.gave_roster, node.row, node.id)
@@ -158,7 +203,7 @@ async def _joined(member: Member) -> Joined:
         "peers": others,
         "lookups": ["loopback", *node.hash.terms.lookups],
         "password": bool(node.hash.terms.password),
-        "invite_only": bool(node.hash.terms.creator),
+        "invite_only": bool(node.hash.terms.creator or node.keys.generation),
         "open": node.hash.terms.is_open,
     }
 

@@ -94,3 +94,18 @@ class Incompatible:
 
     node: bytes
     versions: Versions
+
+
+@frozen
+class Rekeyed:
+    """The node's keyring has new records or keys, so some members may be out."""
+
+
+@frozen
+class ProfilesOutdated:
+    """What local members' profiles should say has changed."""
+
+
+@frozen
+class Widened:
+    """The node's hash names more lookups or relays."""

@@ -20,6 +20,7 @@ from gossip.actors.runtime.bell import Bell
 from gossip.actors.runtime.mailbox import Mailbox
 from gossip.actors.runtime.supervisor import Budget, Child, Supervisor
 from gossip.actors.scopes.config import Config
+from gossip.actors.scopes.news import Widened
 from gossip.actors.scopes.ports import Network
 from gossip.actors.store.actor import Store, StoreMessage, Transact
 from gossip.actors.store.blob_files import BlobFolder
@@ -27,6 +28,8 @@ from gossip.actors.store.database import Db
 from gossip.actors.store.logs import Filer
 from gossip.actors.store.members import GossipRow, MemberRow
 from gossip.protocol.cipher import SealingKey
+from gossip.protocol.errors import ShutOut
+from gossip.protocol.keys.hash import GossipHash
 from gossip.protocol.keys.secret import NodeCertificate
 from gossip.protocol.logs.entries import Kind
 from gossip.protocol.logs.log import EVERYONE, Log
@@ -172,7 +175,7 @@ class Node(Scope):
         actors: Iterable[type[ScopedActor[Any, Any]]] | None = None,
     ) -> None:
         self.home, self.row, self.hash, self.secret = home, row.id, row.hash, row.secret
-        self.name = row.hash.terms.name
+        self.name, self.keys = row.hash.terms.name, row.keys
         self.gossip_id = row.secret.gossip_id
         issued = NodeCertificate.issue(row.secret, row.node_seed)
         self.id = issued.node
@@ -182,6 +185,14 @@ class Node(Scope):
         everyone = *home.tree.node, *home.tree.lookups
         super().__init__(self.name, home, everyone if actors is None else actors)
         self.links = self.group("links")
+
+    def widen(self, hash: GossipHash) -> None:
+        """Look for members in more ways. Only `Membership` calls this."""
+        self.hash = hash
+        for lookup in self.home.tree.lookups:
+            if lookup.wanted(self):
+                self.need(lookup)
+        self.announce(Widened())
 
     @cached_property
     def routes(self) -> dict[str, tuple[type, Mailbox[Any]]]:
@@ -201,7 +212,7 @@ class Member(Scope):
 
     def __init__(self, node: Node, row: MemberRow) -> None:
         self.home, self.node, self.row = node.home, node, row.id
-        self.identity, self.machine, self.joined = row.identity, row.machine, row.joined
+        self.identity, self.joined = row.identity, row.joined
         self.name, self.key = row.identity.name, row.identity.key
         # Oldest first. Only `Retention` changes them.
         self.sealing_keys = [SealingKey(secret, os.urandom) for secret in row.sealing]
@@ -211,3 +222,21 @@ class Member(Scope):
 
     def log(self, recipient: bytes = EVERYONE, subject: str = "") -> Log:
         return Log(self.node.gossip_id, self.key, self.node.id, recipient, subject)
+
+    def check_is_in(self) -> None:
+        keys, gossip = self.node.keys, self.node.name
+        if keys.is_expelled:
+            raise ShutOut(
+                f"an owner has expelled this machine from {gossip}, for good. What you had stays "
+                "in `gossip history`, and `gossip leave` stops trying to reach it"
+            )
+        if self.key in keys.ownership.banned:
+            raise ShutOut(
+                f"{self.name}'s key was on a machine that is expelled from {gossip}; "
+                "join it under another name, with --as"
+            )
+        if keys.is_out:
+            raise ShutOut(
+                f"{gossip} has changed its key, so its hash and older invites let no new machine "
+                "in; ask an owner to run `gossip invite`"
+            )

@@ -1,5 +1,6 @@
 """Nodes that are never stored and have no members. Each lasts for as long as somebody holds it."""
 
+import os
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
@@ -10,6 +11,8 @@ from gossip.actors.runtime.mailbox import Request
 from gossip.actors.scopes.scopes import Home, Node, ScopedActor
 from gossip.actors.store.members import GossipRow
 from gossip.protocol.keys.hash import GossipHash
+from gossip.protocol.keys.identity import Identity
+from gossip.protocol.keys.keyring import Keyring
 from gossip.protocol.keys.secret import Secret
 
 _NO_ROW = 0  # no stored gossip has it, so a query about a transient node finds nothing
@@ -24,7 +27,8 @@ class TransientNode(Node):
         seed: bytes,
         actors: Iterable[type[ScopedActor[Node, Any]]],
     ) -> None:
-        super().__init__(home, GossipRow(_NO_ROW, hash, secret, seed), actors)
+        keys = Keyring(secret, b"", Identity("", seed), os.urandom)
+        super().__init__(home, GossipRow(_NO_ROW, hash, secret, seed, keys), actors)
         self.key = self.id  # holders of nodes with one key share the first of them
         self.holders: set[object] = set()
 

@@ -1,9 +1,8 @@
 """The documents actor: keeps `state` and `meta` in step with the neighbours, apart from logs."""
 
 import logging
-import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import get_args
 
@@ -13,13 +12,13 @@ from attrs import frozen
 from gossip.actors.network.link import Heard, Link, LinkDown, LinkUp
 from gossip.actors.runtime.actor import refusing
 from gossip.actors.runtime.mailbox import Request
-from gossip.actors.scopes.news import Relink
+from gossip.actors.scopes.news import Rekeyed, Relink
 from gossip.actors.scopes.scopes import Member, Node, ScopedActor
 from gossip.actors.store import documents as records
 from gossip.actors.store import trust
 from gossip.actors.store.database import Db
-from gossip.protocol.cipher import Cipher
-from gossip.protocol.errors import Malformed, StoreFailed
+from gossip.protocol.errors import Malformed, Refusal, StoreFailed
+from gossip.protocol.keys.trust import Standing
 from gossip.protocol.logs.exchange import NodeId
 from gossip.protocol.shared import document, document_sync
 from gossip.protocol.shared.document import Changes, Json, Write
@@ -67,13 +66,21 @@ class Merged:
 
 
 type _Message = (
-    Merge | Read | CaughtUp | Export | Import | Heard[document_sync.Message] | LinkUp | LinkDown
+    Merge
+    | Read
+    | CaughtUp
+    | Export
+    | Import
+    | Heard[document_sync.Message]
+    | LinkUp
+    | LinkDown
+    | Rekeyed
 )
 
 
 class Documents(ScopedActor[Node, _Message]):
     name = "documents"
-    hears = (LinkUp, LinkDown)
+    hears = (LinkUp, LinkDown, Rekeyed)
     speaks = get_args(document_sync.Message)
 
     @classmethod
@@ -83,9 +90,12 @@ class Documents(ScopedActor[Node, _Message]):
     async def start(self) -> None:
         node = self.scope
         stored = await node.transact(records.load, node.row)
-        self._documents = document.Documents(node.gossip_id, node.id, stored)
-        content = Cipher(node.secret.content, os.urandom)
-        self._sync = document_sync.Sync(self._documents, content)
+        if void := self._void(stored):  # the neighbours bring back whatever these had masked
+            with suppress(StoreFailed):
+                await node.transact(records.save, node.row, Changes(removed=void))
+        kept = [write for write in stored if write.id not in void]
+        self._documents = document.Documents(node.gossip_id, node.id, kept)
+        self._sync = document_sync.Sync(self._documents, node.keys)
         self._links: dict[NodeId, Link] = {}
         node.announce(Relink())
 
@@ -93,6 +103,7 @@ class Documents(ScopedActor[Node, _Message]):
         match message:
             case Merge(member, name, patch):
                 with refusing(message):
+                    await self._check_writer(member)
                     self._documents.merge(member.identity, name, patch, self.scope.home.clock())
                 await self._commit()
                 self.scope.announce(Merged())
@@ -100,7 +111,10 @@ class Documents(ScopedActor[Node, _Message]):
             case Export():
                 writes = sorted(self._documents.writes.values(), key=lambda write: write.clock)
                 message.reply.give([write.signed for write in writes])
+            case Rekeyed() if self._void(self._documents.writes.values()):
+                await self.start()
             case Import(signed):
+                await self._load_blocked()
                 now, wall = trio.current_time(), self.scope.home.clock()
                 with suppress(Malformed):  # what came before the bad write is sound
                     self._sync.handle_writes(b"", signed, now, wall)
@@ -129,7 +143,40 @@ class Documents(ScopedActor[Node, _Message]):
         self._sync.handle_timer()
         await self._commit()
 
+    def _void(self, writes: Collection[Write]) -> set[bytes]:
+        """Those of machines that are out, which the owner had not seen when it put them out."""
+        keys = self.scope.keys
+        if keys.is_out:
+            return set()
+        ours = (
+            self.scope.members.keys() - keys.ownership.banned
+        )  # their profiles may be a step behind
+        late = (write for write in writes if not keys.admits_write(write.author, write.id))
+        return {write.id for write in late if write.author not in ours}
+
+    async def _load_blocked(self) -> None:
+        """A node has one copy of the documents, so any member's block holds for them all."""
+        readers = list(self.scope.members)
+        self._sync.blocked = await self.scope.transact(
+            lambda db: {
+                known.fingerprint
+                for reader in readers
+                for known in trust.with_standing(db, reader, Standing.BLOCKED)
+            }
+        )
+
+    async def _check_writer(self, member: Member) -> None:
+        member.check_is_in()
+        await self._load_blocked()
+        if member.identity.fingerprint in self._sync.blocked:
+            raise Refusal(
+                f"another identity here has blocked {member.name}, and this machine has one copy "
+                "of the documents; it can run `gossip contact unblock`"
+            )
+
     async def _hear(self, link: Link, message: document_sync.Message) -> None:
+        if isinstance(message, DocumentWrites):
+            await self._load_blocked()
         now, wall = trio.current_time(), self.scope.home.clock()
         try:
             self._sync.handle_message(link.node, message, now, wall)

@@ -1,16 +1,19 @@
 """Minted invites, their uses, and the secrets of gossips that we have been let into."""
 
+from collections.abc import Collection
+
 from attrs import frozen
 
 from gossip.actors.store import logs
 from gossip.actors.store.database import Db
 from gossip.protocol import codec
 from gossip.protocol.errors import Refusal
+from gossip.protocol.keys import gates
 from gossip.protocol.keys.hash import GossipHash
 from gossip.protocol.keys.invites import Ticket
 from gossip.protocol.keys.secret import Secret
 
-REVOKED = "revoked"  # the creator's register: the ids of revoked invites
+REVOKED = "revoked"  # a minter's register: the ids of revoked invites
 
 
 class NotTheMinter(Refusal):
@@ -26,9 +29,18 @@ class Minted:
     revoked: int
 
 
-def add(db: Db, gossip: int, ticket: Ticket) -> None:
-    row = gossip, ticket.id, ticket.expires, ticket.uses
-    db.execute("INSERT INTO invites VALUES (?, ?, ?, ?, 0)", row)
+def add(db: Db, gossip: int, ticket: Ticket, trusts: bool) -> None:
+    row = gossip, ticket.id, ticket.expires, ticket.uses, trusts
+    db.execute("INSERT INTO invites VALUES (?, ?, ?, ?, 0, ?)", row)
+
+
+def trusts(db: Db, gossip: int, id: str) -> bool:
+    query = "SELECT 1 FROM invites WHERE gossip = ? AND id = ? AND trusts"
+    return bool(db.execute(query, (gossip, id)).fetchone())
+
+
+def revoke_all(db: Db, gossip: int) -> None:
+    db.execute("UPDATE invites SET revoked = 1 WHERE gossip = ?", (gossip,))
 
 
 def unexpired(db: Db, gossip: int, now: float) -> list[Minted]:
@@ -44,14 +56,14 @@ def revoke(db: Db, gossip: int, id: str) -> None:
     db.execute("UPDATE invites SET revoked = 1 WHERE gossip = ? AND id = ?", (gossip, id))
 
 
-def revoked(db: Db, gossip: int, creator: bytes) -> list[str]:
-    value = logs.register(db, gossip, REVOKED, creator)
+def revoked(db: Db, gossip: int, minter: bytes) -> list[str]:
+    value = logs.register(db, gossip, REVOKED, minter)
     return codec.decode(list[str], value) if value else []
 
 
-def redeem(db: Db, gossip: int, creator: bytes, ticket: Ticket, joiner: bytes) -> None:
+def redeem(db: Db, gossip: int, minters: Collection[bytes], ticket: Ticket, joiner: bytes) -> None:
     """Let a key in, or say why not. One key that knocks twice is one use."""
-    if ticket.id in revoked(db, gossip, creator):
+    if any(ticket.id in revoked(db, gossip, minter) for minter in minters):
         raise Refusal("this invite was revoked; ask for a new one")
     if not ticket.uses:
         return
@@ -64,12 +76,16 @@ def redeem(db: Db, gossip: int, creator: bytes, ticket: Ticket, joiner: bytes) -
         raise Refusal("this invite has been used up; ask for a new one")
 
 
-def kept_secret(db: Db, hash: GossipHash, name: str) -> Secret | None:
-    """A gossip's secret, if this identity is or has been its member."""
+def kept_gossip(db: Db, given: GossipHash, name: str) -> tuple[GossipHash, Secret] | None:
+    """The gossip that a hash or an invite's hash means, if this identity has been its member."""
     rows = db.execute(
         "SELECT g.sealed FROM gossips g JOIN members m ON m.gossip = g.id"
         " JOIN identities i ON i.id = m.identity WHERE i.name = ?",
         (name,),
     )
-    kept = (db.open(tuple[str, Secret], sealed) for (sealed,) in rows.fetchall())
-    return next((secret for text, secret in kept if text == str(hash)), None)
+    for (sealed,) in rows.fetchall():
+        text, secret = db.open(tuple[str, Secret], sealed)
+        hash = GossipHash.parse(text).original
+        if given.original in (hash, gates.in_invites(hash, secret)[0]):
+            return hash, secret
+    return None

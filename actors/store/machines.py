@@ -1,21 +1,10 @@
 """Which machine each identity lives on, as the machines themselves have vouched."""
 
-from attrs import frozen
-
 from gossip.actors.store.database import Db
 from gossip.protocol import codec
 from gossip.protocol.keys.identity import Identity, fingerprint
-from gossip.protocol.keys.machines import Vouch, machine_of
+from gossip.protocol.keys.machines import Resident, Vouch, machine_of
 from gossip.protocol.logs.log import Log
-
-
-@frozen
-class Resident:
-    """An identity on one machine."""
-
-    key: bytes
-    node: bytes
-    vouch: Vouch
 
 
 def own(db: Db) -> Identity:

@@ -4,13 +4,13 @@ import os
 
 from attrs import field, frozen
 
-from gossip.actors.store import identities
+from gossip.actors.store import chains, identities
 from gossip.actors.store.database import Db
 from gossip.protocol.addresses import Address
 from gossip.protocol.cipher import derive
 from gossip.protocol.keys.hash import GossipHash
 from gossip.protocol.keys.identity import Identity
-from gossip.protocol.keys.machines import machine_of
+from gossip.protocol.keys.keyring import Keyring
 from gossip.protocol.keys.secret import Secret
 
 _REMEMBERED_ADDRESSES = 64
@@ -22,6 +22,7 @@ class GossipRow:
     hash: GossipHash
     secret: Secret
     node_seed: bytes = field(repr=False)
+    keys: Keyring
 
 
 @frozen
@@ -30,7 +31,6 @@ class MemberRow:
     identity: Identity
     joined: float
     sealing: list[bytes] = field(repr=False)
-    machine: Identity
 
 
 def identity(db: Db, name: str) -> tuple[int, Identity]:
@@ -45,6 +45,9 @@ def enter(
     db: Db, hash: GossipHash, secret: Secret, name: str, now: float
 ) -> tuple[GossipRow, MemberRow]:
     """Put an identity in a gossip. One that comes back after leaving keeps its keys and history."""
+    stored = stored_hash(db, secret.gossip_id)
+    if stored and stored.terms.widened and not hash.terms.widened:
+        hash = stored
     [(gossip,)] = db.execute(
         "INSERT INTO gossips (gossip_id, running, sealed) VALUES (?, 1, ?)"
         " ON CONFLICT DO UPDATE SET running = 1, sealed = excluded.sealed RETURNING id",
@@ -60,6 +63,17 @@ def enter(
         add_sealing_key(db, member, os.urandom(32), now)
     [row] = _members(db, "m.id = ?", member)
     return _gossip_row(db, gossip, hash, secret), row
+
+
+def narrow(db: Db, gossip: int, hash: GossipHash, secret: Secret) -> None:
+    sealed = db.seal((str(hash.original), secret))
+    db.execute("UPDATE gossips SET sealed = ? WHERE id = ?", (sealed, gossip))
+    db.execute("DELETE FROM addresses WHERE gossip = ?", (gossip,))
+
+
+def stored_hash(db: Db, gossip_id: bytes) -> GossipHash | None:
+    row = db.execute("SELECT sealed FROM gossips WHERE gossip_id = ?", (gossip_id,)).fetchone()
+    return GossipHash.parse(db.open(tuple[str, Secret], row[0])[0]) if row else None
 
 
 def add_sealing_key(db: Db, member: int, secret: bytes, now: float) -> None:
@@ -113,7 +127,6 @@ def _members(db: Db, clause: str, value: int) -> list[MemberRow]:
             Identity(name, db.open(bytes, sealed)),
             joined,
             [db.open(bytes, key) for (key,) in db.execute(keys, (id,))],
-            machine_of(db.key),
         )
         for id, name, sealed, joined in rows
     ]
@@ -136,7 +149,13 @@ def remembered(db: Db, gossip: int) -> list[tuple[bytes, Address]]:
 
 
 def _gossip_row(db: Db, id: int, hash: GossipHash, secret: Secret) -> GossipRow:
-    return GossipRow(id, hash, secret, derive(db.key, "node", secret.gossip_id))
+    return GossipRow(
+        id,
+        hash,
+        secret,
+        derive(db.key, "node", secret.gossip_id),
+        chains.keyring(db, id, hash, secret),
+    )
 
 
 def keys_in(db: Db, gossip: int) -> list[bytes]:

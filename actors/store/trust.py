@@ -139,6 +139,11 @@ def set_standing(db: Db, identity: bytes, peer: Known, standing: Standing, now: 
     )
 
 
+def trust_machine(db: Db, machine: str, host: str, now: float) -> None:
+    """For every identity of this home, now and later."""
+    set_standing(db, WHOLE_HOME, Known(MACHINE + machine, host), Standing.TRUSTED, now)
+
+
 def clear_standing(db: Db, identity: bytes, peer: str, standing: Standing) -> bool:
     query = "DELETE FROM standings WHERE identity IN (?, x'') AND fingerprint = ? AND standing = ?"
     return db.execute(query, (identity, peer, standing.value)).rowcount > 0

@@ -15,14 +15,14 @@ from attrs import define, field, frozen
 from gossip.actors.logs.topic import Left, Publish, Topic
 from gossip.actors.runtime.actor import refusing
 from gossip.actors.runtime.mailbox import Request
-from gossip.actors.scopes.news import Held, Mail, Progressed
+from gossip.actors.scopes.news import Held, Mail, Progressed, Rekeyed
 from gossip.actors.scopes.scopes import Member, ScopedActor
-from gossip.actors.store import events, trust
+from gossip.actors.store import events, legs, trust
 from gossip.actors.store import tasks as records
 from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
 from gossip.protocol.a2a import Artifact, Message, Part, Role
-from gossip.protocol.errors import Refusal, StoreFailed
+from gossip.protocol.errors import Refusal, ShutOut, StoreFailed
 from gossip.protocol.logs.entries import Entry
 from gossip.protocol.work import tasks
 from gossip.protocol.work.tasks import KIND, MOVES, Task, Verb
@@ -68,9 +68,9 @@ class _Step:
     answers: list[tuple[Begin | Act, Task]] = field(factory=list)
 
 
-class Tasks(ScopedActor[Member, Begin | Act | Held]):
+class Tasks(ScopedActor[Member, Begin | Act | Held | Rekeyed]):
     name = "tasks"
-    hears = (Held,)
+    hears = (Held, Rekeyed)
 
     def __init__(self, member: Member) -> None:
         super().__init__(member)
@@ -82,9 +82,9 @@ class Tasks(ScopedActor[Member, Begin | Act | Held]):
     async def on_deadline(self) -> None:
         await self.handle_batch([])
 
-    async def handle_batch(self, batch: list[Begin | Act | Held]) -> None:
+    async def handle_batch(self, batch: list[Begin | Act | Held | Rekeyed]) -> None:
         """Legs that have arrived go first, so that a request is judged on the latest state."""
-        requests = [message for message in batch if not isinstance(message, Held)]
+        requests = [message for message in batch if isinstance(message, Request)]
         arrived, known, objections, blocked = await self.scope.transact(self._load, requests)
         self._retry_at = -math.inf if len(arrived) == _LEGS_AT_ONCE else math.inf
         steps: dict[bytes, _Step] = defaultdict(_Step)
@@ -101,6 +101,19 @@ class Tasks(ScopedActor[Member, Begin | Act | Held]):
                 steps[task.peer].answers.append((request, task))
         for peer, step in steps.items():
             await self._commit(peer, step)
+        if self.scope.node.keys.generation and len(requests) < max(len(batch), 1):
+            await self._abandon()
+
+    async def _abandon(self) -> None:
+        """End the open tasks whose other side an expulsion has taken away."""
+        member, keys = self.scope, self.scope.node.keys
+        is_out = keys.is_expelled or member.key in keys.ownership.banned
+        who = "This side" if is_out else "The other side"
+        said = Message("expelled", Role.AGENT, [Part(f"{who} was expelled from the gossip.")])
+        peers = None if is_out else keys.ownership.banned
+        for peer, ids in (await member.transact(legs.open_with, member.row, peers)).items():
+            found = await member.transact(records.load, member.row, ids)
+            await self._commit(peer, _Step({id: tasks.abandon(t, said) for id, t in found.items()}))
 
     def _load(
         self, db: Db, requests: list[Begin | Act]
@@ -159,6 +172,7 @@ class Tasks(ScopedActor[Member, Begin | Act | Held]):
         return str(denial) if denial else None
 
     def _decide(self, request: Begin | Act, known: dict[str, Task]) -> tuple[Task, Entry | None]:
+        self.scope.check_is_in()
         task = known.get(request.id)
         if isinstance(request, Act):
             if task is None:
@@ -198,11 +212,11 @@ class Tasks(ScopedActor[Member, Begin | Act | Held]):
             member.node.announce(Progressed(member.key, peer))
         member.bell.ring()
 
-    async def _send(self, peer: bytes, legs: list[Entry], save: Callable[[Db], None]) -> None:
-        if legs:
+    async def _send(self, peer: bytes, entries: list[Entry], save: Callable[[Db], None]) -> None:
+        if entries:
             try:
-                await self.scope.node.address(Topic).ask(Publish(self.scope, peer, legs, save))
+                await self.scope.node.address(Topic).ask(Publish(self.scope, peer, entries, save))
                 return
-            except Left:
+            except Left, ShutOut:
                 pass  # there is nobody to tell, but our own record still moves
         await self.scope.transact(save)

@@ -27,6 +27,7 @@ lazy from gossip.protocol.control.answers.history import WholeEvent
 lazy from gossip.protocol.control.answers.inbox import EventView
 lazy from gossip.protocol.control.answers.invites import NewInvite
 lazy from gossip.protocol.control.answers.joining import Joined, Left
+lazy from gossip.protocol.control.answers.owners import Expulsion, MachineList
 lazy from gossip.protocol.control.answers.parts import JsonObject, JsonValue
 lazy from gossip.protocol.control.answers.peers import PeerView
 lazy from gossip.protocol.control.answers.runs import ListedRun, RunReport
@@ -43,6 +44,7 @@ lazy from gossip.protocol.control.operations.joining import (
     JoinProject,
     LeaveGossip,
 )
+lazy from gossip.protocol.control.operations.owners import AddOwner, ExpelMachine
 lazy from gossip.protocol.control.operations.peers import ListPeers
 lazy from gossip.protocol.control.operations.runs import ListRuns
 lazy from gossip.protocol.control.operations.tasks import (
@@ -132,15 +134,47 @@ class Agent:
         return self._call(CreateGossip(terms=terms, password=password, invite_only=invite_only))
 
     def join(
-        self, hash: str | None = None, *, password: str | None = None, peers: Sequence[str] = ()
+        self,
+        hash: str | None = None,
+        *,
+        password: str | None = None,
+        peers: Sequence[str] = (),
+        trust: bool = False,
     ) -> Joined:
         """Join by a hash or an invite. With neither, join this repository's own gossip."""
         if hash is None:
             return self._call(JoinProject(folder=project_folder(self._first.permissions)))
-        return self._call(JoinGossip(hash=hash, password=password, peers=peers))
+        return self._call(JoinGossip(hash=hash, password=password, peers=peers, trust=trust))
 
-    def invite(self, *, ttl: float = 86400, uses: int = 1) -> NewInvite:
-        return self._call(MintInvite(ttl=ttl, uses=uses))
+    def invite(
+        self,
+        *,
+        ttl: float = 86400,
+        uses: int = 1,
+        lookups: Sequence[str] = (),
+        relays: Sequence[str] = (),
+        trust: bool = False,
+    ) -> NewInvite:
+        """With `lookups` or `relays`, this opens the repository's own gossip to other machines."""
+        chosen = choose_lookups(self._first.client.home, lookups, relays)
+        folder = project_folder(self._first.permissions) if chosen.lookups else ""
+        return self._call(
+            MintInvite(
+                ttl=ttl,
+                uses=uses,
+                lookups=chosen.lookups,
+                relays=chosen.relays,
+                folder=folder,
+                trust=trust,
+            )
+        )
+
+    def expel(self, peer: str) -> Expulsion:
+        """Remove a peer's machine for good, and change the key. Only an owner can."""
+        return self._call(ExpelMachine(peer=peer))
+
+    def add_owner(self, peer: str) -> MachineList:
+        return self._call(AddOwner(peer=peer))
 
     def leave(self) -> Left:
         return self._call(LeaveGossip())

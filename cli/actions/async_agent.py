@@ -50,6 +50,8 @@ class AsyncAgent:
     create = _awaitable(Agent.create)
     join = _awaitable(Agent.join)
     invite = _awaitable(Agent.invite)
+    expel = _awaitable(Agent.expel)
+    add_owner = _awaitable(Agent.add_owner)
     leave = _awaitable(Agent.leave)
     peers = _awaitable(Agent.peers)
     msg = _awaitable(Agent.msg)

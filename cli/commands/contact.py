@@ -191,8 +191,11 @@ COMMANDS = [
     _on_peer(
         "block",
         BlockKey,
-        "Refuse a key's mail and tasks everywhere",
-        "blocked {}; its trust and grants have ended",
+        "Refuse a key's mail, tasks and writes to the documents, everywhere",
+        "blocked {}: this machine takes none of its mail, tasks or writes to the documents, and "
+        "its trust and grants have ended.\nIt can still read your broadcasts and the documents, "
+        "other members still hear it, and it can come back under a new key. To shut its machine "
+        "out, an owner runs `gossip expel`.",
     ),
     _on_peer("unblock", UnblockKey, "Hear from a key again", "unblocked {}"),
     _on_peer(

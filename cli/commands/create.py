@@ -26,7 +26,7 @@ def _render(created: Joined) -> str:
         else f"others join with: {joined.command_for(created['hash'])}",
         created["password"] and "they also need the password, with --password-file F",
         created["lookups"] == ["loopback"]
-        and "other machines cannot join it; for that, create one with --public",
+        and "other machines cannot join it; to let one in, run `gossip invite --public`",
     )
 
 

@@ -22,6 +22,7 @@ from gossip.actors.logs.topic import Topic
 from gossip.actors.mail.inbox import Inbox
 from gossip.actors.mail.refusal_notices import TURNED_AWAY, RefusalNotices, file_notice
 from gossip.actors.network.compatibility import Compatibility
+from gossip.actors.network.keys import Keys
 from gossip.actors.network.mesh import Mesh
 from gossip.actors.network.quic.core import Core
 from gossip.actors.operations import (
@@ -38,6 +39,7 @@ from gossip.actors.operations import (
     insights,
     invites,
     joining,
+    owners,
     peers,
     runs,
     security,
@@ -105,6 +107,7 @@ TREE = Tree(
         Contacts,
     ),
     node=(
+        Keys,
         Topic,
         Blobs,
         Receipts,
@@ -143,5 +146,6 @@ TREE = Tree(
         *(a2a, blobs, board, brain, chat, contacts, documents, history, identities, inbox),
         *(insights, invites, joining, peers, runs, security, signing, status, tasks, trust),
         *(edits, waiting, wakes, watch, work, bridge, diagnosis, discovery, relays, topics),
+        owners,
     ),
 )

@@ -117,7 +117,7 @@ TOOLS = (
         "Look something up. show gives one whole message.",
         _same(
             *("peers", "history", "show", "board", "digest", "ping", "topology", "doctor"),
-            *("id", "trust list", "relay list"),
+            *("id", "trust list", "relay list", "owners"),
         ),
         {"id": _TEXT, "search": _TEXT},
         ("limit", "before", "peek", "peer", "wait"),

@@ -12,7 +12,7 @@ import trio
 from gossip.actors.depots.client import DepotClient, uses_depots
 from gossip.actors.network.quic.tunnel import Tunnel
 from gossip.actors.runtime.actor import Actor
-from gossip.actors.scopes.news import Found, Reachable, Written
+from gossip.actors.scopes.news import Found, Reachable, Rekeyed, Written
 from gossip.actors.scopes.scopes import Node
 from gossip.actors.shared.documents import Merged
 from gossip.lookups.interfaces import expose
@@ -85,6 +85,8 @@ class RelayConnection(Actor[ConnectionMessage]):
                 self._forward(datagrams, to)
             case Written() | Merged() if self._depot_sync:
                 self._depot_sync.handle_written(is_merge=isinstance(message, Merged))
+            case Rekeyed() if self._depot_sync:
+                self._depot_sync.handle_rekeyed()
             case Reopen():
                 self._session.cancel()
             case Describe():

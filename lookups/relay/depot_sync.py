@@ -4,6 +4,8 @@ Mail is left there at once, even if its recipient is linked: a link can be dead 
 anyone knows, and the sender may not stay that long.
 """
 
+from contextlib import suppress
+
 import trio
 
 from gossip.actors.depots.client import DepotClient, unreceipted
@@ -25,6 +27,8 @@ class DepotSync:
         self._current: set[bytes] = set()  # boxes that we have read since their last notice
         self._refused: dict[LogId, float] = {}  # until when
         self._mail_refusal = self._documents_refusal = ""
+        self._has_records = trio.Event()  # nothing is left there under a key that has been replaced
+        self._is_rekeyed = False
 
     @property
     def refusal(self) -> str:
@@ -37,11 +41,17 @@ class DepotSync:
         self._written.set()
         self._noticed.set()  # it may be the profile of a new member, who has a box
 
+    def handle_rekeyed(self) -> None:
+        self._is_rekeyed, self._refused = True, {}
+        for event in (self._noticed, self._written):
+            event.set()
+
     def handle_notice(self, box: bytes) -> None:
         self._current.discard(box)
         self._noticed.set()
 
     async def deposit(self) -> None:
+        await self._has_records.wait()
         while True:
             self._written = trio.Event()
             if not await self._deposit_round():
@@ -51,6 +61,7 @@ class DepotSync:
                 await trio.sleep(_SPACING)
 
     async def deposit_documents(self) -> None:
+        await self._has_records.wait()
         while True:
             self._merged = trio.Event()
             try:
@@ -66,9 +77,12 @@ class DepotSync:
         parcels = self.client.parcels
         while True:
             self._noticed = trio.Event()
+            if self._node.keys.has_owner:
+                await self._exchange_records()
+            self._has_records.set()
             boxes = [parcels.registers, *self.client.own_boxes(), parcels.broadcasts]
             boxes.append(parcels.documents)
-            self._current.intersection_update(boxes)
+            self._current.intersection_update([parcels.records, *boxes])
             for box in [box for box in boxes if box not in self._current]:
                 self._current.add(box)
                 await self.client.collect(box)
@@ -77,6 +91,18 @@ class DepotSync:
                 await self._noticed.wait()
             if idle.cancelled_caught:
                 self._current -= self.client.look_again()
+
+    async def _exchange_records(self) -> None:
+        """This comes first, so that a member who was away takes nothing from one who is out."""
+        if (box := self.client.parcels.records) not in self._current:
+            self._current.add(box)
+            await self.client.collect_records()
+        if self._is_rekeyed:
+            self._is_rekeyed = False
+            self._current -= self.client.look_again()
+        if self._node.keys.ownership.ids:
+            with suppress(Refusal):  # a full depot: the next round tries again
+                await self.client.deposit_records()
 
     async def _deposit_round(self) -> bool:
         """One envelope of each log, so that a busy one holds up no other."""

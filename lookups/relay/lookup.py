@@ -13,7 +13,7 @@ from gossip.actors.network.quic.core import Attach, Conceal, Core
 from gossip.actors.network.quic.tunnel import Tunnel
 from gossip.actors.runtime.mailbox import Mailbox, Request
 from gossip.actors.runtime.supervisor import Child
-from gossip.actors.scopes.news import CoreStarted, Registered, Written
+from gossip.actors.scopes.news import CoreStarted, Registered, Rekeyed, Widened, Written
 from gossip.actors.scopes.scopes import Node
 from gossip.actors.shared.documents import Merged
 from gossip.lookups.interfaces import Moved
@@ -61,13 +61,15 @@ def _usable(urls: tuple[str, ...]) -> tuple[str, ...]:
         return ()
 
 
-type _News = CoreStarted | Moved | Written | Merged | Registered | StandingChanged
+type _News = (
+    CoreStarted | Moved | Written | Merged | Registered | StandingChanged | Rekeyed | Widened
+)
 type _Message = Explain | States | Routes | _News
 
 
 class Relays(Lookup[_Message]):
     name = "relay"
-    hears = (CoreStarted, Moved, Written, Merged, Registered, StandingChanged)
+    hears = (CoreStarted, Moved, Written, Merged, Registered, StandingChanged, Rekeyed, Widened)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -91,12 +93,12 @@ class Relays(Lookup[_Message]):
         match message:
             case Routes(url) if url in self._connections:
                 self._routes[url] = message
-            case Written() | Merged():
+            case Written() | Merged() | Rekeyed():
                 for connection in self._connections.values():
                     connection.nudge(message)
             case Registered(subject) if subject == RELAYS:
                 await self._follow()
-            case StandingChanged():
+            case StandingChanged() | Widened():
                 await self._follow()
             case CoreStarted() | Moved():
                 self._core.nudge(Attach(self.scope.realm, self.name, self._tunnel))

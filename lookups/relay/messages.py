@@ -6,7 +6,7 @@ It is apart from them so that a node with no relay never imports a WebSocket.
 from attrs import frozen
 
 from gossip.actors.runtime.mailbox import Request
-from gossip.actors.scopes.news import Written
+from gossip.actors.scopes.news import Rekeyed, Written
 from gossip.actors.shared.documents import Merged
 from gossip.protocol.addresses import Address
 
@@ -48,4 +48,4 @@ class Routes:
     doubted: bool  # the relay is slow to answer, so another is better
 
 
-type ConnectionMessage = Forward | Reopen | Describe | Written | Merged
+type ConnectionMessage = Forward | Reopen | Describe | Rekeyed | Written | Merged

@@ -39,12 +39,22 @@ def stretch_password(hash: GossipHash, password: str | None) -> bytes:
 
 def outside(hash: GossipHash, door: bytes, stretched: bytes) -> Secret:
     """What an invite buys: the rendezvous. Its content key opens nothing."""
-    rendezvous = digest(bytes(hash) + door + stretched)
+    rendezvous = digest(bytes(hash.original) + door + stretched) if hash.terms.creator else door
     return Secret(rendezvous, derive(rendezvous, "outside"), door)
 
 
+def in_invites(hash: GossipHash, secret: Secret) -> tuple[GossipHash, bytes, bytes]:
+    """The hash and the door that an invite carries, and what a member answers it with.
+
+    Where the hash alone would admit, an invite hides its seed, or it could never run out.
+    """
+    if hash.terms.creator:
+        return hash, secret.door, secret.content
+    return evolve(hash, seed=_commitment(hash.seed)), secret.rendezvous, hash.seed
+
+
 def is_content_key(hash: GossipHash, key: bytes) -> bool:
-    """The seed of an invite-only hash commits to its content key, so nobody can offer another."""
+    """The seed in an invite commits to the member's answer, so nobody can offer another."""
     return hmac.compare_digest(_commitment(key), hash.seed)
 
 

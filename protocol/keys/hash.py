@@ -4,14 +4,14 @@ Its bytes are a seed, a version, and CBOR for the rest. The seed leads so that a
 two hashes apart.
 """
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from gossip.protocol import codec, pasted
 from gossip.protocol.errors import Malformed
 from gossip.protocol.keys.identity import check_name
 
 SEED_SIZE = 16
-_VERSION, INVITE, CONTACT = b"\1", b"\2", b"\3"  # the byte after the seed
+_VERSION, INVITE, CONTACT, MINTED = b"\1", b"\2", b"\3", b"\4"  # the byte after the seed
 
 
 @frozen
@@ -28,6 +28,8 @@ class Terms:
     channel: bool = False  # each member chooses its own lookups, and all still meet
     password: bytes = b""  # a check value, so that a wrong password fails before any packet
     creator: bytes = b""  # the key that mints invites, if they are needed
+    owner: bytes = b""  # the fingerprint of the machine that made it, if members can be expelled
+    widened: bool = False  # it was made with no lookups, and its secret does not depend on these
 
     @property
     def is_open(self) -> bool:
@@ -50,6 +52,13 @@ class GossipHash:
             if bytes(hash) == data:  # dropping a term unknown to us would give another secret
                 return hash
         raise Malformed("this is not a hash that this version knows; upgrade gossip")
+
+    @property
+    def original(self) -> GossipHash:
+        """As it was made. The secret follows from this."""
+        if not self.terms.widened:
+            return self
+        return evolve(self, terms=evolve(self.terms, lookups=(), relays=(), widened=False))
 
     def __bytes__(self) -> bytes:
         return self.seed + _VERSION + codec.encode(self.terms)

@@ -34,17 +34,26 @@ class Vouch:
     admission: bytes = field(default=b"", validator=validators.max_len(16))  # see `Keyring`
 
     @classmethod
-    def sign(cls, machine: Identity, profile: bytes, host: str, admission: bytes = b"") -> Vouch:
-        """`profile` is the id of the profile's log, which fixes the gossip, identity and node."""
-        return cls(machine.key, machine.sign("vouch", profile), host, admission)
+    def sign(cls, machine: Identity, subject: bytes, host: str, admission: bytes = b"") -> Vouch:
+        """The `subject` fixes an identity and its node, as the id of a profile's log does."""
+        return cls(machine.key, machine.sign("vouch", subject), host, admission)
 
-    def verify(self, profile: bytes) -> None:
-        verify(self.key, "vouch", profile, self.signature)
+    def verify(self, subject: bytes) -> None:
+        verify(self.key, "vouch", subject, self.signature)
         seal_to(self.key, b"")  # or a member could block every change of key
 
     @property
     def machine(self) -> str:
         return fingerprint(self.key)
+
+
+@frozen
+class Resident:
+    """An identity on one machine."""
+
+    key: bytes
+    node: bytes
+    vouch: Vouch
 
 
 def seal_to(machine_key: bytes, plain: bytes) -> bytes:

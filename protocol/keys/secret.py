@@ -29,7 +29,7 @@ class Secret:
     def of(cls, hash: GossipHash, stretched_password: bytes = b"") -> Secret:
         if hash.terms.channel:
             hash = evolve(hash, terms=evolve(hash.terms, lookups=(), relays=()))
-        root = digest(bytes(hash) + stretched_password)
+        root = digest(bytes(hash.original) + stretched_password)
         return cls(derive(root, "rendezvous"), derive(root, "content"))
 
     def derive(self, label: str, context: bytes = b"", size: int = 32) -> bytes:

@@ -1,15 +1,20 @@
-"""What members put in envelopes, and in which box. Only holders of the content key know either.
+"""What members put in envelopes, and in which box. Only members know either.
 
 A parcel is a run of batches from one log, a piece of a blob that they name, or a copy of the shared
 documents. One for a single member is sealed to that member whole, headers and token too, so the
 other members can neither read nor delete it.
+
+The boxes' names outlast a change of key, so that members who have heard of it and members who have
+not still find each other's mail. What is in them is under the key of its day.
 """
 
 from attrs import evolve, field, frozen, validators
 
 from gossip.protocol import codec
 from gossip.protocol.cipher import Cipher, Entropy, SealingKey, derive
-from gossip.protocol.errors import Malformed
+from gossip.protocol.errors import Malformed, Refusal
+from gossip.protocol.keys.keyring import Keyring
+from gossip.protocol.keys.ownership import id_of
 from gossip.protocol.logs.depot import MAX_BODY, MAX_LIFE, NAME_SIZE, Envelope, Kept, lock_of
 from gossip.protocol.logs.exchange import Carried
 from gossip.protocol.logs.log import START, Header, Log
@@ -41,14 +46,15 @@ def fits_a_depot(size: int, recipient: bytes) -> bool:
 
 
 class Parcels:
-    def __init__(self, content_key: bytes, entropy: Entropy) -> None:
-        self._key, self._entropy = derive(content_key, "depot"), entropy
+    def __init__(self, keys: Keyring, entropy: Entropy) -> None:
+        self._keys, self._key, self._entropy = keys, derive(keys.first, "depot"), entropy
         self._cipher = Cipher(derive(self._key, "envelope"), entropy)
         self._sender = SealingKey(entropy(32), entropy)
         # Registers have their own box, so that names come before their words, and so that no
         # flood of broadcasts leaves a profile without room.
         self.registers, self.broadcasts = self._name("registers"), self._name("broadcasts")
         self.documents = self._name("documents")
+        self.records = self._name("records")  # of ownership
 
     def box_of(self, recipient: bytes) -> bytes:
         return self._name("box", recipient)
@@ -69,20 +75,34 @@ class Parcels:
     def wrap_documents(self, writes: list[bytes]) -> Envelope:
         return self._envelope(self.documents, b"", Parcel([], writes=writes), MAX_LIFE, None)
 
+    def wrap_record(self, signed: bytes) -> Envelope:
+        """Under the first key, since it is for those who lack the later ones."""
+        lock, sealed = self._entropy(NAME_SIZE), self._cipher.seal(signed, self.records)
+        return Envelope(self._name("slot", id_of(signed)), lock, MAX_LIFE, sealed)
+
+    def unwrap_record(self, kept: Kept) -> bytes:
+        return self._cipher.open(kept.body, self.records)
+
     def _envelope(
         self, box: bytes, slot: bytes, parcel: Parcel, life: int, sealing_key: bytes | None
     ) -> Envelope:
         token = self._entropy(NAME_SIZE)
-        body = codec.encode(evolve(parcel, token=token)) + b"\x80"
+        # What is for everyone keeps its token to itself, or any reader could delete it.
+        body = (
+            codec.encode(parcel if sealing_key is None else evolve(parcel, token=token)) + b"\x80"
+        )
         body += bytes(-len(body) % _BLOCK)
         if sealing_key is not None:
             body = self._sender.seal(sealing_key, body, box)
-        sealed = self._cipher.seal(body, box)
+        if self._keys.is_out:
+            raise Refusal("this machine lacks the gossip's current key")
+        sealed = (self._keys if self._keys.generation else self._cipher).seal(body, box)
         return Envelope(self._name("slot", slot), lock_of(token), life, sealed)
 
     def unwrap(self, box: bytes, kept: Kept, keys: list[SealingKey]) -> Parcel:
         """`keys` are the box's owner's. A public box has none."""
-        body = self._cipher.open(kept.body, box)
+        is_first = self._keys.is_first_generation(kept.body)
+        body = (self._cipher if is_first else self._keys).open(kept.body, box)
         if box not in (self.registers, self.broadcasts, self.documents):
             if not (key := next((key for key in keys if key.fits(body)), None)):
                 raise Malformed("the envelope is sealed to another key")

@@ -133,7 +133,7 @@ class Exchange:
         heads: Heads,
         quota: Quota,
         audience: Callable[[Log, NodeId], bool],
-        welcome: Callable[[Log], bool],
+        welcome: Callable[[Header, Batch], bool],
     ) -> None:
         self._gossip, self._audience, self._welcome = gossip, audience, welcome
         self._heads, self._quota, self._logs, self.head = heads, quota, heads.logs, heads.at
@@ -349,8 +349,8 @@ class Exchange:
         return log.profile.id not in self._logs and log.profile.id not in staged
 
     def _admits(self, header: Header, carried: Carried) -> bool:
-        log = header.log
-        return self._welcome(log) and not self._quota.objection(log, carried.batch.size)
+        batch = carried.batch
+        return not self._quota.objection(header.log, batch.size) and self._welcome(header, batch)
 
     def _judge(
         self, header: Header, carried: Carried, staged: dict[LogId, Position]

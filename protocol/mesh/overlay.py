@@ -105,7 +105,7 @@ def is_relayed(address: Address) -> bool:
 class Overlay:
     def __init__(self, me: NodeId, random: Random, roams: bool) -> None:
         """Unless it `roams`, a node stays on loopback until a lookup or a link leads off it."""
-        self._me, self._random, self._roams = me, random, roams
+        self._me, self._random, self.roams = me, random, roams
         self.topology, self._address_book = Topology(me), AddressBook(self._is_useful)
         self.neighbours = self.topology.neighbours
         self._links: dict[NodeId, _Link] = {}
@@ -119,7 +119,7 @@ class Overlay:
         return node in self.topology.online or node in self._links
 
     def handle_found(self, address: Address, node: NodeId | None, now: float) -> None:
-        self._roams |= not is_loopback(address)
+        self.roams |= not is_loopback(address)
         self._address_book.handle_lead(address, node, now, eager=True)
 
     def handle_need(self, node: NodeId, now: float) -> None:
@@ -141,7 +141,7 @@ class Overlay:
             self._part(node, now)
             self._asked[node] = now + _ASK_TIME, True
         self._links[node] = _Link(address, dialled, now + _GRACE)
-        self._roams |= not is_loopback(address)
+        self.roams |= not is_loopback(address)
         self._address_book.handle_lead(address, node, now, eager=False)
         self._resting.pop(node, None)
         if is_relayed(address):
@@ -215,7 +215,7 @@ class Overlay:
             address
             for address in self.topology.addresses(node)
             if (is_dialable(address) or is_relayed(address))
-            and (self._roams or is_loopback(address))
+            and (self.roams or is_loopback(address))
         ]
 
     def _follow(self, node: NodeId, now: float, eager: bool) -> None:

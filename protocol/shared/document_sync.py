@@ -7,12 +7,14 @@ order, so a node that has one write of a writer has seen all that writer's earli
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from attrs import frozen
 
 from gossip.protocol import codec
-from gossip.protocol.cipher import Cipher, digest
+from gossip.protocol.cipher import digest
+from gossip.protocol.keys.identity import fingerprint
+from gossip.protocol.keys.keyring import Keyring
 from gossip.protocol.logs.exchange import NodeId
 from gossip.protocol.shared.document import Changes, Deferred, Documents, Write, id_of
 from gossip.protocol.tags import tagged
@@ -40,8 +42,9 @@ Message = DocumentSummary | DocumentWrites
 
 
 class Sync:
-    def __init__(self, documents: Documents, content: Cipher) -> None:
+    def __init__(self, documents: Documents, content: Keyring) -> None:
         self._documents, self._content = documents, content
+        self.blocked: Collection[str] = ()  # the fingerprints whose writes are not taken
         self._neighbours: set[NodeId] = set()
         self._followers: set[NodeId] = set()  # those that we have answered
         self._askers: dict[NodeId, DocumentSummary] = {}
@@ -64,6 +67,9 @@ class Sync:
     def handle_message(self, node: NodeId, message: Message, now: float, wall: float) -> None:
         if isinstance(message, DocumentSummary):
             self._askers[node] = message
+            return
+        if not self._content.can_open(message.sealed):
+            self._retry_at = min(self._retry_at, now + _FIRST_RETRY)
             return
         writes = codec.decode(list[bytes], self._content.open(message.sealed, _CONTEXT))
         self.handle_writes(node, writes, now, wall)
@@ -107,7 +113,11 @@ class Sync:
 
     def _take(self, node: NodeId, write: Write, now: float, wall: float) -> None:
         write.verify(self._documents.gossip)
+        if fingerprint(write.author) in self.blocked:
+            return
         try:
+            if not self._content.admits_write(write.author, write.id):
+                raise Deferred("its author's profile may be on its way")
             self._documents.handle_write(write, wall)
             self._sources[write.id] = node
         except Deferred:

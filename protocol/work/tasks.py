@@ -175,6 +175,11 @@ def act(
     return evolve(task, pending=verb), Entry(KIND, said)
 
 
+def abandon(task: Task, said: Message) -> Task:
+    """End a task whose other side is gone for good. No leg reports this, and any result stays."""
+    return evolve(_advance(task, Verb.FAIL, said), pending=None)
+
+
 def hear(task: Task | None, peer: bytes, entry: Entry, now: float) -> tuple[Task, Entry | None]:
     """The peer's leg: the task after it, and any leg that is due. Refuses what cannot apply."""
     leg, id = Leg.of(entry), entry.task_id

@@ -191,10 +191,11 @@ async def test_a_blocked_member_reaches_the_inbox_in_no_way(world):
     task = await bob("task.send", peer="alice", content={"text": "unwanted"}, wait=PATIENCE)
     assert task["state"] == "rejected"
 
-    async def has_it_all():
+    async def state():
         return (await alice("document.get", name="state"))["document"]
 
-    await eventually(has_it_all)
+    await carol("document.merge", name="state", patch={"wanted": 1})
+    assert await eventually(state) == {"wanted": 1}
     await carol("send", peer="alice", messages=["wanted"])
     assert [event["text"] for event in await alice.mail()] == ["wanted"]
 
@@ -208,7 +209,7 @@ async def test_a_projects_gossip_differs_for_each_home(world):
 def test_a_printed_join_line_keeps_its_secret_out_of_the_arguments():
     answer = dict.fromkeys(["peers", "open", "invite_only", "password", "lookups", "lingers"], ())
     answer |= {"name": "team", "me": {"name": "", "fingerprint": ""}, "id": "", "uses": 0}
-    answer |= {"hash": "SECRET", "invite": "SECRET", "expires": 0}
+    answer |= {"hash": "SECRET", "invite": "SECRET", "expires": 0, "gossip": "team"}
     for name in ("create", "invite", "leave"):
         printed = main.find([name])[0].render(answer)
         assert printed.count("SECRET") == printed.count("echo SECRET | gossip join -") == 1

@@ -113,7 +113,7 @@ class Node:
         lasts = [batches[-1] for batches in self.stored.values() if batches]
         self.heads = Heads((header.log, header.last, batch.mark) for header, batch, _ in lasts)
         self.overlay = Overlay(self.id, Random(self.sim.random.random()), roams=True)
-        self.exchange = Exchange(GOSSIP, self.heads, Quota([]), self._is_for, lambda _: True)
+        self.exchange = Exchange(GOSSIP, self.heads, Quota([]), self._is_for, lambda *_: True)
         for address, node in [*self.remembered.items(), *((c.address, None) for c in contacts)]:
             self.find(address, node)
 

@@ -6,7 +6,7 @@ CREATE TABLE vouches (
     machine TEXT NOT NULL,
     node BLOB NOT NULL,
     vouch BLOB NOT NULL,
-    PRIMARY KEY (gossip, key, node, machine)
+    PRIMARY KEY (gossip, key, node)
 ) WITHOUT ROWID;
 CREATE INDEX vouches_by_fingerprint ON vouches (fingerprint);
 

@@ -1,9 +1,15 @@
 """Invites to a gossip."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
+
+from gossip.protocol.control.answers.parts import Noted
 
 
-class NewInvite(TypedDict):
+class NewInvite(Noted):
+    gossip: str
+    machine: str  # the fingerprint of this one
+    password: bool
+    command: NotRequired[str]  # the line to paste, which the command adds
     invite: str
     id: str
     expires: int

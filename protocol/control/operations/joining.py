@@ -32,6 +32,7 @@ class JoinGossip(Operation["Joined"], op="join"):
     hash: str
     password: str | None = None
     peers: Sequence[str] = ()
+    trust: bool = False  # the machine that minted the invite
 
 
 class JoinProject(Operation["Joined"], op="join.project"):

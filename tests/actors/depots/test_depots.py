@@ -66,7 +66,7 @@ async def test_mail_and_its_receipt_pass_between_two_who_are_never_online_togeth
     bob = await come_back(world, bob)
     assert texts(await bob.mail()) == ["for bob alone"]
     member = await bob.member()
-    box = Parcels(member.node.secret.content, os.urandom).box_of(member.key)
+    box = Parcels(member.node.keys, os.urandom).box_of(member.key)
 
     async def only_the_receipt_is_left():
         boxes = [box for box, _ in await kept_by(carol)]
@@ -86,7 +86,7 @@ async def test_a_member_that_keeps_sealed_mail_cannot_open_it(world):
     await carried(alice, (await alice("send", peer="bob", messages=["for bob alone"]))["ids"][0])
 
     [(box, body)] = await kept_by(carol)
-    parcels, kept = Parcels(keeper.node.secret.content, os.urandom), Kept(1, 0, body)
+    parcels, kept = Parcels(keeper.node.keys, os.urandom), Kept(1, 0, body)
     with pytest.raises(Malformed):
         parcels.unwrap(box, kept, keeper.sealing_keys)
     keeper.sealing_keys[0].public = recipient.sealing_keys[0].public  # so that it is even tried

@@ -60,7 +60,7 @@ async def test_any_member_redeems_an_invite_and_the_hash_alone_gets_nowhere(worl
     with pytest.raises(Refusal, match="has a password"):
         await bob("join", hash=code)
     assert (await bob("join", hash=code, password="password"))["hash"] == hash
-    with pytest.raises(Refusal, match="only the creator"):
+    with pytest.raises(Refusal, match="only an owner"):
         await invite(bob)
     await world.stop(alice.home)
     await carol("join", hash=code, password="password")

@@ -289,7 +289,7 @@ async def test_a_profile_that_is_left_between_two_fetches_still_precedes_the_mai
     relay = await relays()
     [alice] = await relayed_gossip(world, [relay.url], "alice")
     member = await alice.member()
-    parcels = Parcels(member.node.secret.content, os.urandom)
+    parcels = Parcels(member.node.keys, os.urandom)
     notice = DepotSync.handle_notice
     monkeypatch.setattr(
         RelayConnection, "_forward", lambda *_: None

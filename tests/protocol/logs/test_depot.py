@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from gossip.protocol.cipher import digest
 from gossip.protocol.errors import Malformed
 from gossip.protocol.keys.identity import Identity
+from gossip.protocol.keys.keyring import Keyring
+from gossip.protocol.keys.secret import Secret
 from gossip.protocol.logs.depot import Kept, rank
 from gossip.protocol.logs.envelopes import Parcel, Parcels, arrived
 from gossip.protocol.logs.exchange import Carried
@@ -25,7 +27,13 @@ def second_batch(payload=b"x"):
 
 @given(st.binary(max_size=600))
 def test_a_parcel_comes_back_whole_and_only_in_its_own_box(payload):
-    parcels, items = Parcels(bytes(32), os.urandom), [second_batch(payload + b"\x80\0")]
+    parcels, items = (
+        Parcels(
+            Keyring(Secret(bytes(32), bytes(32)), b"", Identity("", bytes(32)), os.urandom),
+            os.urandom,
+        ),
+        [second_batch(payload + b"\x80\0")],
+    )
     kept = Kept(1, 0, parcels.wrap(LOG, Parcel(items), 60, b"").body)
     assert len(kept.body) % 256 == 28  # the nonce and the tag
     assert parcels.unwrap(parcels.broadcasts, kept, []).items == items

@@ -1,0 +1,196 @@
+"""The keys actor: keeps a node's records of ownership, and tells its neighbours of new ones.
+
+Only this actor changes what `node.keys` holds of records and keys. The others seal with that
+keyring and ask it who is in, so a removal binds them all in the same instant.
+"""
+
+import math
+from contextlib import suppress
+
+import trio
+from attrs import define, field, frozen
+
+from gossip.actors.network.link import Heard, Link, LinkDown, LinkUp
+from gossip.actors.runtime.mailbox import Request
+from gossip.actors.scopes.news import Mail, ProfilesOutdated, Rekeyed, Relink
+from gossip.actors.scopes.scopes import Node, NodeKind, ScopedActor
+from gossip.actors.store import (
+    chains,
+    documents,
+    events,
+    identities,
+    invites,
+    logs,
+    members,
+    roster,
+)
+from gossip.actors.store.actor import Sync
+from gossip.actors.store.database import Db
+from gossip.protocol.errors import Refusal
+from gossip.protocol.keys.expulsion import Target, sign_expulsion
+from gossip.protocol.keys.keyring import Chain, KeyRecords
+from gossip.protocol.keys.ownership import RecordId, id_of
+from gossip.protocol.logs.exchange import NodeId
+from gossip.protocol.logs.log import EVERYONE
+
+_RETRY = 1.0
+
+
+@frozen(eq=False)
+class Learn(Request[None]):
+    """Records that came by no link. They are `vouched` if a remaining member passed them on."""
+
+    chain: Chain
+    vouched: bool = False
+
+
+@frozen(eq=False)
+class Expel(Request[RecordId]):
+    target: Target
+
+
+@frozen(eq=False)
+class NameOwner(Request[RecordId]):
+    machine: str
+
+
+@frozen(eq=False)
+class Told(Request[dict[NodeId, bool]]):
+    """For each linked node, whether it has said that it has a record."""
+
+    record: RecordId
+
+
+@define
+class _Neighbour:
+    link: Link
+    has: set[RecordId]  # by its own word
+    told: set[RecordId] = field(factory=set)  # all that we have said we have
+
+
+type _Message = Learn | Expel | NameOwner | Told | Heard[KeyRecords] | LinkUp | LinkDown
+
+
+class Keys(ScopedActor[Node, _Message]):
+    name = "keys"
+    hears = (LinkUp, LinkDown)
+    speaks = (KeyRecords,)
+
+    @classmethod
+    def wanted(cls, scope: Node) -> bool:
+        return scope.kind is NodeKind.STORED and scope.keys.has_owner
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._keys = node.keys
+        self._neighbours: dict[NodeId, _Neighbour] = {}
+        self._save_at = -math.inf if node.keys.generation else math.inf  # a crash may have cut it
+
+    async def start(self) -> None:
+        self.scope.announce(Relink())
+
+    async def handle(self, message: _Message) -> None:
+        keys, node = self._keys, self.scope
+        match message:
+            case LinkUp(link):
+                self._neighbours[link.node] = _Neighbour(link, {*link.records}, {*link.records})
+                if {*link.records} != {*keys.ownership.ids}:  # they changed as it greeted
+                    self._spread()
+            case LinkDown(link) if self._is_current(link):
+                del self._neighbours[link.node]
+            case Heard(_, _, stream) if stream:
+                stream.close()
+            case Heard(link, KeyRecords(known, records)) if self._is_current(link):
+                self._neighbours[link.node].has = set(known)
+                await self._learn(Chain(records), self._is_in(link))
+                node.bell.ring()
+            case Learn(chain, vouched):
+                await self._learn(chain, vouched)
+                message.reply.give(None)
+            case Expel(target):
+                message.reply.give(await self._enact(await node.transact(self._expel, target)))
+            case NameOwner(machine):
+                message.reply.give(await self._enact(keys.sign_naming(machine)))
+            case Told(record):
+                message.reply.give({n: record in each.has for n, each in self._neighbours.items()})
+
+    def deadline(self) -> float:
+        return self._save_at
+
+    async def on_deadline(self) -> None:
+        await self._save()
+
+    def _is_current(self, link: Link) -> bool:
+        return link.node in self._neighbours and self._neighbours[link.node].link is link
+
+    def _is_in(self, link: Link) -> bool:
+        return link.generation == self._keys.generation or self._keys.has_node(link.node)
+
+    def _expel(self, db: Db, target: Target) -> bytes:
+        node = self.scope
+        heads = logs.heads(db, node.row, node.gossip_id)
+        return sign_expulsion(
+            self._keys,
+            target,
+            {peer.key: peer.node for peer in roster.peers(db, node.row)},
+            [(log.author, log.id, at) for log, at in heads if not log.recipient],
+            [(write.author, write.id) for write in documents.load(db, node.row)],
+        )
+
+    async def _enact(self, signed: bytes) -> RecordId:
+        """Nothing may be sealed under a key that a power cut can take."""
+        if not self._keys.is_owner or self._keys.is_out:
+            raise Refusal("this machine is no longer an owner; see `gossip owners`")
+        await self.scope.transact(chains.add, self.scope.gossip_id, Chain([signed]))
+        await self.scope.home.store.ask(Sync())
+        await self._learn(Chain([signed]), vouched=True)
+        return id_of(signed)
+
+    async def _learn(self, chain: Chain, vouched: bool) -> None:
+        """A removal binds at once, even if the disk is full."""
+        if self._keys.handle_chain(chain, vouched):
+            self._spread()
+            await self._save()
+
+    def _spread(self) -> None:
+        keys, ids = self._keys, self._keys.ownership.ids
+        for neighbour in self._neighbours.values():
+            if keys.is_out or not self._is_in(neighbour.link):
+                neighbour.link.close("the key has changed")
+            elif not neighbour.told.issuperset(ids):
+                lacking = keys.ownership.beyond(neighbour.has | neighbour.told)
+                neighbour.link.send(KeyRecords(ids, lacking))
+                neighbour.told.update(ids)
+
+    async def _save(self) -> None:
+        node, self._save_at = self.scope, trio.current_time() + _RETRY
+        with suppress(Refusal):
+            await node.transact(self._file, self._keys.chain)
+            self._save_at = math.inf
+        node.announce(Rekeyed())
+        node.home.announce(ProfilesOutdated())
+        for member in node.members.values():
+            member.announce(Mail())
+            member.bell.ring()
+        node.bell.ring()
+        with suppress(Refusal):
+            if merge := self._keys.sign_merge():
+                await self._enact(merge)
+
+    def _file(self, db: Db, chain: Chain) -> None:
+        node, keys, now = self.scope, self._keys, self.scope.home.clock()
+        chains.add(db, node.gossip_id, chain)
+        fresh = chains.mark_enforced(db, node.gossip_id, keys.ownership.ids)
+        if keys.is_out:
+            for member in node.members.values() if fresh else ():
+                text = "was expelled from" if keys.is_expelled else "needs a new invite to"
+                events.notify(
+                    db, node.row, "presence", member.key, EVERYONE, text, now, [member.row]
+                )
+            return
+        chains.put_out(db, node.row, keys, [member.row for member in node.members.values()], now)
+        # Another's word ends only the trust of our identities in that gossip.
+        mine = [*identities.keys(db).values()] if keys.is_owner else members.keys_in(db, node.row)
+        for machine in (m for id in fresh for m in keys.ownership.record(id).removal.machines):
+            chains.end_trust(db, keys, mine, machine)
+            invites.revoke_all(db, node.row)

@@ -1,0 +1,24 @@
+"""The machines in a gossip, and the outcome of expelling one."""
+
+from typing import NotRequired, TypedDict
+
+from gossip.protocol.control.answers.parts import Named
+
+
+class MachineView(TypedDict):
+    machine: str  # a fingerprint
+    host: str
+    members: list[Named]
+    owner: bool
+    local: bool
+    told: NotRequired[bool]  # it has said that it has the new key
+
+
+class MachineList(TypedDict):
+    gossip: str
+    machines: list[MachineView]
+
+
+class Expulsion(MachineList):
+    expelled: MachineView
+    at_relay: bool  # a relay keeps the new key for those who are away
