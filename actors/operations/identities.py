@@ -1,4 +1,4 @@
-"""Listing, making, exporting and importing identities."""
+"""Listing, making, exporting, importing and deleting identities."""
 
 import os
 
@@ -7,9 +7,11 @@ from attrs import field, frozen
 from gossip.actors.control import addressing, callers
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
+from gossip.actors.logs.membership import Leave, Membership
 from gossip.actors.mail.refusal_notices import StandingChanged
 from gossip.actors.operations.contacts import settle
 from gossip.actors.store import contacts, identities, members, trust
+from gossip.actors.store.actor import Scrub
 from gossip.actors.store.database import Db
 from gossip.actors.store.trust import Known
 from gossip.protocol import codec
@@ -21,6 +23,7 @@ from gossip.protocol.control.answers.identities import (
 )
 from gossip.protocol.control.operations.identities import (
     CreateIdentity,
+    DeleteIdentity,
     ExportIdentity,
     ImportIdentity,
     ListIdentities,
@@ -147,3 +150,22 @@ async def import_(call: Call, request: ImportIdentity) -> IdentityView:
     home.announce(StandingChanged())
     await settle(home)
     return await _view(call, me.name)
+
+
+@handles(DeleteIdentity)
+async def delete(call: Call, request: DeleteIdentity) -> IdentityView:
+    home, view = call.home, await _view(call, check_name(request.name))
+    name, key = view["name"], await call.home.transact(identities.key_of, view["name"])
+    if not request.force and (held := await home.transact(identities.unfinished, key)):
+        raise Refusal(
+            f"{name} has {' and '.join(held)}; see to that with --as {name}, "
+            "or add --force to lose it"
+        )
+    await home.transact(identities.forget_contacts, key)
+    await settle(home)
+    for node in list(home.nodes.values()):
+        if member := node.members.get(key):
+            await home.address(Membership).ask(Leave(member))
+    await home.transact(identities.erase, name, key)
+    await home.store.ask(Scrub())
+    return view

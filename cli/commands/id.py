@@ -8,6 +8,7 @@ from gossip.cli.output.trust import who
 from gossip.protocol import text
 from gossip.protocol.control.operations.identities import (
     CreateIdentity,
+    DeleteIdentity,
     ExportIdentity,
     ImportIdentity,
     ListIdentities,
@@ -150,7 +151,7 @@ COMMANDS = [
         lambda context, _: context.call(ShowIdentity()),
         _render,
         details="See also `gossip id` followed by list, show, create, use, export, import, "
-        "passphrase, lock or unlock.",
+        "delete, passphrase, lock or unlock.",
     ),
     Command(
         "id list",
@@ -174,6 +175,18 @@ COMMANDS = [
         _create,
         _render,
         [Arg("name", "its name", metavar="NAME"), _PROJECT],
+    ),
+    Command(
+        "id delete",
+        "Take an identity out of its gossips, and erase its key",
+        TRUST,
+        lambda context, args: context.call(DeleteIdentity(name=args.name, force=args.force)),
+        lambda identity: f"deleted {who(identity)}",
+        [
+            Arg("name", "an identity", metavar="NAME"),
+            flag("--force", "even if it has unread mail, open tasks or open runs"),
+        ],
+        "A key cannot be made again. To keep a copy, first run `gossip id export`.",
     ),
     Command(
         "id use",

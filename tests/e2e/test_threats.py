@@ -197,7 +197,7 @@ async def test_a_blocked_member_reaches_the_inbox_in_no_way(world):
     await carol("document.merge", name="state", patch={"wanted": 1})
     assert await eventually(state) == {"wanted": 1}
     await carol("send", peer="alice", messages=["wanted"])
-    assert [event["text"] for event in await alice.mail()] == ["wanted"]
+    assert [event["text"] for event in await alice.mail(2)] == ['{"state":{"wanted":1}}', "wanted"]
 
 
 async def test_a_projects_gossip_differs_for_each_home(world):

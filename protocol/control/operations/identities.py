@@ -45,3 +45,10 @@ class ImportIdentity(Operation["IdentityView"], op="id.import"):
     secret: str
     name: str | None = None
     project: str | None = None
+
+
+class DeleteIdentity(Operation["IdentityView"], op="id.delete"):
+    """It leaves its gossips, and its key is erased."""
+
+    name: str
+    force: bool = False  # even if mail or work would be lost

@@ -99,3 +99,20 @@ async def test_one_name_on_two_machines_is_told_apart_and_the_refusal_is_exact(w
     command = f"gossip trust add {await key_of(box)} --as sam"
     with pytest.raises(Refusal, match=f"{label} is online but not trusted.*{command}"):
         await workers.recruits(await laptop.member())
+
+
+async def test_deleting_an_identity_loses_no_mail_unasked_and_leaves_nothing_of_it(world):
+    alice, bob = await world.gossip("alice", "bob")
+    spare = await beside(alice, "spare")
+    old = await key_of(spare)
+    await spare("trust.add", peer="bob")
+    await alice("send", peer="spare", messages=["unread"])
+    with pytest.raises(Refusal, match="spare has unread mail"):
+        await alice("id.delete", name="spare")
+    await bob.sees("alice", "spare")
+    await alice("id.delete", name="spare", force=True)
+    await bob.sees("alice")
+    assert [each["name"] for each in (await alice("id.list"))["identities"]] == ["alice"]
+    assert await key_of(spare) != old and not (await spare("trust.list"))["trusted"]
+    await bob("send", peer="alice", messages=["still here"])
+    assert (await alice.mail())[0]["text"] == "still here"
