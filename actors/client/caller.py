@@ -4,6 +4,7 @@ import os
 import pwd
 lazy from collections.abc import Mapping
 
+from gossip.actors.client.checkouts import Checkout
 from gossip.protocol.control.caller import Caller, Origin
 
 ARGUMENT = "_session"  # opencode's plugin adds this to the arguments of our MCP tools
@@ -53,12 +54,8 @@ def outside(environment: Mapping[str, str]) -> dict[str, str]:
 
 def folder_of(path: str) -> str:
     """The checkout that holds a path, or else the path: where a session is said to be."""
-    folder = path = os.path.realpath(path)
-    while not os.path.lexists(os.path.join(folder, ".git")):
-        if folder == "/":
-            return _as_text(path)
-        folder = os.path.dirname(folder)
-    return _as_text(folder)
+    checkout = Checkout.of(path)
+    return _as_text(checkout.path if checkout else os.path.realpath(path))
 
 
 def _caller(name: str | None, gossip: str | None, sessions: dict[str, str]) -> Caller:
@@ -71,7 +68,16 @@ def _caller(name: str | None, gossip: str | None, sessions: dict[str, str]) -> C
     origin = (
         Origin(sessions=sessions, pid=os.getppid(), folder=folder_of(here)) if sessions else None
     )
-    return Caller(name=name, gossip=gossip, user=_user(), folder=_as_text(here), origin=origin)
+    checkout = None if name or origin else Checkout.of(here)
+    project = _as_text(checkout.repository.removesuffix("/.git")) if checkout else ""
+    return Caller(
+        name=name,
+        gossip=gossip,
+        user=_user(),
+        folder=_as_text(here),
+        project=project,
+        origin=origin,
+    )
 
 
 def _as_text(path: str) -> str:

@@ -6,11 +6,11 @@ from attrs import frozen
 
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
+from gossip.actors.control.onlookers import Onlooker, Viewer, viewer, viewers
 from gossip.actors.edits.edits import Edits, TakeSurvey
 from gossip.actors.logs.content import message_of, parts_of
 from gossip.actors.mail.inbox import EVENT_OVERHEAD
 from gossip.actors.mail.views import OUTPUT_CAP
-from gossip.actors.scopes.scopes import Member
 from gossip.actors.shared.board import BoardWriter, WritePost, boards_of
 from gossip.actors.store import boards, roster
 from gossip.actors.store.boards import UnreadPost
@@ -54,11 +54,15 @@ async def post(call: Call, request: AddPost) -> Posted:
 
 @handles(ReadBoard)
 async def board(call: Call, request: ReadBoard) -> BoardView:
-    if request.peer:
+    if request.peer and isinstance((await viewers(call))[0], Onlooker):
+        node = (onlooker := await viewer(call)).node
+        author = await node.transact(roster.resolve, node.row, request.peer)
+        columns = await _columns(onlooker, author.key)
+    elif request.peer:
         member, author = await call.addressee(request.peer)
         columns = await _columns(member, author.key)
     else:
-        columns = [column for member in await call.members() for column in await _columns(member)]
+        columns = [column for member in await viewers(call) for column in await _columns(member)]
     ranked = [(rank, at, post) for at, c in enumerate(columns) for rank, post in c.by_urgency()]
     room, cut = OUTPUT_CAP, set()
     for _, at, item in sorted(ranked, key=lambda ranked: ranked[:2]):
@@ -80,12 +84,12 @@ async def board(call: Call, request: ReadBoard) -> BoardView:
     return {"members": views, "remaining": len(cut), "loan": [] if request.peek else loan}
 
 
-async def _columns(member: Member, only: bytes | None = None) -> list[_Column]:
-    unread = await member.transact(boards.unread, member.row)
-    survey, columns = await member.home.address(Edits).ask(TakeSurvey()), []
-    for key, folded in (await boards_of(member)).items():
+async def _columns(member: Viewer, only: bytes | None = None) -> list[_Column]:
+    unread = await member.node.transact(boards.unread, member.row)
+    survey, columns = await member.node.home.address(Edits).ask(TakeSurvey()), []
+    for key, folded in (await boards_of(member.node, member.key)).items():
         if only in (None, key):
-            author = await member.transact(roster.peer, member.node.row, key)
+            author = await member.node.transact(roster.peer, member.node.row, key)
             about: Author = {
                 "name": author.name if author else fingerprint(key)[:8],
                 "fingerprint": fingerprint(key),

@@ -7,9 +7,9 @@ import trio
 
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
+from gossip.actors.control.onlookers import Viewer, viewers
 from gossip.actors.mail.inbox import EVENT_OVERHEAD
 from gossip.actors.mail.views import BODY_CAP, OUTPUT_CAP, WHOLE, event_view
-from gossip.actors.scopes.scopes import Member
 from gossip.actors.store import deposits, events, receipts, search
 from gossip.actors.store.blob_files import BlobFolder
 from gossip.actors.store.events import Event
@@ -34,14 +34,16 @@ async def history(call: Call, request: ListHistory) -> History:
         raise Refusal(f"the limit must be from 1 to {_MAX_LIMIT}; page back with --before")
     wanted, room = limit or _DEFAULT_LIMIT, _ASKED_CAP if limit else OUTPUT_CAP
     until = (await _find(call, request.before))[1].seq if request.before else None
-    found: list[tuple[Member, Event]] = []
+    found: list[tuple[Viewer, Event]] = []
     total = 0
-    for member in await call.members():
+    for member in await viewers(call):
         found += [
             (member, event) for event in await _latest(member, request.words, until, wanted + 1)
         ]
         if not request.words:  # counting matches would mean a full scan
-            total += await member.transact(events.count_history, member.node.row, member.key, until)
+            total += await member.node.transact(
+                events.count_history, member.node.row, member.key, until
+            )
     found.sort(key=lambda pair: -pair[1].seq)
     views: list[EventView] = []
     for member, event in found[:wanted]:
@@ -54,14 +56,16 @@ async def history(call: Call, request: ListHistory) -> History:
     return {"events": views[::-1], "more": len(found) > len(views), "remaining": remaining}
 
 
-async def _latest(member: Member, words: str, before: int | None, limit: int) -> list[Event]:
+async def _latest(member: Viewer, words: str, before: int | None, limit: int) -> list[Event]:
     row = member.node.row
     if not words:
-        return await member.transact(events.history, row, member.key, before, limit)
+        return await member.node.transact(events.history, row, member.key, before, limit)
     found: list[Event] = []
-    wanted, blobs = folded(words).split(), member.home.blobs
+    wanted, blobs = folded(words).split(), member.node.home.blobs
     while len(found) < limit:  # a page at a time, so that mail is not held up
-        page, before = await member.transact(search.page, row, member.key, wanted, before, limit)
+        page, before = await member.node.transact(
+            search.page, row, member.key, wanted, before, limit
+        )
         for event in page:
             lacking, body = search.lacking(event, wanted), body_of(event.entry.parts)
             if not lacking or (
@@ -84,22 +88,24 @@ def _holds(blobs: BlobFolder, body: Blob, words: list[str]) -> bool:
     return False
 
 
-async def _find(call: Call, id: str) -> tuple[Member, Event]:
+async def _find(call: Call, id: str) -> tuple[Viewer, Event]:
     prefix = pasted.unwrap(id)
     found = [
         (member, event)
-        for member in await call.members()
-        for event in await member.transact(events.find, member.node.row, member.key, prefix)
+        for member in await viewers(call)
+        for event in await member.node.transact(events.find, member.node.row, member.key, prefix)
     ]
     absent = f"there is no message {id[:64]!r}; see `gossip history`"
     return pasted.only(found, prefix, absent)
 
 
-async def _delivery_view(member: Member, event: Event) -> Progress:
+async def _delivery_view(member: Viewer, event: Event) -> Progress:
     """How far a member's own message has got. `status` is that of the slowest addressee."""
-    found = await member.transact(receipts.deliveries, member.node.row, event)
+    found = await member.node.transact(receipts.deliveries, member.node.row, event)
     status = min((delivery.status for delivery in found), key=_STATUSES.index, default="queued")
-    carriers = await member.transact(deposits.carriers, member.node.row, event, member.home.clock())
+    carriers = await member.node.transact(
+        deposits.carriers, member.node.row, event, member.node.home.clock()
+    )
     return {
         "status": status,
         "receipts": [

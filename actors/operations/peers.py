@@ -9,6 +9,7 @@ import trio
 from gossip.actors.control import addressing
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
+from gossip.actors.control.onlookers import viewer
 from gossip.actors.edits.edits import Edits, TakeSurvey
 from gossip.actors.logs.roster import RosterEntry, survey_roster
 from gossip.actors.mail.views import named
@@ -86,7 +87,7 @@ async def accept(call: Call, request: AcceptName) -> Named:
 
 @handles(ListPeers)
 async def peers(call: Call, _: ListPeers) -> PeerList:
-    member = await call.member()
+    member = await viewer(call)
     node, views = member.node, await peer_views(member.node)
     others = [view for key, view in views.items() if key != member.key]
     alone = not any(view["reach"] for view in others)

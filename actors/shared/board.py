@@ -4,7 +4,7 @@ from attrs import evolve, frozen
 
 from gossip.actors.logs.topic import Publish, SetRegister, Topic
 from gossip.actors.runtime.mailbox import Request
-from gossip.actors.scopes.scopes import Member, ScopedActor
+from gossip.actors.scopes.scopes import Member, Node, ScopedActor
 from gossip.actors.store import boards
 from gossip.protocol import codec, pasted
 from gossip.protocol.a2a import Message
@@ -23,9 +23,8 @@ class WritePost(Request[tuple[str, str]]):
     resolves: str  # an open post's id, or its start
 
 
-async def boards_of(member: Member) -> dict[bytes, Board]:
-    node = member.node
-    return await member.transact(boards.seen_by, node.row, member.key, node.hash.terms.is_open)
+async def boards_of(node: Node, reader: bytes) -> dict[bytes, Board]:
+    return await node.transact(boards.seen_by, node.row, reader, node.hash.terms.is_open)
 
 
 class BoardWriter(ScopedActor[Member, WritePost]):
@@ -37,7 +36,7 @@ class BoardWriter(ScopedActor[Member, WritePost]):
             await self._register()  # a crash fell between a post and its register
 
     async def handle(self, request: WritePost) -> None:
-        member, seen = self.scope, await boards_of(self.scope)
+        member, seen = self.scope, await boards_of(self.scope.node, self.scope.key)
         resolves = _open_post(seen, request.resolves) if request.resolves else ""
         own = seen.get(member.key, Board()).without([resolves])
         if request.kind.opens and len(own.open) >= MAX_OPEN:
@@ -51,7 +50,7 @@ class BoardWriter(ScopedActor[Member, WritePost]):
 
     async def _register(self) -> None:
         member = self.scope
-        board = (await boards_of(member))[member.key]
+        board = (await boards_of(member.node, member.key))[member.key]
         await member.node.address(Topic).ask(SetRegister(member, SUBJECT, board))
 
 

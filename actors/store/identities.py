@@ -1,9 +1,12 @@
 """The home's identities as a whole, and the projects that have one of their own."""
 
+import os
 from pathlib import PurePath
 
 from gossip.actors.store.database import Db
+from gossip.protocol.cipher import derive
 from gossip.protocol.errors import Refusal
+from gossip.protocol.keys.hash import SEED_SIZE
 from gossip.protocol.keys.identity import Identity, fingerprint
 
 _MEMBERS = "SELECT m.id FROM members m JOIN identities i ON i.id = m.identity WHERE i.key = ?"
@@ -45,6 +48,11 @@ def of_project(db: Db, folder: str) -> str | None:
     """The name of the identity for a folder, or for the nearest one above it."""
     named, path = projects(db), PurePath(folder)
     return next((named[str(p)] for p in (path, *path.parents) if str(p) in named), None)
+
+
+def project_seed(db: Db, folder: str) -> bytes:
+    """Of the gossip that a repository's agents meet in."""
+    return derive(db.key, "project", os.fsencode(folder), SEED_SIZE)
 
 
 def set_project(db: Db, folder: str, name: str | None) -> None:

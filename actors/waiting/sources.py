@@ -88,7 +88,7 @@ async def _held(home: Home, standing: Standing) -> Item:
 
 
 async def _of_posts(member: Member) -> list[Need]:
-    board = (await boards_of(member)).get(member.key)
+    board = (await boards_of(member.node, member.key)).get(member.key)
     needs = []
     for post in (post for post in (board.open if board else ()) if post.kind.wakes):
         advice = _advice(post.id, (ANSWER,))

@@ -19,4 +19,5 @@ class Caller(Fields):
     gossip: str = ""  # --in
     user: str = ""
     folder: str = ""
+    project: str = ""  # the main folder of the repository that a person's shell is in
     origin: Origin | None = None

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.support.checkouts import Session, fill
+from tests.support.checkouts import Session, fill, sh
 from tests.support.processes import PATIENCE
 
 pytestmark = [pytest.mark.system, pytest.mark.usefixtures("outside_a_harness")]
@@ -144,3 +144,32 @@ def test_linked_machines_share_one_list(agents):
     listed(laptop, "blocker")
     server.run("waiting", "unlink", "laptop")
     listed(laptop)
+
+
+def test_the_persons_shell_reads_the_repositorys_gossip_and_no_direct_mail(agents):
+    ann = agents("ann")
+    bob, person = agents("bob", beside=ann), person_beside(agents, ann)
+    ann.cwd = bob.cwd = fill(agents.folder.resolve() / "shop")
+    for agent in (ann, bob):
+        agent.run("join")
+    ann.run("broadcast", "for all")
+    ann.run("post", "plan", "my plan")
+    letter = ann.json("msg", "bob", "private letter")["id"]
+    task = ann.json("task", "send", "bob", "private brief")["task"]
+    bob.call("task.act", id=task, verb="result", content={"text": "private result"})
+    unread = bob.call("digest")
+    assert "is in no gossip" in person.refused("peers")
+
+    sh(ann.cwd, "git worktree add -q ../other")
+    for person.cwd in (ann.cwd / "src", agents.folder / "other"):
+        assert [peer["name"] for peer in person.json("peers")["peers"]] == ["ann", "bob"]
+    assert "my plan" in person.run("board") and "my plan" in person.run("board", "ann")
+    history, tasks = person.run("history", "--json"), person.run("task", "list", "--json")
+    assert "for all" in history and task in tasks and "private" not in history + tasks
+    assert "ann for bob" in person.run("task", "list")
+    assert person.run("history", "--search", "private") == "nothing found\n"
+    assert "no message" in person.refused("show", letter)
+    assert "is in no gossip" in person.refused("inbox") + person.refused("broadcast", "x")
+    assert "is in no gossip" in person.refused("peers", "--as", "eve")
+    assert bob.call("digest") == unread
+    assert len(ann.call("peers")["peers"]) == 1
