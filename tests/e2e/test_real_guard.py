@@ -1,0 +1,122 @@
+"""The guard and permission prompts, in the five real programs."""
+
+import json
+import re
+import time
+
+import pytest
+
+from tests.e2e.test_real_harnesses import READY
+from tests.support.checkouts import Session, fill
+from tests.support.harness_model import shell, tool
+from tests.support.harness_rig import HEADLESS
+from tests.support.processes import PATIENCE
+
+pytestmark = [
+    pytest.mark.system,
+    pytest.mark.timeout(300),
+    pytest.mark.usefixtures("outside_a_harness"),
+]
+
+UNASKED = {
+    "claude": ["--allowedTools", "Bash,Write,Read"],
+    "codex": ["-s", "danger-full-access"],
+    "gemini": ["--yolo"],
+}
+PROMPTS = {"claude": "Do you want", "codex": "Would you like", "gemini": "Allow execution"}
+PROMPTS |= {"opencode": "Permission required", "pi": "May I"}
+PI_ASKS = """export default (pi) => pi.on("tool_call", async (_, context) =>
+  (await context.ui.confirm("May I", "sleep")) ? undefined : { block: true, reason: "no" });"""
+
+
+def overwrite(harness, path):
+    if harness == "codex":
+        patch = f"*** Begin Patch\n*** Add File: {path.name}\n+mine\n*** End Patch"
+        return shell(f"apply_patch <<'E'\n{patch}\nE")
+    name, key = {
+        "claude": ("Write", "file_path"),
+        "gemini": ("write_file", "file_path"),
+        "pi": ("write", "path"),
+        "opencode": ("write", "filePath"),
+    }[harness]
+    return tool(name, content="mine\n", **{key: str(path)})
+
+
+@pytest.fixture
+def ann(rig):
+    ann = rig.agent("ann")
+    fill(rig.project)
+    rig.write(".gitconfig", "[user]\nname = t\nemail = t\n")
+    ann.run("plug")
+    ann.run("join")
+    return ann
+
+
+@pytest.mark.parametrize("harness", READY)
+def test_a_second_agent_cannot_trample_the_first(rig, ann, harness):
+    first, path = Session(ann, rig.project), rig.project / "a.txt"
+    first.edit("a.txt", "line 1", "ann's")
+    rig.agent("bob").run("join")
+    rig.write("wipe", "git checkout -q .; exit 1")
+    refused = [*map(shell, ("git stash", "git reset --hard", "git add -A && git commit -m all"))]
+    refused += [overwrite(harness, path)]
+    ordinary = [shell("echo x >>b.txt"), shell("git commit -qm mine b.txt"), shell("sh ../wipe")]
+    if harness == "claude":  # it writes to no file that it has not read
+        refused.insert(0, tool("Read", file_path=str(path)))
+    calls, heard = iter([*refused, *ordinary]), []
+
+    def script(request):
+        heard.append(request.said + request.result)
+        return next(calls, "All done")
+
+    rig.model.script = script
+    program, *words = HEADLESS[harness]
+    at = int(harness == "codex")
+    words[at:at] = UNASKED.get(harness, [])
+    rig.run("env", "GOSSIP_AS=bob", program, *words, stdin="go")
+    refusals = ["Refused" in words and "ann's edits to a.txt" in words for words in heard]
+    assert refusals[-7:] == [True] * 4 + [False] * 3, heard[1:]
+    assert "removed ann's uncommitted edits" in heard[-1]
+    assert rig.run("git", "log", "--format=%s").split() == ["mine", "first"]
+
+    assert "ann's" not in path.read_text()
+    ann.run("edits", "restore", re.search(r"restore (\w+)", first.hook("prompt"))[1])
+    assert "ann's" in path.read_text()
+
+
+@pytest.mark.parametrize("harness", READY)
+def test_a_prompt_is_listed_from_when_it_shows_until_it_is_answered(rig, ann, harness):
+    command, args = "touch ../asked; sleep 1000", []
+    call = shell(command)
+    if harness == "claude":
+        args = ["--permission-mode", "default"]
+    elif harness == "codex":
+        asking = {"sandbox_permissions": "require_escalated", "justification": "It is outside"}
+        call = tool("exec_command", cmd=command, yield_time_ms=30_000, **asking)
+    elif harness == "pi":
+        rig.write(".pi/agent/extensions/asks.js", PI_ASKS)
+    elif harness == "opencode":
+        rig.env["OPENCODE_PERMISSION"] = json.dumps({"bash": "ask"})
+    rig.model.script = lambda request: call if "try it" in request.said else "All done"
+
+    def until_listed(count):
+        began = time.monotonic()
+        while len(items := ann.call("waiting")["items"]) != count:
+            assert time.monotonic() < began + PATIENCE / 3, (items, terminal.screen())
+            time.sleep(0.05)
+        print(f"{harness}: {count} listed after {time.monotonic() - began:.2f} s")
+        return items
+
+    terminal = rig.terminal(harness, *args)
+    if harness == "codex":
+        terminal.shows("Trust all")
+        terminal.insist(["2", "Enter"], lambda screen: "Trust all" not in screen)
+    terminal.shows(READY[harness], "for shortcuts")
+    for key in ("Escape", "Enter"):  # after the yes, the command outlasts the test
+        terminal.type(f"try it and {key}")
+        terminal.shows(PROMPTS[harness])
+        [item] = until_listed(1)
+        assert (item["kind"], item["who"]) == ("permission", f"{harness}-shop")
+        assert harness == "pi" or "sleep 1000" in item["text"]
+        terminal.insist([key], lambda screen: PROMPTS[harness] not in screen)
+        until_listed(0)
