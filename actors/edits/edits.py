@@ -174,6 +174,7 @@ class Edits(ScopedActor[Home, _Message]):
         elif beat.moment == TOOL and text:
             self._calls.end(evolve(call, began=me.heard_at or now, ended=now))
         elif beat.moment in (START, PROMPT, STOP, HALTED, END) and not activity.is_aside:
+            self._calls.cancel(me.session, text)  # named only if the user has said no to it
             self._calls.end_all(me.session, now)
         if beat.moment in (START, PROMPT, TOOL):  # the next tool call cannot have begun earlier
             me.heard_at = now
@@ -217,7 +218,7 @@ class Edits(ScopedActor[Home, _Message]):
             "edits": self._known(ledger, me),
             "scan": is_shared and any(c.ended < math.inf for c in commands),
             "is_busy": any(call.who not in ("", me.name) for call in commands),
-            "since": max(ledger.scanned, min((c.began for c in calls), default=0)) - TICK,
+            "since": min([ledger.scanned or self.scope.clock(), *(c.began for c in calls)]) - TICK,
             "root": ledger.root,
             "index": ledger.index,
         }

@@ -2,7 +2,16 @@
 
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
-from gossip.actors.edits.edits import Begin, Edits, End, Forget, Refuse, TakeNotice, TakeSurvey
+from gossip.actors.edits.edits import (
+    Begin,
+    Edits,
+    End,
+    Forget,
+    GuardSettings,
+    Refuse,
+    TakeNotice,
+    TakeSurvey,
+)
 from gossip.protocol.control.answers.edits import EditList, EditView, Looked, LookPlan, LossView
 from gossip.protocol.control.answers.wakes import Notice
 from gossip.protocol.control.operations.edits import (
@@ -13,6 +22,7 @@ from gossip.protocol.control.operations.edits import (
     RefuseCall,
     TakeEditNotice,
 )
+from gossip.protocol.errors import Refusal
 
 
 @handles(BeginLook)
@@ -42,6 +52,8 @@ async def notice(call: Call, request: TakeEditNotice) -> Notice:
 
 @handles(ListEdits)
 async def list_(call: Call, _: ListEdits) -> EditList:
+    if not call.home.config.of(GuardSettings).guard:
+        raise Refusal("the guard is off; remove `guard` from config.toml, and run `gossip stop`")
     survey = await call.home.address(Edits).ask(TakeSurvey())
     remote = {agent.fingerprint: agent for agents in survey.remote.values() for agent in agents}
     rows = [

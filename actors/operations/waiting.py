@@ -64,8 +64,8 @@ async def link(call: Call, request: LinkWaiting) -> Linked:
 @handles(AwaitAnswer)
 async def await_answer(call: Call, request: AwaitAnswer) -> None:
     prompts = call.home.address(Prompts)
-    if shown := await prompts.ask(Open(request.beat, request.prompt, request.anew)):
-        try:
+    try:
+        if shown := await prompts.ask(Open(request.beat, request.prompt, request.anew)):
             await shown.settled.wait()
-        finally:
-            prompts.nudge(Close(shown))
+    finally:
+        prompts.nudge(Close(request.beat, request.prompt))

@@ -36,7 +36,8 @@ class Open(Request[Shown | None]):
 
 @frozen
 class Close:
-    shown: Shown
+    beat: Beat
+    prompt: Prompt
 
 
 @frozen(eq=False)
@@ -67,11 +68,9 @@ class Prompts(ScopedActor[Home, _Message]):
             case Open(beat, prompt, is_new):
                 if is_new:
                     await self._open(beat, prompt)
-                shown = self._shown.get(session_key(beat))
-                message.reply.give(shown if shown and shown.prompt.since == prompt.since else None)
-            case Close(shown):
-                for session in [key for key, each in self._shown.items() if each is shown]:
-                    self._close(session)
+                message.reply.give(self._find(beat, prompt))
+            case Close(beat, prompt) if self._find(beat, prompt):
+                self._close(session_key(beat))
             case Moved(beat, activity):
                 shown = self._shown.get(session_key(beat))
                 if shown and _settles(shown.prompt, beat.moment, activity):
@@ -79,6 +78,10 @@ class Prompts(ScopedActor[Home, _Message]):
                 message.reply.give(None)
             case ListPrompts():
                 message.reply.give([shown.item for shown in self._shown.values()])
+
+    def _find(self, beat: Beat, prompt: Prompt) -> Shown | None:
+        shown = self._shown.get(session_key(beat))
+        return shown if shown and shown.prompt.since == prompt.since else None
 
     async def _open(self, beat: Beat, prompt: Prompt) -> None:
         session, holders = session_key(beat), await self.scope.address(Sessions).ask(Holders())

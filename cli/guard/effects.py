@@ -153,6 +153,12 @@ def _of_git(run: Run, is_alias: bool = False) -> Iterator[Effect]:
         return
     name, given = words[0], _Arguments(words[0], words[1:])
     run = shell.Run(os.path.realpath(folder), "git", words)
+    if name == "checkout" and given.dashed is None:  # where it is both, a name means the branch
+        for first in given.operands[:1]:
+            if os.path.isdir(os.path.join(folder, first)) and _ask(
+                folder, "branch", "-l", "--", first
+            ):
+                given.operands.remove(first)
     if name == "worktree":
         if given.operands[:1] == ["remove"] and given.has("-f", "--force"):
             yield Effect(DISCARD, _files(run, given.operands[1:]))
@@ -161,16 +167,20 @@ def _of_git(run: Run, is_alias: bool = False) -> Iterator[Effect]:
             paths, but = _pathspecs(run, checkout.path, specs)
             yield Effect(verb, paths, takes, git=name, checkout=checkout.path, but=but)
     elif not is_alias and name not in _NEVER_ALIASES and name.replace("-", "").isalnum():
-        try:
-            alias = word(folder, "config", "--get", f"alias.{name}")
-        except GitFailed:
-            return
+        alias = _ask(folder, "config", "--get", f"alias.{name}")
         if alias.startswith("!"):
             inner = shell.Script(" ".join([alias[1:], *words[1:]]), checkout.path).runs
         else:
             inner = [shell.Run(folder, "git", [*shell.split(alias), *words[1:]])]
         for each in inner:
             yield from _of_git(each, is_alias=True) if each.program == "git" else _of_other(each)
+
+
+def _ask(folder: str, *words: str) -> str:
+    try:
+        return word(folder, *words)
+    except GitFailed:
+        return ""
 
 
 def _pathspecs(run: Run, top: str, specs: Sequence[str]) -> tuple[list[str], list[str]]:

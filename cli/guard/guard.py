@@ -46,7 +46,8 @@ class Guard:
     def run(self, moment: str, can_tell: bool) -> str:
         """Before a tool, the answer is a refusal. At other moments it is a notice."""
         for checkout in self._duty["look"]:
-            self._looks[checkout].take(self._written(checkout) if moment == TOOL else ())
+            written = self._written(checkout) if moment == TOOL else ()
+            self._looks[checkout].take(written, quick=moment == BEFORE)
         if moment == BEFORE:
             words = [self._refusal()]
         else:
@@ -88,11 +89,17 @@ class Guard:
         if not (risky := [effect for effect in risky if effect.reaches(look.checkout)]):
             return []
         if look.checkout not in self._duty["look"]:
-            look.take()
+            look.take(quick=True)
         if look.is_busy and any(effect.verb != OVERWRITE for effect in risky):
             look.take(scan=True)
-        foreign = [edit for edit in look.edits if edit["is_foreign"]]
-        return [(x, look, e) for x in risky for e in foreign if x.touches(look.checkout, e)]
+        elif _found(look, risky) or any(effect.takes == effects.STAGED for effect in risky):
+            look.take()  # the user may have committed or staged something since
+        return _found(look, risky)
+
+
+def _found(look: Look, risky: list[Effect]) -> list[_Harm]:
+    foreign = [edit for edit in look.edits if edit["is_foreign"]]
+    return [(x, look, e) for x in risky for e in foreign if x.touches(look.checkout, e)]
 
 
 def _words(harms: list[_Harm], folder: str) -> str:

@@ -26,19 +26,22 @@ class Look:
         self.edits: list[KnownEdit] = []
         self.is_busy, self.notice = False, ""
 
-    def take(self, paths: Collection[str] = (), *, scan: bool = False, restored: str = "") -> None:
-        """Look at some paths, at known edits that may have changed, and at all if that is due."""
+    def take(self, paths: Collection[str] = (), *, scan: bool = False, quick: bool = False, restored: str = "") -> None:
+        """Look at some paths, at known edits that may have changed, and at all if that is due.
+
+        Staging and committing change the index and no file, which a `quick` look does not notice.
+        """
         if not os.path.lexists(os.path.join(self.checkout, ".git")):
             self._client.call(ForgetCheckout(checkout=self.checkout))
             return
         checkout = Checkout(self.checkout)
         begin = BeginLook(checkout=self.checkout, session=self._session)
-        if self._due(checkout, self._client.call(begin), paths, scan) == set():
+        if self._due(checkout, self._client.call(begin), paths, scan, quick) == set():
             return  # as most looks end: with no lock taken, and no git run
         with Snapshots(checkout, self._client.home) as snapshots:
             began, plan = time.time(), self._client.call(begin)
             index = _stamp(os.path.join(checkout.git_folder, "index"))[0]
-            if (due := self._due(checkout, plan, paths, scan)) == set():
+            if (due := self._due(checkout, plan, paths, scan, quick)) == set():
                 return
             findings, is_whole = _Reader(self.checkout, plan, snapshots).findings(due)
             end = EndLook(
@@ -47,7 +50,7 @@ class Look:
                 findings=findings,
                 scanned=began if due is None and is_whole else 0,
                 root=plan["root"] or (reading.root(self.checkout) if findings else ""),
-                index=index if is_whole else "",
+                index=index if is_whole and (due is None or not quick) else "",
                 restored=restored,
             )
             looked = self._client.call(end)
@@ -56,14 +59,13 @@ class Look:
         self.edits, self.notice = looked["edits"], looked["notice"] or self.notice
 
     def _due(
-        self, checkout: Checkout, plan: LookPlan, paths: Collection[str], scan: bool
+        self, checkout: Checkout, plan: LookPlan, paths: Collection[str], scan: bool, quick: bool
     ) -> set[str] | None:
         """The paths to ask git about, or None for all."""
         self.edits, self.is_busy = plan["edits"], plan["is_busy"]
         if scan or plan["scan"]:
             return None
-        # Staging and committing change the index, and no file.
-        is_same = plan["index"] == _stamp(f"{checkout.git_folder}/index")[0]
+        is_same = quick or plan["index"] == _stamp(f"{checkout.git_folder}/index")[0]
         return {*paths} | {
             edit["path"]
             for edit in plan["edits"]
@@ -84,7 +86,8 @@ class _Reader:
         dirty = reading.status(self._checkout, paths)
         known = [path for path in self._known if paths is None or path in paths]
         stamps = {path: _stamp(os.path.join(self._checkout, path)) for path in (*known, *dirty)}
-        new = [path for path in dirty if path not in self._known and stamps[path][1] >= self._since]
+        recent = (p for p in dirty if stamps[p][1] >= self._since or p in (paths or ()))
+        new = [path for path in recent if path not in self._known]
         findings = [_finding(p, *stamps[p], dirty.get(p)) for p in (*known, *new[:_MAX_FILES])]
         changed = [found for found in findings if not self._is_as_known(found)]
         bases = [

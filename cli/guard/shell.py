@@ -9,6 +9,8 @@ lazy from collections.abc import Iterator
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from gossip.actors.client.checkouts import Checkout
+
 UNKNOWN = "\0"  # stands in a word for whatever only running the command would tell
 CHANGED = "\0changed"  # a list of changed files, which git is asked for
 REDIRECT, APPEND = ">", ">>"  # a redirection is given as a program of this name
@@ -152,10 +154,16 @@ class Script:
                 return re.sub(r'\\([$`"\\])', r"\1", _text(node))
             case "simple_expansion" | "expansion":
                 name = _text(node).strip("${}")
-                return self._folder if name == "PWD" else self.variables.get(name, UNKNOWN)
+                return {**os.environ, **self.variables, "PWD": self._folder}.get(name, UNKNOWN)
             case "command_substitution":
-                return self._folder if _text(node)[1:-1].strip("( ") == "pwd" else _output_of(node)
+                return self._substitute(node)
         return re.sub(r"\\(.)", r"\1", _text(node))
+
+    def _substitute(self, node: Node) -> str:
+        inner = _text(node).strip("$(`) ")
+        if inner == "git rev-parse --show-toplevel" and UNKNOWN not in self._folder:
+            return checkout.path if (checkout := Checkout.of(self._folder)) else UNKNOWN
+        return self._folder if inner == "pwd" else _output_of(node)
 
 
 def split(words: str) -> list[str]:

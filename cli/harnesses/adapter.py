@@ -126,9 +126,9 @@ class Adapter(ABC):
             is_question=bool(asked),
         )
 
-    def answer_sign(self, event: Event, payload: Json) -> Callable[[], bool]:
-        """A test of whether that prompt has gone, beyond later hooks and its command starting."""
-        return lambda: False
+    def answer_sign(self, event: Event, payload: Json) -> Callable[[], str]:
+        """A test that gives ANSWERED once that prompt has gone, or HALTED if the turn has too."""
+        return lambda: ""
 
     def reply(self, moment: str, notice: str) -> Json | None:
         """What the hook prints. `notice` may be empty. Before a tool, it is a refusal."""

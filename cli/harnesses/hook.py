@@ -33,7 +33,6 @@ lazy from gossip.cli.harnesses import prompts
 lazy from gossip.cli.harnesses.adapter import Adapter, Event
 lazy from gossip.cli.harnesses.tools import ToolUse
 lazy from gossip.cli.knowledge.hook import attend
-lazy from gossip.protocol.control.operations.waiting import AwaitAnswer
 
 _PATIENCE = 3.0  # a supervisor that hangs must not hang the harness
 _RETRY = 0.25
@@ -61,9 +60,8 @@ def notice(client: Client, adapter: Adapter, event: Event, payload: str, parsed:
             return ""
         client.dialer.when_absent = WhenAbsent.START
         answer = client.call(request)
-    if request.prompt and "host" in answer:
-        wait = AwaitAnswer(beat=beat, prompt=request.prompt)
-        prompts.watch(client, wait, answer["host"], adapter.answer_sign(event, parsed))
+    if "host" in answer:
+        prompts.watch(client, request, answer["host"], adapter.answer_sign(event, parsed))
     words = [answer["notice"]]
     if "duty" in answer:
         try:

@@ -6,6 +6,7 @@ agent that is alone needs no look at all. A change made outside every call is th
 """
 
 import math
+import re
 from collections import deque
 
 from attrs import define, field
@@ -25,7 +26,8 @@ class ToolCall:
     ended: float = math.inf
 
     def names(self, path: str) -> bool:
-        return path.rpartition("/")[2] in self.text
+        name = path.rpartition("/")[2]
+        return name in self.text and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", self.text))
 
 
 @define

@@ -1,5 +1,6 @@
 """Whose each uncommitted edit of one checkout is."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import TypedDict
 
@@ -7,7 +8,7 @@ from attrs import define, evolve, field, frozen
 
 from gossip.protocol.edits.calls import ToolCall
 
-MAX_EDITS, MAX_LOSSES = 2000, 20
+MAX_EACH, MAX_EDITS, MAX_LOSSES = 1000, 5000, 20  # edits of one author and of all; losses
 KEPT = 7 * 86400.0  # how long a loss can be restored
 
 type Marks = dict[str, str]  # see `marks.py`
@@ -69,7 +70,7 @@ class Ledger:
     def claim(self, who: str, paths: Iterable[str], now: float) -> bool:
         """An edit tool has written to these. Says whether that is news."""
         new = sorted(set(paths) - {edit.path for edit in self.of(who)})
-        self.edits = [*self.edits, *(Edit(path, who, now) for path in new)][-MAX_EDITS:]
+        self.edits = _bounded([*self.edits, *(Edit(path, who, now) for path in new)])
         return bool(new)
 
     def apply(
@@ -97,11 +98,12 @@ class Ledger:
                 else:
                     kept.append(edit)
             returned = self._take_back(found)
-            author = "" if returned or not suspects else suspects[-1].who
+            is_same = found["snapshot"] and found["snapshot"] in {e.snapshot for e in before}
+            author = "" if returned or is_same or not suspects else suspects[-1].who
             for edit in returned or [Edit(path, author, found["changed"])] * bool(author):
                 kept += [edit] * all(edit.who != other.who for other in kept)
             by_path[path] = [_as_found(edit, found) for edit in kept if found["dirty"]]
-        self.edits = [edit for edits in by_path.values() for edit in edits][-MAX_EDITS:]
+        self.edits = _bounded([edit for edits in by_path.values() for edit in edits])
         new = [Loss(f"{id}{at:x}", who, now, (*lost[who],), by) for at, who in enumerate(lost)]
         recent = [loss for loss in self.losses if loss.edits and loss.time > now - KEPT]
         self.losses = [*recent, *new][-MAX_LOSSES:]
@@ -129,12 +131,22 @@ class Ledger:
         return back
 
 
+def _bounded(edits: list[Edit]) -> list[Edit]:
+    """A flood of new files costs only its own author's records, and untracked ones first."""
+    counts, kept = Counter[str](), list[Edit]()
+    for edit in sorted(edits, key=lambda edit: (edit.tracked, edit.since), reverse=True):
+        counts[edit.who] += 1
+        kept += [edit] * (counts[edit.who] <= MAX_EACH)
+    return sorted(kept[:MAX_EDITS], key=lambda edit: (edit.path, edit.who))
+
+
 def _is_own_doing(edit: Edit, found: Finding, suspects: list[ToolCall]) -> bool:
     """In doubt it is a loss, which costs only a notice."""
     if not suspects or suspects[-1].who != edit.who:
         return False
     call, is_only = suspects[-1], all(other.who == edit.who for other in suspects)
-    return call.names(edit.path) or (is_only and (found["dirty"] or "git " in call.text))
+    is_meant = found["dirty"] or call.names("git") or call.names("rm")
+    return call.names(edit.path) or (is_only and is_meant)
 
 
 def _as_found(edit: Edit, found: Finding) -> Edit:

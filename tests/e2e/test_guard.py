@@ -72,6 +72,7 @@ def test_edits_made_while_alone_are_guarded_once_another_arrives(enter, shop, gi
     assert bob.shell(re.search("`(git add.*?)`", said)[1]) == ""
     assert ann.owners() == [("a.txt", "ann"), ("src/new.txt", "ann")]
 
+    sh(shop, "touch .git/index")  # as an editor's own `git status` does
     git_calls()
     bob.shell("ls")
     assert git_calls() == ["status"]
@@ -168,6 +169,8 @@ def test_whose_an_edit_is(enter, shop):
     assert ("a.txt", "bob") not in ann.owners()
     assert ann.edits()["lost"] == []
 
+    bob.shell("touch a.txt generated")
+    assert ("a.txt", "bob") not in ann.owners()
     ann.hook("end")
     assert bob.refusal("git reset --hard") == ""
 
@@ -248,7 +251,7 @@ def test_the_guard_blocks_nothing_when_it_is_off_or_in_trouble(enter, shop):
     bob.agent.run("stop")
     assert before("git stash") == ""
     bob.agent.configure("guard = false")
-    bob.agent.run("status")
+    assert "the guard is off" in bob.agent.refused("edits")
     assert before("git stash") == ""
 
 
@@ -259,3 +262,13 @@ def test_git_never_runs_in_a_repository_that_an_agent_has_made(enter, shop, git_
     ann.edit("a.txt", "line 1", "ann's")
     ann.shell("ls")
     assert git_calls() == []
+
+
+@system
+def test_a_flood_of_new_files_leaves_the_others_edits_guarded(enter):
+    ann, bob = enter("ann"), enter("bob")
+    ann.shell("echo x >new")
+    bob.shell("echo x >>b.txt; mkdir out; cd out; touch $(seq 2500)")
+    assert {("new", "ann"), ("b.txt", "bob")} <= set(ann.owners())
+    assert bob.shell("rm -r out") == ""
+    assert ann.owners() == [("b.txt", "bob"), ("new", "ann")]

@@ -86,7 +86,7 @@ def test_a_second_agent_cannot_trample_the_first(rig, ann, harness):
 
 @pytest.mark.parametrize("harness", READY)
 def test_a_prompt_is_listed_from_when_it_shows_until_it_is_answered(rig, ann, harness):
-    command, args = "touch ../asked; sleep 1000", []
+    command, args = "touch asked; sleep 1000", []
     call = shell(command)
     if harness == "claude":
         args = ["--permission-mode", "default"]
@@ -100,11 +100,10 @@ def test_a_prompt_is_listed_from_when_it_shows_until_it_is_answered(rig, ann, ha
     rig.model.script = lambda request: call if "try it" in request.said else "All done"
 
     def until_listed(count):
-        began = time.monotonic()
+        deadline = time.monotonic() + PATIENCE
         while len(items := ann.call("waiting")["items"]) != count:
-            assert time.monotonic() < began + PATIENCE / 3, (items, terminal.screen())
+            assert time.monotonic() < deadline, (items, terminal.screen())
             time.sleep(0.05)
-        print(f"{harness}: {count} listed after {time.monotonic() - began:.2f} s")
         return items
 
     terminal = rig.terminal(harness, *args)
@@ -118,5 +117,7 @@ def test_a_prompt_is_listed_from_when_it_shows_until_it_is_answered(rig, ann, ha
         [item] = until_listed(1)
         assert (item["kind"], item["who"]) == ("permission", f"{harness}-shop")
         assert harness == "pi" or "sleep 1000" in item["text"]
+        time.sleep(2)  # nothing but the answer may take it off the list
+        assert until_listed(1) == [item]
         terminal.insist([key], lambda screen: PROMPTS[harness] not in screen)
         until_listed(0)

@@ -8,7 +8,18 @@ lazy from copy import replace
 lazy from typing import ClassVar
 
 from gossip.cli.harnesses.adapter import FAILED, TIMEOUT, WAIT, Adapter, Event
-from gossip.protocol.control.hooks import ASKS, BEFORE, END, PROMPT, START, STOP, TOOL, WAITER
+from gossip.protocol.control.hooks import (
+    ANSWERED,
+    ASKS,
+    BEFORE,
+    END,
+    HALTED,
+    PROMPT,
+    START,
+    STOP,
+    TOOL,
+    WAITER,
+)
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.harnesses.install.jsonc import Jsonc
 lazy from gossip.cli.harnesses.install.setup import Setup
@@ -84,16 +95,18 @@ class Claude(Adapter):
         prompt = super().prompt(event, payload)
         return prompt and replace(prompt, is_watched=bool(self._status(event)))
 
-    def answer_sign(self, event: Event, payload: Json) -> Callable[[], bool]:
+    def answer_sign(self, event: Event, payload: Json) -> Callable[[], str]:
         shown_by = time.monotonic() + _DRAWING
 
-        def is_answered() -> bool:
+        def sign() -> str:
             nonlocal shown_by
             if (status := self._status(event)) == "waiting":
                 shown_by = 0
-            return status not in ("", "waiting") and time.monotonic() > shown_by
+            if status in ("", "waiting") or time.monotonic() < shown_by:
+                return ""
+            return HALTED if status == "idle" and not event.is_subagent else ANSWERED
 
-        return is_answered
+        return sign
 
     def _status(self, event: Event) -> str:
         """Each running Claude Code keeps a file that says whether it is waiting for its user."""

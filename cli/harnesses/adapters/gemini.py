@@ -8,7 +8,7 @@ lazy from typing import ClassVar
 
 from gossip.cli.harnesses.adapter import MAX_TEXT, TIMEOUT, Adapter, Event
 from gossip.cli.harnesses.tools import questions_in, text_in
-from gossip.protocol.control.hooks import ASKS, BEFORE, END, PROMPT, START, STOP, TOOL
+from gossip.protocol.control.hooks import ASKS, BEFORE, END, HALTED, PROMPT, START, STOP, TOOL
 from gossip.protocol.control.operations.wakes import Prompt
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.harnesses.install.setup import Setup
@@ -69,19 +69,19 @@ class Gemini(Adapter):
             is_question=is_question,
         )
 
-    def answer_sign(self, event: Event, payload: Json) -> Callable[[], bool]:
+    def answer_sign(self, event: Event, payload: Json) -> Callable[[], str]:
         """It runs no hook after a no, but says so in its transcript."""
         path = text_in(payload, "transcript_path")
         if not os.path.isfile(path):
             return super().answer_sign(event, payload)
         size = os.path.getsize(path)
 
-        def is_declined() -> bool:
+        def sign() -> str:
             with open(path, "rb") as file:
                 file.seek(size)
-                return b"cancelled" in file.read()
+                return HALTED if b"Request cancelled" in file.read() else ""
 
-        return is_declined
+        return sign
 
     def reply(self, moment: str, notice: str) -> Json | None:
         if notice and moment == BEFORE:

@@ -50,6 +50,7 @@ git -C src checkout .
 cd src && git clean -f
 cd /; cd -; git stash
 cd "$(pwd)" && git stash
+cd docs; cd $(git rev-parse --show-toplevel) && git checkout .
 (cd /tmp; ls); git stash
 \git st'a'"sh"
 env A=1 timeout 5 nice -n 1 git stash
@@ -78,7 +79,7 @@ _GIT = """status|status -s|diff|diff --stat HEAD|diff --cached|log --oneline -5|
 |log -p -- src|show HEAD|show HEAD:src/c.txt|blame src/c.txt|branch -a|branch topic|tag v1|fetch
 |pull|pull --rebase|push -u origin main|remote -v|rev-parse HEAD|ls-files|grep -n 'reset --hard'
 |stash list|stash show -p|stash pop|stash apply|stash push -- a.txt|stash push -m x a.txt|stash -h
-|checkout -b topic|checkout main|checkout -|checkout -- a.txt|checkout -b src origin/src
+|checkout -b topic|checkout src|checkout -|checkout -- a.txt|checkout -b src origin/src
 |checkout $BRANCH
 |switch main|switch -c topic|restore a.txt|restore --staged .|reset|reset HEAD a.txt
 |reset --soft HEAD~1
@@ -117,7 +118,7 @@ def shop(tmp_path_factory):
     shop = fill(tmp_path_factory.mktemp("effects").resolve() / "shop")
     aliases = {"wipe": "reset --hard", "save": "!git add -A", "st": "status"}
     sh(shop, "; ".join(f"git config alias.{key} '{value}'" for key, value in aliases.items()))
-    sh(shop, "mkdir docs; touch src/new.txt; git init -q ../elsewhere")
+    sh(shop, "git branch src; mkdir docs; touch src/new.txt; git init -q ../elsewhere")
     return str(shop)
 
 
