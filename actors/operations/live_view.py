@@ -41,6 +41,13 @@ class LiveView:
             "messages": self._take_messages(db),
         }
 
+    def outline_tasks(self, db: Db) -> tuple[list[LiveTask], int]:
+        """Without their words, which are direct mail; and how many there are in all."""
+        owners = {member.row: member.name for member in self.node.members.values()}
+        tasks = self._take_tasks(db, owners)
+        outlines: list[LiveTask] = [{**t, "brief": "", "note": "", "result": None} for t in tasks]
+        return outlines, live.task_count(db, self.node.row)
+
     def _take_tasks(self, db: Db, owners: dict[int, str]) -> list[LiveTask]:
         """Open ones first. A task between two local members is shown once, as its initiator's."""
         rows = live.tasks(db, self.node.row, 2 * MAX_TASKS)

@@ -8,9 +8,11 @@ from attrs import evolve
 
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
+from gossip.actors.control.onlookers import Onlooker, viewers
 from gossip.actors.logs.content import message_of, parts_of
 from gossip.actors.mail.views import BODY_CAP, WHOLE, task_line, task_view
 from gossip.actors.operations.chat import wake_is_held
+from gossip.actors.operations.live_view import LiveView
 from gossip.actors.runtime.bell import Bell
 from gossip.actors.scopes.scopes import Member
 from gossip.actors.store import legs
@@ -116,6 +118,10 @@ async def show(call: Call, request: ShowTask) -> TaskView:
 async def list_(call: Call, request: ListTasks) -> TaskList:
     if not 0 < request.limit <= _MAX_LIST:
         raise Refusal(f"the limit must be from 1 to {_MAX_LIST}")
+    if isinstance((seen_as := await viewers(call))[0], Onlooker):
+        each = [await v.node.transact(LiveView(v.node).outline_tasks) for v in seen_as]
+        shown = [task for tasks, _ in each for task in tasks][: request.limit]
+        return {"tasks": [*shown], "remaining": sum(count for _, count in each) - len(shown)}
     found, total = [], 0
     for member in await call.members():
         rows, count = await member.transact(records.recent, member.row, request.limit)

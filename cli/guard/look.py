@@ -26,7 +26,14 @@ class Look:
         self.edits: list[KnownEdit] = []
         self.is_busy, self.notice = False, ""
 
-    def take(self, paths: Collection[str] = (), *, scan: bool = False, quick: bool = False, restored: str = "") -> None:
+    def take(
+        self,
+        paths: Collection[str] = (),
+        *,
+        scan: bool = False,
+        quick: bool = False,
+        restored: str = "",
+    ) -> None:
         """Look at some paths, at known edits that may have changed, and at all if that is due.
 
         Staging and committing change the index and no file, which a `quick` look does not notice.

@@ -27,7 +27,9 @@ class ToolCall:
 
     def names(self, path: str) -> bool:
         name = path.rpartition("/")[2]
-        return name in self.text and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", self.text))
+        return name in self.text and bool(
+            re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", self.text)
+        )
 
 
 @define

@@ -166,7 +166,7 @@ def test_the_persons_shell_reads_the_repositorys_gossip_and_no_direct_mail(agent
     assert "my plan" in person.run("board") and "my plan" in person.run("board", "ann")
     history, tasks = person.run("history", "--json"), person.run("task", "list", "--json")
     assert "for all" in history and task in tasks and "private" not in history + tasks
-    assert "ann for bob" in person.run("task", "list")
+    assert "for bob" in person.run("task", "list")
     assert person.run("history", "--search", "private") == "nothing found\n"
     assert "no message" in person.refused("show", letter)
     assert "is in no gossip" in person.refused("inbox") + person.refused("broadcast", "x")
