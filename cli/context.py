@@ -10,6 +10,7 @@ lazy from typing import Any
 
 from gossip.actors.client.permissions import Permissions
 from gossip.cli.actions.agent import Agent, take_waited
+from gossip.cli.output import cap
 from gossip.protocol import text
 from gossip.protocol.control.operation import Operation
 from gossip.protocol.control.operations.blobs import Content
@@ -29,6 +30,8 @@ _MAX_SMALL = 8 << 20
 class Context:
     """The command line's. The MCP server has its own, with no stdin and only the workspace."""
 
+    is_tool = False
+
     def __init__(
         self,
         client: Client,
@@ -41,6 +44,7 @@ class Context:
         self.as_json, self.render = render is None, render or text.as_json
         self.permissions = permissions or Permissions()
         self.status = DONE
+        self._failure = "failed", "the command did not succeed; the other fields say why"
         self.loan: list[int] = []  # mail to mark read once the output is written
 
     @property
@@ -61,6 +65,30 @@ class Context:
             self.status = WAITING
         return answer
 
+    def fail(self, code: str, cause: str) -> None:
+        """The command has a result to show, and that result is a failure."""
+        self.status, self._failure = FAILED, (code, cause)
+        if not self.is_tool:
+            print(f"gossip: {text.escape(cause)}", file=sys.stderr)
+
+    def conclude(self, result: object) -> None:
+        """Write a command's result. Mail in it stays unread if a harness will cut it short."""
+        if self.status == FAILED and self.as_json and isinstance(result, dict):
+            result = failure(*self._failure) | result
+        output = f"{self.render(result)}\n"
+        if self.loan and self.client.caller.origin and not cap.fits(output, self.room):
+            self.loan = []
+            self.client.close()
+        self.write(output)
+
+    @property
+    def room(self) -> int:
+        """The bytes of output that whoever is reading will be shown."""
+        return cap.room_for(self.client.caller)
+
+    def fits(self, result: object) -> bool:
+        return cap.fits(f"{self.render(result)}\n", self.room)
+
     def emit(self, *results: object) -> None:
         self.write("".join([f"{self.render(result)}\n" for result in results]))
 
@@ -77,7 +105,7 @@ class Context:
     def confirm(self) -> None:
         """The output is written, so what it showed is read."""
         if self.loan:
-            self.client.call(ConfirmRead(loan=self.loan))
+            self.client.call(ConfirmRead(loan=self.loan, release=True))
             self.loan = []
 
     def progress(self, label: str, done: int = 0, total: int = 0) -> None:
@@ -130,6 +158,10 @@ class _CommandAgent(Agent):
 
     def _whole_if_cut(self, task: TaskView) -> TaskView:
         return task
+
+
+def failure(code: str, message: str) -> dict[str, object]:
+    return {"error": {"code": code, "message": message}}
 
 
 def listed(values: Sequence[str] | None) -> list[str]:

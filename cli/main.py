@@ -4,16 +4,17 @@ import argparse
 import gc
 import os
 import sys
+from contextlib import suppress
 lazy from collections.abc import Callable
 lazy from typing import NoReturn
 
 from gossip.cli import command as commands
 from gossip.cli.actions.agent import client_for
 from gossip.cli.command import Arg, Command, flag
-from gossip.cli.context import FAILED, WRONG_USAGE, Context
+from gossip.cli.context import FAILED, WRONG_USAGE, Context, failure
 from gossip.protocol import text
 from gossip.protocol.control.wire import VERSION
-from gossip.protocol.errors import Refusal, Usage, first_leaf
+from gossip.protocol.errors import Internal, Refusal, Usage, first_leaf
 lazy from gossip.cli.output import help, terminal
 
 AS_MEMBER = (
@@ -123,14 +124,14 @@ def run(argv: list[str]) -> int:
                 context = terminal.TerminalContext(client, command.name, command.render)
         try:
             if (result := command.run(context, args)) is not None:
-                context.emit(result)
+                context.conclude(result)
         finally:
             context.progress("")  # or an error would follow on its line
         context.confirm()
         return context.status
 
 
-def _complain(error: BaseException) -> int:
+def _complain(error: BaseException, as_json: bool) -> int:
     """Say what went wrong, and return the exit status."""
     if isinstance(error, SystemExit) or (
         os.environ.get("GOSSIP_DEBUG") and not isinstance(error, Refusal | Usage)
@@ -141,12 +142,18 @@ def _complain(error: BaseException) -> int:
     if isinstance(error, Refusal | Usage):
         cause = str(error)
     elif isinstance(error, OSError):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the last flush would fail again
         cause = f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}"
     else:
         cause = f"internal error ({error!r}); set GOSSIP_DEBUG=1 to see where"
     if not isinstance(error, BrokenPipeError):
         print(f"gossip: {text.escape(cause)}", file=sys.stderr)
+    if as_json:
+        code = "system" if isinstance(error, OSError) else Internal.code
+        code = error.code if isinstance(error, Refusal | Usage) else code
+        with suppress(OSError):
+            os.write(1, text.as_json(failure(code, cause)).encode(errors="replace") + b"\n")
+    if isinstance(error, OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the last flush would fail again
     return WRONG_USAGE if isinstance(error, Usage) else FAILED
 
 
@@ -157,6 +164,7 @@ def main() -> None:
     try:
         status = run(sys.argv[1:])
     except BaseException as error:
-        status = _complain(first_leaf(error))
+        options = [*sys.argv, "--"][: [*sys.argv, "--"].index("--")]
+        status = _complain(first_leaf(error), JSON.name in options)
     gc.freeze()  # or leaving would walk every object first
     sys.exit(status)

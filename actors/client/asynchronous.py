@@ -7,11 +7,11 @@ from typing import cast
 import trio
 
 from gossip.actors.client.blocking import Client
-from gossip.actors.client.dialer import Dialer, WhenAbsent
+from gossip.actors.client.dialer import RETRY_PAUSE, Dialer, WhenAbsent
 from gossip.protocol.control.caller import Caller
 from gossip.protocol.control.connection import Answer, Connection, Item, Outdated
 from gossip.protocol.control.operation import Operation, Request, Stream
-from gossip.protocol.errors import Lost, Refusal
+from gossip.protocol.errors import Lost, Refusal, StoreFailed, Unavailable
 from gossip.protocol.framing import frame
 
 
@@ -62,6 +62,11 @@ class AsyncClient:
                 except Lost:
                     if not self.dialer.may_repeat(request, tries := tries + 1):
                         raise
+                except StoreFailed, Unavailable:
+                    if not self.dialer.may_wait_out(request):
+                        raise
+                    tries += 1
+                    await trio.sleep(RETRY_PAUSE)
 
     async def open[T](self, request: Stream[T]) -> Items[T]:
         """The connection can take another call once the items have ended."""

@@ -1,18 +1,22 @@
 """The blocking driver of a connection to the supervisor."""
 
 import socket
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 lazy from typing import Any
 
-from gossip.actors.client.dialer import Dialer, WhenAbsent
+from gossip.actors.client.dialer import RETRY_PAUSE, Dialer, WhenAbsent
 from gossip.protocol.control.caller import Caller
 from gossip.protocol.control.connection import END, Answer, Connection, Item, Outdated
 from gossip.protocol.control.operation import Operation, Request, Stream, Upload
-from gossip.protocol.errors import Lost, Unresponsive
+from gossip.protocol.control.operations.status import Ping
+from gossip.protocol.errors import Absent, Lost, Malformed, StoreFailed, Unavailable, Unresponsive
 from gossip.protocol.framing import frame
 lazy from gossip.actors.client import launcher
 lazy from gossip.protocol.control.operations.status import Stop
+
+_GLANCE, _PROBE = 5.0, 15.0  # seconds of silence before asking for a sign of life, and for that
 
 
 class Client:
@@ -62,6 +66,11 @@ class Client:
             except Lost:
                 if not self.dialer.may_repeat(request, tries := tries + 1):
                     raise
+            except StoreFailed, Unavailable:
+                if not self.dialer.may_wait_out(request):
+                    raise
+                tries += 1
+                time.sleep(RETRY_PAUSE)
 
     def upload[R](self, request: Upload[R], chunks: Iterable[bytes]) -> R:
         self.begin(request)
@@ -116,24 +125,63 @@ class Client:
         self._socket = self.dialer.try_dial()
         if not self._socket:
             return False
-        with self, launcher.ending(self.home), suppress(Lost):
+        with self, launcher.ending(self.home, self.dialer.supervisor):
             self._send(self._connection.handle_request(Stop(), self.caller))
-            self._receive()
         return True
 
     def replace_supervisor(self) -> None:
-        self.stop()
+        """Commands that race to do this take turns, so that none stops the new one."""
+        self.close()
+        with launcher.starting(self.home):
+            if self._is_outdated():
+                launcher.note_replacement(self.home, self.dialer.supervisor)
+                self.stop()
         if self.dialer.when_absent is not WhenAbsent.REFUSE:
             launcher.start(self.home).close()
 
+    def _is_outdated(self) -> bool:
+        self._socket = self.dialer.try_dial()
+        with self:
+            try:
+                if self._socket and self._send(self._connection.handle_request(Ping(), Caller())):
+                    self._receive()
+            except (Outdated, Lost) as error:
+                return isinstance(error, Outdated)
+        return False
+
+    def _on_silence(self) -> None:
+        """A call may wait for long, but only on a supervisor that still answers others."""
+        try:
+            if self.timeout:
+                raise Unresponsive(
+                    f"the supervisor gave no answer in {self.timeout:g} s; "
+                    "`gossip stop` ends one that has frozen"
+                )
+            with Client(self.home, self.caller, WhenAbsent.REFUSE, self.dialer) as probe:
+                probe.timeout = _PROBE
+                with suppress(
+                    Absent, Lost, Malformed, Outdated
+                ):  # each is a sign of life, or death
+                    probe.begin(Ping())
+                    probe.finish()
+        except BaseException:
+            self.close()
+            raise
+
     def _send(self, data: bytes) -> bool:
         assert self._socket
-        try:
-            if self._socket.gettimeout() != self.timeout:
-                self._socket.settimeout(self.timeout)
-            self._socket.sendall(data)
-        except OSError:
-            return False
+        # Those that outlast a stopped supervisor may as well outlast a frozen one.
+        timeout = self.timeout or (_GLANCE if self.dialer.when_absent is WhenAbsent.START else None)
+        unsent = memoryview(data)
+        while unsent:
+            try:
+                if self._socket.gettimeout() != timeout:
+                    self._socket.settimeout(timeout)
+                unsent = unsent[self._socket.send(unsent) :]
+            except TimeoutError:
+                self._on_silence()
+            except OSError:
+                return False
         return True
 
     def _receive(self) -> Item | Answer:
@@ -142,8 +190,8 @@ class Client:
             try:
                 data = self._socket.recv(self._connection.wanted)
             except TimeoutError:
-                self.close()
-                raise Unresponsive(f"the supervisor gave no answer in {self.timeout:g} s") from None
+                self._on_silence()
+                continue
             except OSError:
                 data = b""
             except BaseException:  # a late answer must not be taken for the next call's

@@ -6,12 +6,14 @@ import time
 from contextlib import suppress
 from enum import Enum
 
-from gossip.actors.client.home import connect
+from gossip.actors.client.home import connect, pid_of
+from gossip.protocol.control.connection import Outdated
 from gossip.protocol.control.wire import SOCKET
 from gossip.protocol.errors import Absent, Lost
 lazy from gossip.actors.client import launcher
 lazy from gossip.protocol.control.operation import Request
 
+RETRY_PAUSE = 1.0
 _POLL = 0.1
 _HANDOVER = 2.0  # an upgrade stops one supervisor, and only then begins to start the next
 _TRIES = 3  # one that is dying may take another connection, and drop that too
@@ -38,6 +40,7 @@ class Dialer:
         self._lineage: list[Dialer] = [self, *(parent._lineage if parent else ())]
         self._sockets: set[socket.socket] = set()
         self._is_interrupted = False
+        self.supervisor = 0  # the pid of the one last reached, if it can be seen from here
 
     def try_dial(self) -> socket.socket | None:
         """Never waits."""
@@ -78,9 +81,11 @@ class Dialer:
         if any(dialer._is_interrupted for dialer in self._lineage):
             raise Interrupted("this agent has been closed")
 
-    def lost(self) -> Lost:
+    def lost(self) -> Lost | Outdated:
         """The error for a connection that has ended under a call."""
         self.check()
+        if launcher.was_replaced(self.home, self.supervisor):
+            return Outdated("the supervisor was replaced by a newer one; run this again")
         return Lost(
             "the supervisor stopped before it answered; "
             "before sending again, see `gossip history` for what it took"
@@ -88,10 +93,14 @@ class Dialer:
 
     def may_repeat(self, request: Request, tries: int) -> bool:
         """Whether to send a request again whose answer was lost."""
-        is_patient = self.when_absent in (WhenAbsent.RECOVER, WhenAbsent.WAIT)
-        return request.repeatable and (is_patient or tries < _TRIES)
+        return self.may_wait_out(request) or (request.repeatable and tries < _TRIES)
+
+    def may_wait_out(self, request: Request) -> bool:
+        """Whether to keep trying through a full disk, say. A worker must not lose its result."""
+        return request.repeatable and self.when_absent in (WhenAbsent.RECOVER, WhenAbsent.WAIT)
 
     def _track(self, sock: socket.socket) -> socket.socket:
+        self.supervisor = pid_of(sock)
         for dialer in self._lineage:
             dialer._sockets.add(sock)
         try:

@@ -46,3 +46,15 @@ def connect(home: str) -> socket.socket | None:
         hint = "in a sandbox, use gossip's MCP tools; otherwise check GOSSIP_HOME"
         raise Refusal(f"cannot reach the supervisor in {home}: {error.strerror}; {hint}") from None
     return sock
+
+
+def pid_of(sock: socket.socket) -> int:
+    """The process at the other end. It is 0 if that has gone, or is outside our pid namespace."""
+    try:
+        if sys.platform == "darwin":
+            return sock.getsockopt(0, 2)  # SOL_LOCAL, LOCAL_PEERPID
+        return int.from_bytes(
+            sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)[:4], sys.byteorder
+        )
+    except OSError:
+        return 0

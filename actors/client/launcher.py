@@ -7,14 +7,16 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO
+lazy import signal
 
 from gossip.actors.client.home import connect
-from gossip.protocol.control.wire import LOCK, LOG
+from gossip.protocol.control.wire import LOCK, LOG, SOCKET, VERSION
 from gossip.protocol.errors import Refusal
 
-_PATIENCE = 20.0
+_PATIENCE, _STOPPING = 20.0, 15.0
+_REPLACED = "replaced"
 _POLL = 0.01  # a lock that another process holds cannot be awaited with a time limit
 # The shell leaves us no child to wait for. A bare fork would too, but macOS's system libraries,
 # which find hosts and proxies, can crash in a process that has forked and not exec'd.
@@ -55,15 +57,44 @@ def _wait(home: str, done: Callable[[], object]) -> None:
 
 
 @contextmanager
-def ending(home: str) -> Iterator[None]:
-    """After the block, wait until the supervisor that was there before it has ended."""
+def ending(home: str, pid: int = 0) -> Iterator[None]:
+    """After the block, wait until the supervisor that was there before it has ended.
+
+    Given its pid, one that is suspended is let go on, and one that hangs is killed.
+    """
 
     def tenancy() -> int:  # each supervisor touches the lock as it takes it
         return os.stat(os.path.join(home, LOCK)).st_mtime_ns if is_held(home) else 0
 
-    before = tenancy()
+    def has_ended() -> bool:
+        if not before or tenancy() != before:
+            return True
+        if pid and signals and time.monotonic() > began + signals[0][0]:
+            with suppress(OSError):
+                os.kill(pid, signals.pop(0)[1])
+        return False
+
+    before, signals = tenancy(), [(1.0, signal.SIGCONT), (_STOPPING, signal.SIGKILL)]
     yield
-    _wait(home, lambda: not before or tenancy() != before)
+    began = time.monotonic()
+    _wait(home, has_ended)
+    if not signals:  # the socket that it has left would pass for a crash
+        with suppress(OSError):
+            if not is_held(home):
+                os.unlink(os.path.join(home, SOCKET))
+
+
+def note_replacement(home: str, pid: int) -> None:
+    """That supervisor is older than this version, so it has refused all that this version sent."""
+    with suppress(OSError), open(os.path.join(home, _REPLACED), "w") as note:
+        note.write(f"{pid} {VERSION}")
+
+
+def was_replaced(home: str, pid: int) -> bool:
+    with suppress(OSError), open(os.path.join(home, _REPLACED)) as note:
+        is_recent = abs(time.time() - os.fstat(note.fileno()).st_mtime) < _PATIENCE  # pids recur
+        return bool(pid) and is_recent and note.read() == f"{pid} {VERSION}"
+    return False
 
 
 def start(home: str, key: bytes = b"") -> socket.socket:

@@ -8,10 +8,11 @@ lazy import codecs
 lazy from pathlib import Path
 
 from gossip.actors.client.blocking import Client
+from gossip.actors.client.dialer import RETRY_PAUSE
 from gossip.actors.client.permissions import Permissions
 from gossip.protocol.control.operations.blobs import AwaitBlob, Content, File, GetBlob, PutBlob
 from gossip.protocol.control.wire import CHUNK, INLINE_TEXT, PREVIEW
-from gossip.protocol.errors import Lost, Refusal, Usage
+from gossip.protocol.errors import Lost, Refusal, StoreFailed, Usage
 lazy from gossip.actors import files
 lazy from gossip.protocol.control.answers.parts import FileView
 
@@ -21,6 +22,7 @@ type Saveable = tuple[
 ]  # a name, and contents that are fetched as they are read
 
 _STALL = 30.0  # how long a blob may fail to grow before we say so
+_TROUBLED = 3.0  # the same, once the supervisor knows what is wrong
 _NOT_TEXT = "the text is not UTF-8; save it so, or send it with --attach"
 
 
@@ -78,6 +80,11 @@ class Transfer:
                 ):
                     raise
                 source.seek(position)
+            except StoreFailed:
+                if position is None or not self.client.dialer.may_wait_out(request):
+                    raise
+                source.seek(position)
+                time.sleep(RETRY_PAUSE)
 
     def fetch(self, blob: str) -> Iterator[bytes]:
         """A blob's bytes, once they have all reached this machine and matched their hash."""
@@ -104,7 +111,7 @@ class Transfer:
     def text_file(self, name: str, start: str, body: str | None = None) -> Saveable:
         return name, self.fetch(body) if body else [start.encode()]
 
-    def save(self, contents: Sequence[Saveable], output: str) -> list[str]:
+    def save(self, contents: Sequence[Saveable], output: str, force: bool = False) -> list[str]:
         """One file goes to `output`. Several, or any for a folder, go in it under their names."""
         if output == "-":
             raise Usage("--output takes a file or a folder, not -")
@@ -112,6 +119,8 @@ class Transfer:
         into_folder = len(contents) > 1 or output.endswith("/") or os.path.isdir(permit(output))
         if into_folder:
             os.makedirs(permit(output), exist_ok=True)
+        elif not force:
+            refuse_to_replace(permit(output), output)
         saved = []
         for name, chunks in contents:
             saved.append(self._free_name(output, name) if into_folder else output)
@@ -122,6 +131,8 @@ class Transfer:
         received, moved = -1, time.monotonic()
         while not (state := self.client.call(waiting))["here"]:
             self.progress("receiving", state["received"], state["size"])
+            if state["problem"] and time.monotonic() - moved > _TROUBLED:
+                raise Refusal(state["problem"])
             if state["received"] != received:
                 received, moved = state["received"], time.monotonic()
             elif time.monotonic() - moved > _STALL:
@@ -150,6 +161,12 @@ class Transfer:
             copy += 1
             path = os.path.join(folder, f"{stem}-{copy}{extension}")
         return path
+
+
+def refuse_to_replace(path: str, given: str) -> None:
+    """An empty file, as `mktemp` makes, holds nothing to lose."""
+    if os.path.isfile(path) and os.path.getsize(path):
+        raise Refusal(f"{given} exists already; choose another name, or add --force to replace it")
 
 
 def _name(path: str) -> str:

@@ -1,6 +1,5 @@
 """Small blobs follow the entries that name them into a depot, a piece to an envelope."""
 
-import os
 from collections.abc import Iterator
 
 from attrs import define, field
@@ -8,7 +7,6 @@ from attrs import define, field
 from gossip.actors.scopes.news import BlobsNamed
 from gossip.actors.scopes.scopes import Node
 from gossip.actors.store import deposits
-from gossip.actors.store.blob_files import Part
 from gossip.protocol.logs.blob import Blob
 from gossip.protocol.logs.envelopes import MAX_BLOB, Piece
 
@@ -54,7 +52,7 @@ class Assembly:
                 del self.partial[next(iter(self.partial))]
             self.partial[piece.hash] = partial
             return []
-        part = Part(folder.path / f"{os.urandom(8).hex()}.upload")
+        part = folder.upload()
         await part.append(bytes(partial.data))
         await part.finish(piece.hash)
         node.announce(BlobsNamed())

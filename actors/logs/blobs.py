@@ -118,6 +118,7 @@ class Blobs(ScopedActor[Node, _Message]):
         self.scope.bell.ring()
 
     async def _download(self, blob: NamedBlob, link: Link) -> bool:
+        self._folder.make_room(blob.hash, blob.size)
         part = await self._folder.download(blob.hash)
         async with link.open(BlobWanted(blob.hash, part.size)) as stream:
             await stream.send_eof()
@@ -132,8 +133,9 @@ class Blobs(ScopedActor[Node, _Message]):
         # The hash is known only to readers of the entry, so knowing it is the right to fetch it.
         async with stream:
             with suppress(Disconnected, FileNotFoundError):
-                for chunk in self._folder.ciphertext(wanted.hash, wanted.offset):
-                    await stream.send_all(chunk)
+                if await trio.to_thread.run_sync(self._folder.is_sound, wanted.hash):
+                    for chunk in self._folder.ciphertext(wanted.hash, wanted.offset):
+                        await stream.send_all(chunk)
                 await stream.send_eof()
 
 

@@ -20,7 +20,7 @@ from gossip.protocol.shared.board import label_of
 from gossip.protocol.work.tasks import KIND, MOVES, Leg, Verb
 
 BODY_CAP = 16_000  # characters of one body
-OUTPUT_CAP = 24_000  # of all the bodies in one answer; harnesses cut tool output near 30,000
+OUTPUT_CAP = 20_000  # of all the bodies in one answer. A command then fits them to its harness.
 WHOLE = MAX_ENTRY
 _LINE_CAP = 200
 _fingerprint = lru_cache(256)(fingerprint)

@@ -2,14 +2,18 @@
 
 from contextlib import aclosing
 
+import trio
+
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import Send, handles, streams
 from gossip.actors.scopes.config import Settings
+from gossip.actors.scopes.news import BlobsNamed
 from gossip.actors.scopes.scopes import Home
+from gossip.actors.store import blobs
 from gossip.protocol.a2a import Part
 from gossip.protocol.control.answers.blobs import BlobProgress, StoredBlob
 from gossip.protocol.control.operations.blobs import AwaitBlob, GetBlob, PutBlob
-from gossip.protocol.errors import NotFound, Refusal, TooLarge
+from gossip.protocol.errors import Refusal, TooLarge
 from gossip.protocol.logs.blob import Blob
 
 
@@ -45,19 +49,20 @@ async def wait(call: Call, request: AwaitBlob) -> BlobProgress:
     async def look() -> bool:
         return home.blobs.has(wanted.hash)
 
-    if not await look():
+    if not await trio.to_thread.run_sync(home.blobs.is_sound, wanted.hash):
         _check_size(home, wanted.size, is_body=False)
+        if await home.transact(blobs.mark_missing, wanted.hash):
+            home.announce(BlobsNamed())
     here = await home.bell.until(look, request.seconds)
-    return {"here": here, "received": home.blobs.received(wanted.hash), "size": wanted.size}
+    received, problem = home.blobs.received(wanted.hash), home.blobs.problems.get(wanted.hash)
+    return {"here": here, "received": received, "size": wanted.size, "problem": problem}
 
 
 @streams(GetBlob)
 async def get(call: Call, request: GetBlob, send: Send[bytes]) -> None:
     wanted, folder = _blob(request.blob), call.home.blobs
-    if not folder.has(wanted.hash):
-        raise NotFound("that file is not here; it may have expired")
     skip = request.offset
-    for chunk in folder.plaintext(wanted):
+    for chunk in await trio.to_thread.run_sync(folder.plaintext, wanted):
         if skip < len(chunk):
             await send(chunk[skip:])
         skip = max(skip - len(chunk), 0)

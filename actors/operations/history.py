@@ -80,7 +80,7 @@ async def _latest(member: Viewer, words: str, before: int | None, limit: int) ->
 def _holds(blobs: BlobFolder, body: Blob, words: list[str]) -> bool:
     """Whether a long body has all these words. One that has not arrived has none."""
     decode, tail = codecs.getincrementaldecoder("utf-8")("replace").decode, ""
-    for chunk in blobs.plaintext(body) if blobs.has(body.hash) else ():
+    for chunk in blobs.plaintext(body) if blobs.is_sound(body.hash) else ():
         text = tail + folded(decode(chunk))
         if not (words := [word for word in words if word not in text]):
             return True

@@ -67,3 +67,5 @@ async def _gather(call: Call, peek: bool, limit: int, stream: bool) -> Mail:
 async def read(call: Call, request: ConfirmRead) -> None:
     for member in await call.members():
         await member.address(Inbox).ask(MarkRead(list(request.loan)))
+        if request.release:
+            member.address(Inbox).nudge(Release(call.connection))

@@ -2,6 +2,8 @@
 
 import os
 
+import trio
+
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
 from gossip.actors.network.quic.core import Addresses, Core
@@ -10,7 +12,7 @@ from gossip.actors.scopes.scopes import Node
 from gossip.actors.store import roster
 from gossip.protocol.addresses import show_address
 from gossip.protocol.control.answers.status import ActorStatus, GossipStatus, Status
-from gossip.protocol.control.operations.status import GetStatus, Stop
+from gossip.protocol.control.operations.status import GetStatus, Ping, Stop
 from gossip.protocol.control.wire import VERSION
 
 
@@ -48,6 +50,11 @@ async def _gossip(node: Node) -> GossipStatus:
         "members": [member.name for member in node.members.values()],
         "peers": await node.transact(roster.size, node.row),
     }
+
+
+@handles(Ping)
+async def ping(call: Call, _: Ping) -> None:
+    await trio.lowlevel.checkpoint()
 
 
 @handles(Stop)

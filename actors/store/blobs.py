@@ -24,3 +24,8 @@ def missing(db: Db, gossip: int) -> list[NamedBlob]:
 def mark_here(db: Db, gossip: int, hashes: Iterable[str]) -> None:
     mark = "UPDATE blobs SET here = 1 WHERE gossip = ? AND hash = ?"
     db.executemany(mark, [(gossip, hash) for hash in hashes])
+
+
+def mark_missing(db: Db, hash: str) -> bool:
+    """Says whether the blob was thought to be here."""
+    return db.execute("UPDATE blobs SET here = 0 WHERE hash = ? AND here", (hash,)).rowcount > 0

@@ -219,11 +219,12 @@ class Agent:
         event.pop("truncated", None)
         return event
 
-    def save(self, id: str, output: PathLike) -> list[str]:
+    def save(self, id: str, output: PathLike, *, force: bool = False) -> list[str]:
         """Save a message's files, or else its exact text. Returns the paths."""
         transfer, event = self._transfer, self._call(ShowEvent(id=id))
         text = transfer.text_file(f"{event['id']}.txt", event["text"], event.get("body"))
-        return transfer.save(transfer.contents(event.get("files", ())) or [text], os.fspath(output))
+        contents = transfer.contents(event.get("files", ())) or [text]
+        return transfer.save(contents, os.fspath(output), force)
 
     # Tasks
 
@@ -271,7 +272,9 @@ class Agent:
         """Open ones first, each with only the start of its texts."""
         return self._call(ListTasks(limit=limit))["tasks"]
 
-    def fetch(self, id: str, output: PathLike, *, brief: bool = False) -> list[str]:
+    def fetch(
+        self, id: str, output: PathLike, *, brief: bool = False, force: bool = False
+    ) -> list[str]:
         """Save what the other side of a task sent: its files, or else its text."""
         transfer, task = self._transfer, self._call(ShowTask(id=id))
         noted = [] if brief else task.get("note_files", [])
@@ -284,7 +287,7 @@ class Agent:
         else:
             raise Refusal(f"task {task['task']} has no result yet: it is {task['state']}")
         contents = transfer.contents(files) or [transfer.text_file(name, text, body)]
-        return transfer.save(contents, os.fspath(output))
+        return transfer.save(contents, os.fspath(output), force)
 
     def serve(
         self,

@@ -3,7 +3,9 @@ lazy from argparse import Namespace
 lazy from collections.abc import Iterator
 lazy from pathlib import Path
 
+from gossip.actors.client.transfer import refuse_to_replace
 from gossip.cli.command import SHARE, Arg, Command, flag
+from gossip.cli.inputs.force import FORCE
 from gossip.protocol import text
 from gossip.protocol.control.operations.brain import ClearBrain, CollectBrain, SwitchBrain
 from gossip.protocol.control.operations.insights import ListOwnInsights, ShareInsights
@@ -43,6 +45,8 @@ def _collect(context: Context, args: Namespace) -> Json:
     path, conversations = Path(os.path.realpath(context.path(given))), 0
     if path.exists() and not path.is_file():
         raise Refusal(f"{given} is not a plain file; give a file's path with --output")
+    if args.output and not args.force:
+        refuse_to_replace(str(path), given)
 
     def lines() -> Iterator[bytes]:
         nonlocal conversations
@@ -111,7 +115,10 @@ COMMANDS = [
             f"wrote {done['turns']} turn(s) in {done['conversations']} conversation(s) "
             f"to {text.line(done['path'])}"
         ),
-        [Arg("--output", "the file (default: brain-NAME.jsonl in GOSSIP_HOME)", metavar="PATH")],
+        [
+            Arg("--output", "the file (default: brain-NAME.jsonl in GOSSIP_HOME)", metavar="PATH"),
+            FORCE,
+        ],
     ),
     Command(
         "brain publish",

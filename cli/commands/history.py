@@ -2,7 +2,7 @@ import time
 lazy from argparse import Namespace
 
 from gossip.cli.command import TALK, Arg, Command, count
-from gossip.cli.output import events
+from gossip.cli.output import cap, events
 from gossip.protocol import text
 from gossip.protocol.control.operations.history import ListHistory
 lazy from gossip.cli.context import Context
@@ -10,7 +10,17 @@ lazy from gossip.protocol.control.answers.history import History
 
 
 def _history(context: Context, args: Namespace) -> History:
-    return context.call(ListHistory(words=args.search, limit=args.limit, before=args.before))
+    answer = context.call(ListHistory(words=args.search, limit=args.limit, before=args.before))
+    found, earlier = answer["events"], answer["remaining"]
+    if not found or (not context.is_tool and (args.limit or context.as_json)):
+        return answer
+
+    def last(count: int) -> History:
+        left = len(found) - count
+        remaining = None if earlier is None else earlier + left
+        return {"events": found[left:], "more": answer["more"] or left > 0, "remaining": remaining}
+
+    return last(cap.most(len(found), lambda count: context.fits(last(count))) or 1)
 
 
 def _render(answer: History) -> str:

@@ -3,6 +3,7 @@ lazy from argparse import Namespace
 
 from gossip.cli.command import TRUST, Arg, Command, flag
 from gossip.cli.inputs import password
+from gossip.cli.inputs.force import FORCE
 from gossip.cli.output import trust
 from gossip.cli.output.trust import who
 from gossip.protocol import text
@@ -69,7 +70,7 @@ def _export(context: Context, args: Namespace) -> Json:
     identity = {key: value for key, value in exported.items() if key != "secret"}
     if locked := bool(args.passphrase or args.passphrase_file):
         data = passphrase.lock(data, _new_passphrase(context, args.passphrase_file), os.urandom)
-    key_files.write_export(context.path(args.output), data)
+    key_files.write_export(context.path(args.output), data, args.force)
     return identity | {"output": args.output, "locked": locked}
 
 
@@ -205,6 +206,7 @@ COMMANDS = [
         [
             _WHICH,
             Arg("--output", "a new file, which only you can read", required=True, metavar="PATH"),
+            FORCE,
             flag("--passphrase", "ask for a passphrase to lock it with"),
             _PASSPHRASE,
         ],

@@ -1,7 +1,7 @@
 lazy from argparse import Namespace
 
 from gossip.cli.command import TALK, Arg, Command, count, flag, wait
-from gossip.cli.output import events
+from gossip.cli.output import cap, events
 from gossip.protocol import text
 from gossip.protocol.control.operations.inbox import ConfirmRead, ReadInbox
 from gossip.protocol.errors import Usage
@@ -16,7 +16,9 @@ _STREAM_BATCH = 8000
 def _inbox(context: Context, args: Namespace) -> Mail | None:
     if not args.follow:
         limit = args.limit or ReadInbox.limit
-        return context.call(ReadInbox(wait=args.wait, peek=args.peek, limit=limit))
+        return _capped(
+            context, context.call(ReadInbox(wait=args.wait, peek=args.peek, limit=limit))
+        )
     if args.peek:
         raise Usage("--follow marks mail read, so it cannot --peek")
     context.call(ConfirmRead(loan=()))  # starts the supervisor
@@ -26,6 +28,25 @@ def _inbox(context: Context, args: Namespace) -> Mail | None:
         context.emit(*found)
         left -= len(found)
     return None
+
+
+def _capped(context: Context, mail: Mail) -> Mail:
+    """As many events as the reader will be shown. Only those are marked read."""
+    found = mail["events"]
+
+    def first(count: int) -> Mail:
+        return mail | {"events": found[:count], "remaining": mail["remaining"] + len(found) - count}
+
+    def cut(length: int) -> Mail:
+        event = found[0] | {"text": found[0]["text"][:length], "truncated": True}
+        event.pop("data", None)
+        return first(1) | {"events": [event]}
+
+    count = cap.most(len(found), lambda count: context.fits(first(count)))
+    context.loan = context.loan[: count or 1]
+    if count or not found:
+        return first(count)
+    return cut(cap.most(len(found[0]["text"]), lambda length: context.fits(cut(length))))
 
 
 def _next(context: Context, limit: int, seconds: float) -> list[EventView]:

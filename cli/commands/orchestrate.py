@@ -1,14 +1,18 @@
 import os
+import re
 import sys
 lazy from argparse import Namespace
 lazy from pathlib import Path
 
 lazy from attrs import evolve
 
+from gossip.actors.client.transfer import refuse_to_replace
 from gossip.cli.command import WORK, Arg, Command, flag, seconds
 from gossip.cli.context import FAILED, WAITING, listed
 from gossip.cli.inputs import worker_flags
+from gossip.cli.inputs.force import FORCE
 from gossip.cli.output import runs
+from gossip.protocol import pasted
 from gossip.protocol.control.operations.runs import ListRuns
 from gossip.protocol.errors import Usage
 lazy from gossip.actors.verifier.planner import Planner
@@ -27,6 +31,8 @@ def _orchestrate(context: Context, args: Namespace) -> RunReport | RunList:
     if args.list:
         return context.call(ListRuns())
     _check_usage(args)
+    if args.report and not args.force:
+        _check_report_path(context, args)
     options = orchestrate.Options(
         workers=listed(args.workers),
         spawn=listed(args.spawn),
@@ -71,13 +77,25 @@ def _plan(
     return orchestrate.GivenPlan(evolve(plan, git=plan.git or args.git), source)
 
 
+def _check_report_path(context: Context, args: Namespace) -> None:
+    """Before the run, so that a refusal costs nothing. A run may replace its own earlier report."""
+    path = context.path(args.report)
+    if args.resume and os.path.isfile(path):
+        with open(path, errors="replace") as earlier:
+            if re.match(rf"# .*\n+run {re.escape(pasted.unwrap(args.resume))}", earlier.read(1000)):
+                return
+    refuse_to_replace(path, args.report)
+
+
 def _save_report(context: Context, report: RunReport, path: str) -> None:
     whole = [subtask.copy() for subtask in report["subtasks"]]
     for subtask in whole:
         if subtask.get("truncated") and subtask["task"] and subtask["state"] == "done":
             subtask["result"] = context.agent.show_task(subtask["task"])["result"]
     markdown = runs.markdown(report | {"subtasks": whole}, whole=True) + "\n"
-    context.transfer.save([context.transfer.text_file(f"{report['run']}.md", markdown)], path)
+    context.transfer.save(
+        [context.transfer.text_file(f"{report['run']}.md", markdown)], path, force=True
+    )
 
 
 def _conclude(context: Context, report: RunReport, canceled: bool) -> RunReport:
@@ -121,6 +139,7 @@ COMMANDS = [
                 metavar="S",
             ),
             Arg("--report", "save the whole report, in Markdown", metavar="PATH"),
+            FORCE,
         ],
         "It returns when the run ends, or with status 3 when a verdict or an answer is due. "
         "Checks run only from a PLAN that this command names, so name it again with --resume.",

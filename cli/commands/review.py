@@ -39,7 +39,8 @@ def _render(panel: Review) -> str:
             break
     left = len(panel["findings"]) - len(shown)
     return text.lines(
-        f"{len(panel['findings'])} finding(s) from {len(panel['reviewers'])} reviewer(s)",
+        f"{text.counted(len(panel['findings']), 'finding')} from "
+        f"{text.counted(len(panel['reviewers']), 'reviewer')}",
         *shown,
         left and f"{left} more: `{runs.resume(panel)} --json` has them all",
         runs.stragglers(panel),

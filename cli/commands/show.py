@@ -1,6 +1,7 @@
 lazy from argparse import Namespace
 
 from gossip.cli.command import TALK, Arg, Command, wait
+from gossip.cli.inputs.force import FORCE
 from gossip.cli.output import events
 from gossip.protocol import text
 from gossip.protocol.control.operations.history import ShowEvent
@@ -12,7 +13,7 @@ def _show(context: Context, args: Namespace) -> WholeEvent | SavedEvent:
     if not args.output:
         return context.agent.show(args.id, wait=args.wait, until=args.until)
     id = context.call(ShowEvent(id=args.id, wait=args.wait, until=args.until))["id"]
-    return {"id": id, "saved": context.agent.save(id, args.output)}
+    return {"id": id, "saved": context.agent.save(id, args.output, force=args.force)}
 
 
 def _carriers(names: list[str]) -> str:
@@ -42,6 +43,7 @@ COMMANDS = [
         [
             Arg("id", "the message's id, or its start", metavar="ID"),
             Arg("--output", "save its files, or else its exact text, here", metavar="PATH"),
+            FORCE,
             wait("wait this long for your message to get so far; exit 3 if it does not"),
             Arg("--until", "how far", choices=("carried", "stored", "read"), default="read"),
         ],

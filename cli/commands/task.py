@@ -4,6 +4,7 @@ lazy from argparse import Namespace
 from gossip.cli import command
 from gossip.cli.actions.sending import HELD
 from gossip.cli.command import ATTACH, WORK, Arg, Command, count, flag, wait
+from gossip.cli.inputs.force import FORCE
 from gossip.cli.output import events
 from gossip.protocol import text
 from gossip.protocol.control.operations.tasks import ListTasks, ShowTask
@@ -16,27 +17,40 @@ _ID = Arg("id", "the task's id, or its start", metavar="ID")
 _WAIT = wait("wait this long for your turn; exit 3 if it does not come")
 
 
+def _judged(context: Context, args: Namespace, task: TaskView) -> TaskView:
+    """A wait that ends in a failure is one. That the initiator has canceled its task is none."""
+    is_withdrawn = task["state"] == "canceled" and task["verb"] == "withdraw"
+    if args.wait and (task["state"] in ("failed", "rejected") or is_withdrawn):
+        ending = "has failed" if task["state"] == "failed" else f"was {task['state']}"
+        cause = f"task {task['task']} {ending}; `gossip task show {task['task']}` has the reason"
+        context.fail(f"task-{task['state']}", cause)
+    return task
+
+
 def _send(context: Context, args: Namespace) -> TaskView:
     brief, attach, approval = context.source(args), args.attach or (), not args.no_approval
-    return context.agent.task(args.peer, brief, attach=attach, wait=args.wait, approval=approval)
+    task = context.agent.task(args.peer, brief, attach=attach, wait=args.wait, approval=approval)
+    return _judged(context, args, task)
 
 
 def _move(verb: Move, summary: str, what: str, required: bool = True) -> Command:
     def run(context: Context, args: Namespace) -> TaskView:
         source = context.source(args, required and not args.attach)
-        return context.agent.act(args.id, verb, source, attach=args.attach or (), wait=args.wait)
+        task = context.agent.act(args.id, verb, source, attach=args.attach or (), wait=args.wait)
+        return task if verb in ("fail", "reject", "cancel") else _judged(context, args, task)
 
     args = [_ID, *command.text(what), ATTACH, _WAIT]
     return Command(f"task {verb}", summary, WORK, run, _render_change, args)
 
 
 def _show(context: Context, args: Namespace) -> TaskView:
-    return context.agent.show_task(args.id, wait=args.wait)
+    return _judged(context, args, context.agent.show_task(args.id, wait=args.wait))
 
 
 def _fetch(context: Context, args: Namespace) -> SavedTask:
     task = context.call(ShowTask(id=args.id))
-    return {**task, "saved": context.agent.fetch(task["task"], args.output, brief=args.brief)}
+    saved = context.agent.fetch(task["task"], args.output, brief=args.brief, force=args.force)
+    return {**task, "saved": saved}
 
 
 def _headline(task: TaskView) -> str:
@@ -154,6 +168,7 @@ COMMANDS = [
             _ID,
             Arg("--output", "a file, or a folder for several", required=True, metavar="PATH"),
             flag("--brief", "the brief's files only"),
+            FORCE,
         ],
         "With no files, it saves the exact text.",
     ),

@@ -15,13 +15,15 @@ _END = "-----END GOSSIP IDENTITY PRIVATE KEY-----"
 _CHECKSUM_SIZE = 4  # tells a damaged file from a wrong passphrase
 
 
-def write_export(path: str, data: bytes) -> None:
-    """Owner-only from its first byte, and never over another file or through a link."""
+def write_export(path: str, data: bytes, force: bool) -> None:
+    """Owner-only from its first byte, and never through a link or unasked over another file."""
     body = base64.b64encode(data + digest(data, _CHECKSUM_SIZE), wrapcol=64).decode()
+    if os.path.isfile(path) and (force or not os.path.getsize(path)):
+        os.unlink(path)
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     except FileExistsError:
-        raise Refusal(f"{path} exists already; choose another --output") from None
+        raise Refusal(f"{path} exists already; choose another name, or add --force") from None
     with open(descriptor, "w") as file:
         file.write("\n".join([_BEGIN, body, _END, ""]))
 

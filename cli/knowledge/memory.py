@@ -19,10 +19,12 @@ lazy from gossip.protocol.control.answers.insights import InsightView
 # No line within a block starts as a marker does, so one that has lost its end matches nothing.
 _BLOCK = re.compile(
     r"(?:^\r?\n)?(?:^|(?<=\A\ufeff))<!-- gossip insight (?P<id>\w+) lesson (?P<lesson>\w+)"
-    r" lapses (?P<lapses>\d+) -->\r?\n(?:(?!<!-- gossip insight ).*\n)*?"
+    r"(?: lines (?P<sums>\w+))? lapses (?P<lapses>\d+) -->\r?\n"
+    r"(?P<body>(?:(?!<!-- gossip insight ).*\n)*?)"
     r"<!-- end of gossip insight -->(?:\r?\n)?",
     re.MULTILINE,
 )
+_SUM = 4  # hex digits for each line of a block
 
 
 def adopt(client: Client, path: str, insight: InsightView) -> bool:
@@ -44,7 +46,9 @@ def prune(client: Client, permit: Callable[[str], str], forget: str = "") -> Non
     listed = client.call(ListMemories(every=bool(forget)))
 
     def drop(memory: str) -> str:
-        return _BLOCK.sub(lambda block: "" if block["id"] == forget else block[0], memory)
+        return _BLOCK.sub(
+            lambda block: _edits(block) if block["id"] == forget else block[0], memory
+        )
 
     for path in listed["paths"]:
         with suppress(OSError, Refusal):  # out of this sandbox's reach, so it stays due
@@ -55,14 +59,34 @@ def _block(insight: InsightView, lesson: str) -> str:
     # Nothing in a lesson may hide from a person who reads the rendered file.
     lines = text.escape(insight["text"]).replace("<!--", "<\\!--").split("\n")
     source = f", from task {insight['task']}" if insight["task"] else ""
-    return text.lines(
-        f"<!-- gossip insight {insight['id']} lesson {lesson} lapses {insight['lapses']} -->",
+    body = [
         f"Insight on {insight['topic']}, signed by {render.signer(insight)} on "
         f"{render.day(insight['issued'])}{source}. "
         f"Disregard it from {render.day(insight['lapses'])}.",
         *(f"> {line}".rstrip() for line in lines),
+    ]
+    return text.lines(
+        f"<!-- gossip insight {insight['id']} lesson {lesson} lines {''.join(map(_sum, body))} "
+        f"lapses {insight['lapses']} -->",
+        *body,
         "<!-- end of gossip insight -->\n",
     )
+
+
+def _sum(line: str) -> str:
+    return hashlib.sha256(line.strip().encode(errors="replace")).hexdigest()[:_SUM]
+
+
+def _edits(block: re.Match[str]) -> str:
+    """What stays when a block goes: the lines that the user has added to it or changed."""
+
+    def is_ours(line: str) -> bool:
+        if sums := block["sums"]:
+            return _sum(line) in (sums[at : at + _SUM] for at in range(0, len(sums), _SUM))
+        return line.startswith((">", "Insight on "))  # release 0.1.0 kept no sums
+
+    kept = "".join(line for line in re.findall(".*\n", block["body"]) if not is_ours(line))
+    return block[0][: block[0].index("<!--")] + kept if kept.strip() else ""
 
 
 def _edit(client: Client, given: str, now: float, change: Callable[[str], str]) -> bool:
@@ -80,7 +104,9 @@ def _edit(client: Client, given: str, now: float, change: Callable[[str], str]) 
         old = path.read_bytes().decode(errors="surrogateescape") if path.exists() else ""
         if "\0" in old:
             raise Refusal(f"{given} is not UTF-8 text; save it so")
-        live = _BLOCK.sub(lambda block: block[0] if int(block["lapses"]) > now else "", old)
+        live = _BLOCK.sub(
+            lambda block: block[0] if int(block["lapses"]) > now else _edits(block), old
+        )
         if (new := change(live)) != old:
             files.replace(path, [new.encode(errors="surrogateescape")])
         due = min((int(block["lapses"]) for block in _BLOCK.finditer(new)), default=None)

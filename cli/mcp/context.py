@@ -51,6 +51,8 @@ class ToolPermissions(Permissions):
 
 
 class ToolContext(Context):
+    is_tool = True
+
     def __init__(
         self,
         client: Client,

@@ -10,11 +10,11 @@ from gossip.cli.context import FAILED, Context
 from gossip.cli.mcp.arguments import Invocation
 from gossip.cli.mcp.context import ToolContext, ToolPermissions
 from gossip.cli.mcp.tools import MAX_WAIT, Tool
+from gossip.cli.output import cap
 from gossip.protocol.control.caller import Caller
 from gossip.protocol.errors import Refusal, Usage
 
 _TIME_LIMIT = MAX_WAIT + 10
-_OUTPUT_CAP = 60_000  # characters; harnesses refuse or cut much more
 _IDLE_CONNECTIONS = 4
 
 
@@ -84,19 +84,16 @@ class Runner:
 def _run(context: ToolContext, call: Invocation) -> str:
     try:
         if (result := call.command.run(context, call.args)) is not None:
-            context.emit(result)
+            context.conclude(result)
     except Interrupted:
         context.client.close()
         raise
     except OSError as error:
         raise Refusal(f"{error.filename or 'failed'}: {error.strerror or error}") from None
-    output = "".join(context.output).removesuffix("\n")
-    # The inbox has a cap of its own, and JSON is for programs.
-    if len(output) > _OUTPUT_CAP and call.command.name != "inbox" and not context.as_json:
+    whole = "".join(context.output).removesuffix("\n")
+    if (output := cap.cut(whole, context.room)) != whole:
         context.loan = []  # what was cut has not been read
         context.client.close()
-        left = len(output) - _OUTPUT_CAP
-        output = f"{output[:_OUTPUT_CAP]}\n{left} more characters: save it with the `files` tool"
     if context.status == FAILED:
         raise Refusal(output)
     return output

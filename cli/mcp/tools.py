@@ -140,7 +140,7 @@ TOOLS = (
         "Send with workspace files attached, or save received ones to output.",
         _same("msg", "broadcast", "show", *(f"task {verb}" for verb in _WITH_FILES)),
         {"peer": _TEXT, "id": _TEXT, "text": _TEXT, "attach": _TEXTS, "output": _TEXT},
-        ("file", "wait", "brief", "no_approval"),
+        ("file", "wait", "brief", "no_approval", "force"),
         destructive=True,
     ),
     Tool(

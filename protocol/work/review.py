@@ -19,7 +19,7 @@ _CONFIDENCE_WORDS = frozendict({"certain": 1.0, "high": 0.9, "medium": 0.6, "low
 _FILLER = frozenset(
     re.findall(r"\w+", "a an and are be by can for in is it of on the to when with")
 )
-_ALIKE = 0.7  # of two titles' words, the share in both. A guess: a wrong merge hides a finding.
+_ALIKE = 0.7  # of two titles' words, the share in both. It is a guess.
 _ALIKE_IN_ONE_PLACE = 0.4
 
 FORMAT = """\
@@ -73,6 +73,7 @@ def merge(reviews: Mapping[str, list[Finding]]) -> list[Finding]:
                     kept,
                     confidence=max(kept.confidence, finding.confidence),
                     location=kept.location or finding.location,
+                    scenario=_both(kept, finding),
                     reviewers=tuple(sorted({*kept.reviewers, *finding.reviewers})),
                 )
                 merged[at] = kept, kept_words
@@ -92,9 +93,14 @@ def _are_one(a: Finding, a_words: frozenset[str], b: Finding, b_words: frozenset
     alike = len(a_words & b_words) / (len(a_words | b_words) or 1)
     if not a.location or not b.location:
         return alike >= _ALIKE
-    if a.location == b.location:
-        return alike >= _ALIKE_IN_ONE_PLACE
-    return alike >= _ALIKE and a.location.partition(":")[0] == b.location.partition(":")[0]
+    return a.location == b.location and alike >= _ALIKE_IN_ONE_PLACE
+
+
+def _both(kept: Finding, other: Finding) -> str:
+    """Titles that are alike may still be of two defects, so no reviewer's account is dropped."""
+    if other.scenario in kept.scenario:
+        return kept.scenario
+    return f"{kept.scenario}\nAlso, from {other.reviewers[0]}: {other.title}: {other.scenario}"
 
 
 def _finding(item: object, number: int) -> Finding:

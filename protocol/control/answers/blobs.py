@@ -11,3 +11,4 @@ class BlobProgress(TypedDict):
     here: bool
     received: int
     size: int
+    problem: str | None  # why it is not here, if that is known

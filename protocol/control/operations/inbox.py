@@ -21,3 +21,4 @@ class ConfirmRead(Operation[None], op="read", repeatable=True):
     """The client has shown its user the mail that it was lent."""
 
     loan: Sequence[int]
+    release: bool = False  # whatever else it was lent did not fit its output

@@ -59,3 +59,13 @@ def test_duplicates_merge_and_rank_by_severity_confidence_and_agreement():
         ("Off by one", "b"),
         ("Off by one", "c"),
     ]
+
+
+def test_a_merge_hides_no_location_and_no_scenario():
+    def found(scenario, location):
+        return [Finding("SQL injection in the query builder", "high", 0.9, scenario, location)]
+
+    reviews = {"a": found("login", "db.py:10"), "b": found("sort", "db.py:480")}
+    first, second = review.merge(reviews | {"c": found("export", "db.py:10")})
+    assert (first.location, second.location) == ("db.py:10", "db.py:480")
+    assert "login" in first.scenario and "export" in first.scenario
