@@ -10,7 +10,7 @@ from enum import Enum
 from attrs import define, field, frozen, validators
 
 from gossip.protocol.control.hooks import MARK
-from gossip.protocol.text import counted
+lazy from gossip.protocol.text import counted
 
 HOLDS = "holds"  # the subject of the register that holds a member's `Holds`
 

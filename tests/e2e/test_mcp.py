@@ -212,8 +212,8 @@ def test_long_output_is_cut_with_a_count(pair):
     _, _, tools = pair
     id = tools.json("msg", peer="alice", text="x" * 100_000)["id"]
     output = tools("look", action="show", id=id)
-    assert len(output) < 61_000
-    assert "more characters" in output
+    assert len(output) < 20_000
+    assert "more bytes" in output
 
 
 def test_several_gossips_and_a_supervisor_that_dies(agents):

@@ -43,6 +43,6 @@ def test_a_wait_that_runs_out_leaves_the_task_going(agents):
     id = alice.json("task", "send", "bob", "Slow", "--wait", 0.05, status=3)["task"]
     bob.mail()
     bob.run("task", "fail", id, "No time")
-    failed = alice.json("task", "show", id, "--wait", 60)
+    failed = alice.task("show", id)
     assert (failed["state"], failed["note"]) == ("failed", "No time")
     assert "it is failed" in alice.refused("task", "cancel", id)

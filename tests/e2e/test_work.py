@@ -6,7 +6,7 @@ from tests.support.runs import Gate, is_alive, work
 
 
 def send(agent, brief, *options):
-    return agent.json("task", "send", "bob", brief, "--wait", 60, *options)
+    return agent.task("send", "bob", brief, *options)
 
 
 def test_a_worker_serves_only_allowed_keys_and_carries_the_earlier_attempt(team):

@@ -97,6 +97,13 @@ class Agent:
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options))
 
+    def task(self, *args):
+        """A task command that waits. It must exit 1 if, and only if, the task has gone wrong."""
+        running = self.start("task", *args, "--wait", PATIENCE, "--json")
+        [task] = map(json.loads, running.rest())
+        assert running.process.returncode == (task["state"] in ("failed", "rejected")), task
+        return task
+
     def refused(self, *args, **options):
         return self.run(*args, status=1, **options)
 
