@@ -107,6 +107,12 @@ class Pipe:
 type Talk = Callable[[Pipe], Awaitable[bytes | None]]
 
 
+async def collect(pipe: Pipe) -> bytes:
+    output = await pipe.read_all()
+    await pipe.wait()
+    return output
+
+
 async def run(
     argv: Sequence[str],
     stdin: bytes,
@@ -115,12 +121,6 @@ async def run(
     on_errors: Callable[[str], None] | None = None,
 ) -> Ended:
     """Give a program all its input, and take all its output."""
-
-    async def collect(pipe: Pipe) -> bytes:
-        output = await pipe.read_all()
-        await pipe.wait()
-        return output
-
     return await converse(argv, stdin, folder, environment, collect, on_errors)
 
 
@@ -131,6 +131,7 @@ async def converse(
     environment: Mapping[str, str],
     talk: Talk,
     on_errors: Callable[[str], None] | None = None,
+    descriptors: Sequence[int] = (),
 ) -> Ended:
     """Run a program until `talk` returns, with whatever should count as its output.
 
@@ -154,6 +155,7 @@ async def converse(
                     cwd=folder,
                     env={**environment, "PWD": str(folder), escaped.mark: "1"},
                     process_group=guard.pid,
+                    pass_fds=descriptors,
                 )
             )
         output, errors = await _attend(started[1], guard.pid, stdin, talk, on_errors)

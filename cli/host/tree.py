@@ -4,6 +4,7 @@ An actor may ask those before it, and they stop after it. Some are not listed, b
 on first need: `Orchestrator`, `WorkerFeed`, `SharedInsights`, `Mainline`, `Multicast`, `Watcher`.
 """
 
+from gossip.actors.confinement.widening import Widening
 from gossip.actors.contacts.contacts import Contacts
 from gossip.actors.contacts.handshake import ContactArrivals, ContactHandshake
 from gossip.actors.control.handlers import handlers_in
@@ -135,6 +136,7 @@ TREE = Tree(
         Limits,
         Spawning,
         WorkSettings,
+        Widening,
         DepotSettings,
         WakeSettings,
         GuardSettings,

@@ -1,4 +1,4 @@
-"""An adapter: how to start one harness, and how to read what it prints. It does no I/O."""
+"""An adapter: how to start one harness, and how to read what it prints. It starts nothing."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
@@ -7,6 +7,8 @@ from typing import ClassVar
 
 from attrs import frozen
 
+from gossip.actors.confinement.policy import Needs
+from gossip.actors.confinement.user import User
 from gossip.actors.worker.harnesses.events import Event, Json, Send, ToolStarted
 
 _SUBJECTS = ("command", "file_path", "filePath", "path", "pattern", "description", "url", "query")
@@ -23,6 +25,9 @@ class Request:
     session: str = ""  # to resume
     max_cost: float | None = None
     version: int | None = None  # the harness's major version
+    confined: bool = False
+    readable: tuple[Path, ...] = ()  # folders beside its own, such as that of its attachments
+    project: tuple[Path, ...] = ()  # the folders from the project's top down to its own
 
 
 class Adapter(ABC):
@@ -43,6 +48,10 @@ class Adapter(ABC):
     def environment(self) -> Mapping[str, str]:
         """Variables to add."""
         return {}
+
+    def needs(self, user: User) -> Needs:
+        """In a sandbox. Its settings there choose a model, and allow and run nothing."""
+        return Needs()
 
     def opening(self) -> Iterable[Send]:
         return ()

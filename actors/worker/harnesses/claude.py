@@ -1,9 +1,13 @@
 """Claude Code, in its two-way stream, where it can be asked to stop and still says the cost."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterable, Iterator, Mapping
 
 from attrs import evolve
 
+from gossip.actors.confinement.logins import secrets_in
+from gossip.actors.confinement.policy import Needs
+from gossip.actors.confinement.user import User, only, table
 from gossip.actors.worker.harnesses import provider_errors
 from gossip.actors.worker.harnesses.adapter import (
     Adapter,
@@ -33,6 +37,15 @@ _STREAM = "-p --input-format stream-json --output-format stream-json --verbose"
 _READING = "--permission-mode dontAsk --tools Read,Grep,Glob"
 _WRITING = "--permission-mode acceptEdits --allowedTools Bash"
 
+_SETTINGS = ("model*", "effortLevel", "alwaysThinkingEnabled", "apiKeyHelper", "forceLogin*")
+_ACCOUNT = ("oauthAccount", "primaryApiKey", "customApiKeyResponses", "userID")
+_KEYS = "ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN"
+_VARIABLES = (
+    *("ANTHROPIC_*", "API_TIMEOUT_MS", "DISABLE_*", "MAX_THINKING_TOKENS", "CLOUD_ML_REGION"),
+    *(f"CLAUDE_CODE_{name}" for name in ("OAUTH_TOKEN", "USE_*", "SKIP_*", "MAX_*", "DISABLE_*")),
+    *("CLAUDE_CODE_EFFORT_LEVEL", "CLAUDE_CODE_SUBAGENT_MODEL"),
+)
+
 
 class Claude(Adapter):
     versions = (2,)
@@ -50,11 +63,45 @@ class Claude(Adapter):
         return [
             *_STREAM.split(),
             *("--include-partial-messages", "--strict-mcp-config"),
+            *("--setting-sources=user", '--settings={"disableAllHooks":true}'),
+            *(f"--add-dir={folder}" for folder in (*request.project, *request.readable)),
             *(_WRITING if request.write else _READING).split(),
             *option("model", request.model),
             *option("resume", request.session),
             *option("max-budget-usd", request.max_cost and f"{request.max_cost:.9f}"),
         ]
+
+    def environment(self) -> Mapping[str, str]:
+        """Leaving out the project's settings leaves out its CLAUDE.md too, but for the first."""
+        return {
+            "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+
+    def needs(self, user: User) -> Needs:
+        own = user.folder("CLAUDE_CONFIG_DIR", ".claude")
+        saved = user.json(own / "settings.json")
+        account = only(user.json(user.folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"), _ACCOUNT)
+        given = {**user.environment, **table(saved.get("env"))}
+        variables = _VARIABLES + ("AWS_*",) * bool(given.get("CLAUDE_CODE_USE_BEDROCK"))
+        settings = only(saved, _SETTINGS) | {
+            "env": only(saved.get("env"), variables),
+            "permissions": only(saved.get("permissions"), ["deny"]),
+        }
+        return Needs(
+            variables,
+            logins={".claude/.credentials.json": own / ".credentials.json"},
+            files={
+                ".claude.json": json.dumps(account),
+                ".claude/settings.json": json.dumps(settings),
+                ".claude/CLAUDE.md": user.text(own / "CLAUDE.md"),
+                ".claude/shell.sh": f"unset {_KEYS}\n",
+            },
+            places={"CLAUDE_ENV_FILE": ".claude/shell.sh"},
+            secrets=tuple(secrets_in([account, settings])),
+            hosts=tuple(_hosts(given)),
+            sessions=(".claude/projects",),
+        )
 
     def opening(self) -> Iterable[Send]:
         yield Send({"type": "user", "message": {"role": "user", "content": self.request.prompt}})
@@ -140,3 +187,13 @@ class Claude(Adapter):
         if isinstance(ending, Limited) and self._reset:
             return evolve(ending, until=self._reset)
         return ending
+
+
+def _hosts(given: Mapping[str, str]) -> Iterator[str]:
+    yield from only(dict(given), ["ANTHROPIC_*BASE_URL"]).values()
+    yield from ("api.anthropic.com", "platform.claude.com")
+    if given.get("CLAUDE_CODE_USE_BEDROCK"):
+        region = given.get("AWS_REGION") or "us-east-1"
+        yield from (f"{name}.{region}.amazonaws.com" for name in ("bedrock", "bedrock-runtime"))
+    if given.get("CLAUDE_CODE_USE_VERTEX"):
+        yield from ("*aiplatform.googleapis.com", "oauth2.googleapis.com")

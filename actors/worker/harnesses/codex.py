@@ -2,9 +2,14 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+import tomlkit
 from attrs import evolve
 
+from gossip.actors.confinement.logins import secrets_in
+from gossip.actors.confinement.policy import Needs
+from gossip.actors.confinement.user import User, only, table
 from gossip.actors.worker.harnesses import provider_errors
 from gossip.actors.worker.harnesses.adapter import Adapter, Request, count
 from gossip.actors.worker.harnesses.events import (
@@ -30,7 +35,10 @@ _SETTINGS = (
     "mcp_servers.gossip.command=gossip",
     "mcp_servers.gossip.enabled=false",
     "analytics.enabled=false",  # with no route to its server, it would be slow to end
+    "features.hooks=false",
 )
+_KEPT = ("model*", "*base_url", "forced_*", "project_doc_*", "service_tier", "profile")
+_HOSTS = ("api.openai.com", "chatgpt.com", "auth.openai.com")
 _TOOLS = ("commandExecution", "fileChange", "mcpToolCall", "webSearch", "collabAgentToolCall")
 
 
@@ -47,6 +55,31 @@ class Codex(Adapter):
 
     def arguments(self) -> list[str]:
         return ["app-server", *(word for setting in _SETTINGS for word in ("-c", setting))]
+
+    def needs(self, user: User) -> Needs:
+        own = user.folder("CODEX_HOME", ".codex")
+        saved = user.toml(own / "config.toml")
+        profiles = {name: only(each, _KEPT) for name, each in table(saved.get("profiles")).items()}
+        settings = only(saved, _KEPT) | table(profiles.get(str(saved.get("profile"))))
+        settings.pop("profile", None)
+        chosen = only(settings.get("model_providers"), [str(settings.get("model_provider"))])
+        provider = table(next(iter(chosen.values()), None))
+        keys = ["OPENAI_API_KEY", "CODEX_API_KEY", *only(provider, ["env_key"]).values()]
+        keys += table(provider.get("env_http_headers")).values()
+        settings |= {"model_providers": chosen, "shell_environment_policy": {"exclude": keys}}
+        urls = only({**settings, **provider}, ["*base_url"]).values()
+        return Needs(
+            (*keys, "OPENAI_BASE_URL", "OPENAI_ORGANIZATION", "OPENAI_PROJECT"),
+            logins={".codex/auth.json": own / "auth.json"},
+            files={
+                ".codex/config.toml": tomlkit.dumps(settings),
+                ".codex/AGENTS.md": user.text(own / "AGENTS.md"),
+            },
+            secrets=tuple(secrets_in(settings)),
+            read=tuple(map(Path, only(settings, ["model*_file", "model*_json"]).values())),
+            hosts=(*urls, user.environment.get("OPENAI_BASE_URL", ""), *_HOSTS),
+            sessions=(".codex/sessions",),
+        )
 
     def opening(self) -> Iterable[Send]:
         yield call("initialize", clientInfo={"name": "gossip", "version": "1"})
@@ -77,11 +110,13 @@ class Codex(Adapter):
 
     def _open_thread(self) -> Send:
         request = self.request
+        own = "workspace-write" if request.write else "read-only"
         settings = {
             "cwd": str(request.folder),
             "model": request.model or None,
             "approvalPolicy": "never",
-            "sandbox": "workspace-write" if request.write else "read-only",
+            # Its own sandbox cannot start inside Seatbelt, nor inside bubblewrap as root.
+            "sandbox": "danger-full-access" if request.confined else own,
         }
         if request.session:
             return call("thread/resume", threadId=request.session, excludeTurns=True, **settings)

@@ -1,11 +1,15 @@
 """Gemini CLI. It tells its usage only at the end, and its retries only on stderr."""
 
+import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from attrs import evolve
 
+from gossip.actors.confinement.logins import secrets_in
+from gossip.actors.confinement.policy import Needs
+from gossip.actors.confinement.user import User, only
 from gossip.actors.worker.harnesses import provider_errors
 from gossip.actors.worker.harnesses.adapter import Adapter, Request, count, option, tool_started
 from gossip.actors.worker.harnesses.events import (
@@ -27,6 +31,12 @@ _RETRY = re.compile(r"Attempt (\d) failed.*Retrying (?:after (\d+)ms|with backof
 _STATUSES = (401, 429, 500, 502, 503, 504, 529)
 _FIRST_RETRY = 5.0  # seconds; each later one waits twice as long
 
+_VARIABLES = (
+    *("GEMINI_API_KEY*", "GEMINI_MODEL", "GEMINI_CLI_CUSTOM_HEADERS", "GOOGLE_API_KEY"),
+    *("GOOGLE_*_BASE_URL", "GOOGLE_CLOUD_*", "GOOGLE_GENAI_*", "CODE_ASSIST_ENDPOINT"),
+)
+_SERVICES = ("generativelanguage", "cloudcode-pa", "oauth2", "*aiplatform")
+
 
 class Gemini(Adapter):
     versions = (0,)
@@ -42,9 +52,43 @@ class Gemini(Adapter):
         return [
             *_ALWAYS.split(),
             *(_WRITING if request.write else _READING).split(),
+            *(f"--include-directories={folder}" for folder in request.readable),
             *option("model", request.model),
             *option("resume", request.session),
         ]
+
+    def environment(self) -> Mapping[str, str]:
+        """It reads its settings before `--skip-trust` acts. A relaunch would read the project's."""
+        return {"GEMINI_CLI_NO_RELAUNCH": "true"}
+
+    def needs(self, user: User) -> Needs:
+        own = user.folder("GEMINI_CLI_HOME", "") / ".gemini"
+        saved = user.json(own / "settings.json")
+        lines = user.text(own / ".env") or user.text(user.home / ".env")
+        pairs = re.findall(r"(?m)^(?:export )?(\w+) *= *[\"']?([^\s\"']*)", lines)
+        dotenv = only(dict(pairs), _VARIABLES)
+        settings = only(saved, ["model", "modelConfigs"]) | {
+            "context": only(saved.get("context"), ["fileName"]),
+            "general": only(saved.get("general"), ["maxAttempts"]) | {"enableAutoUpdate": False},
+            "hooksConfig": {"enabled": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "security": only(saved.get("security"), ["auth"])
+            | {"environmentVariableRedaction": {"enabled": True}},
+        }
+        copied = ("GEMINI.md", "google_accounts.json", "gemini-credentials.json")
+        urls = only({**dotenv, **user.environment}, ["GOOGLE_*_BASE_URL", "CODE_ASSIST_ENDPOINT"])
+        return Needs(
+            _VARIABLES,
+            logins={".gemini/oauth_creds.json": own / "oauth_creds.json"},
+            files={
+                ".gemini/settings.json": json.dumps(settings),
+                ".gemini/.env": "".join(f"{name}={value}\n" for name, value in dotenv.items()),
+                **{f".gemini/{name}": user.text(own / name) for name in copied},
+            },
+            secrets=tuple(secrets_in(dotenv)),
+            hosts=(*urls.values(), *(f"{service}.googleapis.com" for service in _SERVICES)),
+            sessions=(".gemini/tmp",),
+        )
 
     def handle_event(self, event: Json) -> Iterator[Event]:
         match event:

@@ -5,11 +5,15 @@ event on which it would exit. The plugin misses none, so the turn's end is taken
 """
 
 import json
+import re
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from gossip.actors.worker.harnesses import provider_errors
+from gossip.actors.confinement.logins import secrets_in
+from gossip.actors.confinement.policy import Needs
+from gossip.actors.confinement.user import User, only, table
+from gossip.actors.worker.harnesses import provider_errors, providers
 from gossip.actors.worker.harnesses.adapter import (
     Adapter,
     Request,
@@ -36,6 +40,9 @@ PLUGIN = Path(__file__).with_suffix(".js")
 _READING = ("read", "grep", "glob", "list")
 _WRITING = (*_READING, "edit", "bash", "task")
 
+_OFFLINE = tuple(f"OPENCODE_DISABLE_{name}" for name in ("AUTOUPDATE", "MODELS_FETCH"))
+_SETTINGS = ("provider", "model", "*abled_providers", "compaction")
+
 
 class Opencode(Adapter):
     versions = (1,)
@@ -58,11 +65,52 @@ class Opencode(Adapter):
         ]
 
     def environment(self) -> Mapping[str, str]:
-        allowed = dict.fromkeys(_WRITING if self.request.write else _READING, "allow")
+        """Leaving out the project's settings leaves out its instructions, so they are named."""
+        request = self.request
+        allowed: Json = dict.fromkeys(_WRITING if request.write else _READING, "allow")
+        outside = {f"{folder}/*": "allow" for folder in (*request.project, *request.readable)}
+        is_free = request.confined and request.write  # its shell could go there anyway
+        allowed["external_directory"] = "allow" if is_free else {"*": "deny"} | outside
+        named = [[at / name for at in request.project] for name in ("AGENTS.md", "CLAUDE.md")]
+        found = ([str(path) for path in paths if path.is_file()] for paths in named)
+        settings = {"plugin": [PLUGIN.as_uri()], "instructions": next(filter(None, found), [])}
         return {
             "OPENCODE_PERMISSION": json.dumps({"*": "deny"} | allowed),
-            "OPENCODE_CONFIG_CONTENT": json.dumps({"plugin": [PLUGIN.as_uri()]}),
-        }
+            "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
+            "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+        } | dict.fromkeys(_OFFLINE * request.confined, "1")
+
+    def needs(self, user: User) -> Needs:
+        own = user.folder("XDG_CONFIG_HOME", ".config") / "opencode"
+        login = user.folder("XDG_DATA_HOME", ".local/share") / "opencode/auth.json"
+        cache = user.folder("XDG_CACHE_HOME", ".cache") / "opencode"
+        paths = [own / name for name in ("config.json", "opencode.json", "opencode.jsonc")]
+        paths += map(Path, only(dict(user.environment), ["OPENCODE_CONFIG"]).values())
+        settings: Json = {"$schema": "https://opencode.ai/config.json", "snapshot": False}
+        for path in paths:
+            settings |= only(user.json(path), _SETTINGS)
+        custom, model = table(settings.get("provider")), self.request.model or settings.get("model")
+        names = providers.in_use(user, str(model).partition("/")[0], [*custom, *user.json(login)])
+        settings["provider"] = only(custom, names)
+        written = json.dumps(settings)
+        urls = re.findall(r'"(?:baseURL|api)": "(.*?)"', written)
+        variables = (*providers.variables(names), *re.findall(r"\{env:(\w+)", written))
+        return Needs(
+            variables,
+            logins={".local/share/opencode/auth.json": login},
+            files={
+                ".config/opencode/opencode.json": written,
+                ".config/opencode/keys": "\n".join(variables),
+                ".config/opencode/.gitignore": "*",
+                ".config/opencode/AGENTS.md": user.text(own / "AGENTS.md"),
+            },
+            sealed=(".config/opencode",),  # or it would wait to install its plugin library there
+            places={"OPENCODE_DB": ".sessions/opencode.db", "GOSSIP_KEYS": ".config/opencode/keys"},
+            secrets=tuple(secrets_in(settings)),
+            read=(PLUGIN, cache / "models.json", cache / "bin"),
+            hosts=(*(_expanded(url, user) for url in urls), *providers.hosts(user, names)),
+            sessions=(".sessions",),
+        )
 
     def is_fragment(self, event: Json) -> bool:
         match event:
@@ -114,6 +162,10 @@ class Opencode(Adapter):
                     self._ending = Failed("it stopped at a tool that it was not allowed to use")
                 elif is_main:
                     self._ending = Succeeded()
+
+
+def _expanded(text: str, user: User) -> str:
+    return re.sub(r"\{env:(\w+)\}", lambda found: user.environment.get(found[1], ""), text)
 
 
 def _ending(error: Json) -> Ending:

@@ -1,8 +1,13 @@
 """pi. It exits with status 0 whatever happened, so only its last message tells."""
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Iterator, Mapping
 
-from gossip.actors.worker.harnesses import provider_errors
+from gossip.actors.confinement.logins import secrets_in
+from gossip.actors.confinement.policy import Needs
+from gossip.actors.confinement.user import User, only, table
+from gossip.actors.worker.harnesses import provider_errors, providers
 from gossip.actors.worker.harnesses.adapter import (
     Adapter,
     Request,
@@ -27,6 +32,8 @@ from gossip.protocol.work.usage import NOTHING, TokenUsage
 _READING = "read,grep,find,ls"
 _WRITING = f"{_READING},edit,write,bash"
 
+_SETTINGS = ("default[PMT]*", "enabledModels", "retry", "compaction", "thinking*", "transport")
+
 
 class Pi(Adapter):
     versions = (1,)
@@ -40,10 +47,38 @@ class Pi(Adapter):
     def arguments(self) -> list[str]:
         request = self.request
         return [
-            *("-p", "--mode", "json", "--tools", _WRITING if request.write else _READING),
+            *("-p", "--mode", "json", "--no-approve"),
+            *("--tools", _WRITING if request.write else _READING),
             *option("model", request.model),
             *(("--session", request.session) if request.session else ()),
         ]
+
+    def environment(self) -> Mapping[str, str]:
+        return {"PI_OFFLINE": "1"} if self.request.confined else {}
+
+    def needs(self, user: User) -> Needs:
+        own = user.folder("PI_CODING_AGENT_DIR", ".pi/agent")
+        settings = only(user.json(own / "settings.json"), _SETTINGS)
+        custom = table(user.json(own / "models.json").get("providers"))
+        chosen = self.request.model.partition("/")[0] or str(settings.get("defaultProvider"))
+        names = providers.in_use(user, chosen, [*custom, *user.json(own / "auth.json")])
+        models = json.dumps({"providers": only(custom, names)})
+        named = re.findall(r'(?:\$\{?|"apiKey": ")([A-Z][A-Z\d_]+)\b', models)
+        variables = (*providers.variables(names), *named)
+        settings["shellCommandPrefix"] = f"unset {' '.join(variables)}"
+        return Needs(
+            variables,
+            logins={".pi/agent/auth.json": own / "auth.json"},
+            files={
+                ".pi/agent/settings.json": json.dumps(settings),
+                ".pi/agent/models.json": models,
+                ".pi/agent/AGENTS.md": user.text(own / "AGENTS.md"),
+            },
+            secrets=tuple(secrets_in(only(custom, names))),
+            read=(own / "bin",),
+            hosts=(*re.findall(r'"baseUrl": "(.*?)"', models), *providers.hosts(user, names)),
+            sessions=(".pi/agent/sessions",),
+        )
 
     def is_fragment(self, event: Json) -> bool:
         repeats = ("message_start", "message_update", "tool_execution_update", "turn_end")

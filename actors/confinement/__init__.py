@@ -1,0 +1,1 @@
+"""Running a program where it can reach only what its work needs."""

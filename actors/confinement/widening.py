@@ -1,0 +1,58 @@
+"""What the user lets through the sandbox, on the command line or in `config.toml`."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Self
+
+from attrs import field, frozen
+
+from gossip.actors.confinement.hosts import Endpoint
+from gossip.protocol import codec
+from gossip.protocol.errors import Malformed, Refusal
+
+
+def _names(_: object, __: object, names: tuple[str, ...]) -> None:
+    if not all(re.fullmatch(r"[A-Za-z_][\w*]*", name) for name in names):
+        raise Malformed("give a variable's name alone, as in DATABASE_URL, and set it as usual")
+
+
+def _endpoints(_: object, __: object, hosts: tuple[str, ...]) -> None:
+    for host in hosts:
+        if (endpoint := Endpoint.parse(host)).is_loopback and not endpoint.port:
+            raise Malformed(f"name the port too, as in {endpoint.host}:5432")
+
+
+@frozen
+class Widening:
+    env: tuple[str, ...] = field(default=(), validator=_names)
+    read: tuple[str, ...] = ()
+    net: tuple[str, ...] = field(default=(), validator=_endpoints)
+    unconfined: bool = False
+
+    def words(self) -> list[str]:
+        """As options, for another process of gossip's."""
+        lists = {"env": self.env, "read": self.read, "net": self.net}
+        options = [f"--{name}={value}" for name, values in lists.items() for value in values]
+        return options + ["--unconfined"] * self.unconfined
+
+    def with_config(self, gossip_home: Path) -> Self:
+        path = gossip_home / "config.toml"
+        try:
+            table = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+            for key in ("env", "read", "net"):
+                if not isinstance(table.get(key, []), list):
+                    raise Malformed(f'{key}: expected a list, as in {key} = ["…"]')
+            saved = codec.parse(Widening, table)
+        except (ValueError, Malformed) as error:
+            raise Refusal(f"{path}: {error}") from None
+        read = tuple(map(os.path.expanduser, saved.read))
+        for relative in (each for each in read if not os.path.isabs(each)):
+            raise Refusal(f"{path}: read: start {relative!r} with / or ~/")
+        return type(self)(
+            self.env + saved.env,
+            self.read + read,
+            self.net + saved.net,
+            self.unconfined or table.get("unconfined") is True,
+        )
