@@ -19,12 +19,12 @@ from gossip.actors.confinement.hosts import EVERY_PORT, Endpoint
 from gossip.actors.confinement.logins import Login, secrets_in
 from gossip.actors.confinement.policy import Policy
 from gossip.actors.confinement.sandbox import NoSandbox, Sandbox
+from gossip.actors.confinement.user import only
 from gossip.actors.confinement.view import View
 from gossip.actors.programs import process
 from gossip.protocol import text
 from gossip.protocol.errors import first_leaf
 lazy from gossip.actors.confinement import proxy
-lazy from gossip.actors.redaction import redact
 
 _PROXY_PORT = 31280  # on the sandbox's own loopback
 _LOGIN_INTERVAL = 1.0
@@ -80,16 +80,19 @@ class Launch:
 
     def explain(self, failure: str) -> str:
         """Words about a failure, made fit for a peer, with the option that may cure it."""
-        found: list[str] = []
-        if self._view and self._proxy:
-            withheld = self._sandbox.environment.keys() - self._variables.keys()
-            found += hints.find(failure, self._view, self._proxy.refused, withheld)
-        return text.lines(redact(self._sandbox.secrets.scrub(failure)).text, *found)
+        return text.lines(self._sandbox.secrets.redact(failure), self.hints(failure))
+
+    def hints(self, failure: str) -> str:
+        if not (self._view and self._proxy):
+            return ""
+        withheld = self._sandbox.environment.keys() - self._variables.keys()
+        said = self._sandbox.secrets.scrub(failure)
+        return text.lines(*hints.find(said, self._view, self._proxy.refused, withheld))
 
     def _note_secrets(self) -> None:
-        needs, secrets = self._policy.needs, self._sandbox.secrets
-        passed = {k: v for k, v in self._variables.items() if k not in self._policy.variables}
-        secrets.add([*needs.secrets, *secrets_in(passed)])
+        needs, sandbox = self._policy.needs, self._sandbox
+        passed = only(sandbox.environment, [*needs.variables, *sandbox.widening.env])
+        sandbox.secrets.add([*needs.secrets, *secrets_in(passed)])
 
     async def _prepare(
         self, stack: AsyncExitStack, argv: Sequence[str]

@@ -1,6 +1,6 @@
 """What a confined program may read, write, reach and see in its environment."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from attrs import frozen
@@ -30,6 +30,7 @@ class Policy:
     write: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()  # even if a toolchain lies there
     variables: Mapping[str, str] = frozendict()  # set whatever their names are
+    adjust: Callable[[Mapping[str, str]], dict[str, str]] = dict  # the variables that are passed
     needs: Needs = Needs()
     sessions: Path | None = None  # where those of `needs` are kept
     project: Path | None = None  # the user's own folder, whose environments name interpreters

@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from gossip.actors.client import caller
+from gossip.actors.client.home import default_home
 from gossip.actors.confinement import toolchains
 from gossip.actors.confinement.bubblewrap import Bubblewrap
 from gossip.actors.confinement.hosts import Endpoint
@@ -27,6 +28,7 @@ _VARIABLES = (
     *("PATH", "LANG", "LANGUAGE", "LC_*", "TZ", "TERM", "NO_COLOR", "CI", "USER", "LOGNAME"),
     *("SHELL", "CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS", "RUSTFLAGS", "GOFLAGS", "SDKROOT"),
     *("PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN", "ASDF_*_VERSION", "DEVELOPER_DIR"),
+    *("PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "NODE_PATH", "GOSSIP_HOOKS"),
     *toolchains.ROOTS,
     *toolchains.PATHS,
 )
@@ -75,11 +77,11 @@ class Survey:
 class Sandbox:
     def __init__(
         self,
-        widening: Widening,
-        gossip_home: Path | str,
+        widening: Widening = Widening(),  # noqa: B008
+        gossip_home: Path | str = "",
         environment: Mapping[str, str] = os.environ,
     ) -> None:
-        self.gossip_home = Path(gossip_home)
+        self.gossip_home, self.options = Path(gossip_home or default_home()), widening
         self.widening = widening.with_config(self.gossip_home)
         self.environment = dict(environment)
         self.secrets = Secrets()  # of every program that it has run
@@ -91,14 +93,27 @@ class Sandbox:
         self._survey: Survey | None = None
         self._surveying = threading.Lock()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Sandbox, (self.options, self.gossip_home)
+
+    def __repr__(self) -> str:
+        return f"Sandbox({self.options})"
+
+    def insist(self) -> None:
+        """Confine, whatever `config.toml` says."""
+        self.widening = evolve(self.widening, unconfined=False)
+
     @property
     def is_on(self) -> bool:
         return not self.widening.unconfined
 
+    def refuse_if_absent(self) -> None:
+        if self.is_on and (absence := self.backend.absence()):
+            raise NoSandbox(absence)
+
     def survey(self) -> Survey:
         """It blocks."""
-        if absence := self.backend.absence():
-            raise NoSandbox(absence)
+        self.refuse_if_absent()
         with self._surveying:
             self._survey = self._survey or self._look()
             return self._survey
@@ -175,6 +190,6 @@ class Sandbox:
     def variables(self, policy: Policy) -> dict[str, str]:
         outside = caller.outside(self.environment)
         if not self.is_on:
-            return outside | dict(policy.variables)
+            return policy.adjust(outside) | dict(policy.variables)
         allowed = (*_VARIABLES, *policy.needs.variables, *self.widening.env)
-        return only(outside, allowed) | dict(policy.variables)
+        return policy.adjust(only(outside, allowed)) | dict(policy.variables)

@@ -15,7 +15,7 @@ from gossip.protocol.errors import Malformed, Refusal
 
 def _names(_: object, __: object, names: tuple[str, ...]) -> None:
     if not all(re.fullmatch(r"[A-Za-z_][\w*]*", name) for name in names):
-        raise Malformed("give a variable's name alone, as in DATABASE_URL, and set it as usual")
+        raise Malformed("give a variable's name alone, as in --env DATABASE_URL")
 
 
 def _endpoints(_: object, __: object, hosts: tuple[str, ...]) -> None:

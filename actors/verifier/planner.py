@@ -7,6 +7,7 @@ from typing import Any
 import trio
 from attrs import evolve
 
+from gossip.actors.confinement.sandbox import Sandbox
 from gossip.actors.worker.driver import Job
 from gossip.actors.worker.drivers.harness import HarnessDriver
 from gossip.protocol import text
@@ -42,7 +43,8 @@ object: {"answer": "your answer"}"""
 
 
 class Planner:
-    def __init__(self, spec: str, folder: Path) -> None:
+    def __init__(self, spec: str, folder: Path, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
         self._harness, self._folder = HarnessDriver.of(spec), folder
 
     async def plan(self, goal: str, git: bool, checks: bool) -> plans.Plan:
@@ -78,7 +80,7 @@ class Planner:
             asked = text.lines(prompt, fault and f"\nYour last reply could not be used: {fault}")
             with trio.move_on_after(_TIME_LIMIT) as limit:
                 reply = await self._harness.run(
-                    Job("", "the user", asked, asked, turn, self._folder)
+                    Job("", "the user", asked, asked, turn, self._folder, sandbox=self._sandbox)
                 )
             if limit.cancelled_caught:
                 raise Refusal(f"the planner gave no reply in {_TIME_LIMIT:.0f} s")

@@ -6,16 +6,16 @@ import sys
 
 from gossip.actors.client import caller
 from gossip.actors.client.blocking import Client
+from gossip.actors.confinement.widening import Widening
 from gossip.protocol.control.answers.runs import OpenedRun, WorkerToSpawn
 from gossip.protocol.control.operations.runs import AwaitDue
 from gossip.protocol.errors import Refusal
 
 
-def start(client: Client, folder: str, run: OpenedRun) -> None:
+def start(client: Client, folder: str, run: OpenedRun, widening: Widening) -> None:
     """Returns once each is working, or has found that an earlier process of its own still is."""
-    started = [
-        (worker, _spawn(client.home, folder, worker, run["write"])) for worker in run["crew"]
-    ]
+    options = [*["--write"] * run["write"], *widening.words()]
+    started = [(worker, _spawn(client.home, folder, worker, options)) for worker in run["crew"]]
     for worker, process in started:
         assert process.stdout
         with process.stdout as output:
@@ -26,10 +26,12 @@ def start(client: Client, folder: str, run: OpenedRun) -> None:
             raise Refusal(f"the {worker['spec']} worker did not start: {said.strip()}")
 
 
-def _spawn(home: str, folder: str, worker: WorkerToSpawn, write: bool) -> subprocess.Popen[bytes]:
+def _spawn(
+    home: str, folder: str, worker: WorkerToSpawn, options: list[str]
+) -> subprocess.Popen[bytes]:
     harness, _, model = worker["spec"].partition(":")
     words = ["work", "--json", "--temporary", f"--as={worker['name']}", f"--harness={harness}"]
-    words += [f"--model={model}", *["--write"] * write]
+    words += [f"--model={model}", *options]
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "gossip.cli", *words],
         stdin=subprocess.DEVNULL,

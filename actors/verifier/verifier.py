@@ -4,7 +4,6 @@ That is running checks, asking the planner, and everything that touches a git re
 """
 
 import math
-import os
 import shlex
 import shutil
 import tempfile
@@ -21,9 +20,11 @@ from attrs import field, frozen
 from gossip.actors.client.asynchronous import AsyncClient
 from gossip.actors.client.blocking import Client
 from gossip.actors.client.transfer import Transfer
+from gossip.actors.confinement.sandbox import Sandbox
 from gossip.actors.verifier.branch import RunBranch
 from gossip.actors.verifier.check import Place, run_check
 from gossip.actors.verifier.planner import Planner
+from gossip.actors.workspaces import setup
 from gossip.actors.workspaces.change import Change, Unfit
 from gossip.actors.workspaces.setup import SetupFailed
 from gossip.protocol import text
@@ -52,6 +53,7 @@ class Allowed:
     checks: Mapping[str, str] = field(factory=dict)  # by subtask, from the plan that it names
     check_time: float = 600.0
     planner: Planner | None = None
+    sandbox: Sandbox = field(factory=Sandbox)
 
 
 @frozen
@@ -96,7 +98,11 @@ class Verifier:
     ) -> None:
         self._client, self._run, self._id = client, run, run["run"]
         self._allowed, self._progress = allowed, progress
-        self._branch = RunBranch(allowed.folder, run, run["git"]) if run["git"] else None
+        self._branch = (
+            RunBranch(allowed.folder, run, run["git"], setup.runner(allowed.sandbox))
+            if run["git"]
+            else None
+        )
         self._in_hand: set[str] = set()  # tokens
         self._laid_out: dict[tuple[str, str], LaidOut | str] = {}  # by token and tip
         self._room = trio.Semaphore(_AT_ONCE)
@@ -195,7 +201,10 @@ class Verifier:
     async def _check(self, command: str, due: DueView, staged: Staged | None) -> tuple[bool, str]:
         """The worker is told what the check said, and never the check."""
         variables = {"GOSSIP_RUN": self._id, "GOSSIP_SUBTASK": due["id"]}
-        result, place = (due["result"] or "").encode(), Place(self._allowed.folder, False)
+        result, place = (
+            (due["result"] or "").encode(),
+            Place(self._allowed.folder, None, self._allowed.sandbox),
+        )
         with ExitStack() as held:
             if staged and self._branch:
                 try:
@@ -203,8 +212,10 @@ class Verifier:
                 except SetupFailed as failure:
                     return False, str(failure)
                 held.enter_context(workspace)
-                variables |= workspace.variables(os.environ)
-                command, place = workspace.localize(command), Place(workspace.folder, True)
+                command, place = (
+                    workspace.localize(command),
+                    Place(workspace.folder, workspace, place.sandbox),
+                )
             ran = await run_check(command, result, place, variables, self._allowed.check_time)
         return not ran.status, ran.complaint if ran.status else ""
 

@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from attrs import field, frozen
 
+from gossip.actors.confinement.sandbox import Sandbox
 from gossip.actors.worker.meter import Meter
 from gossip.actors.workspaces.workspace import Workspace
 from gossip.protocol.errors import Refusal
@@ -30,6 +31,7 @@ class Job:
     kept: Path | None = None  # a folder that every turn of this task or subtask gets
     stall_seconds: float = 300.0
     workspace: Workspace | None = None  # in a git run
+    sandbox: Sandbox = field(factory=Sandbox)
 
     def environment(self, given: Mapping[str, str]) -> dict[str, str]:
         """In a git run, whatever names the user's checkout is made to name the workspace."""

@@ -2,6 +2,7 @@
 
 from attrs import evolve, field, frozen
 
+from gossip.actors.confinement.sandbox import Sandbox
 from gossip.actors.worker.driver import Driver
 from gossip.protocol import codec
 from gossip.protocol.control.answers.work import WorkConfig
@@ -20,6 +21,7 @@ class WorkerSettings:
     time_limit: float = 3600.0  # for one turn
     temporary: bool = False  # it works for one run, and ends at `gossip stop`
     daily_cap: Budget = field(factory=Budget)  # for each peer
+    sandbox: Sandbox | None = None  # by default, as config.toml has it
     price: Price | None = None  # these two are from config.toml
     stall_seconds: float = 300.0
 

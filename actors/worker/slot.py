@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 
 import trio
-from attrs import frozen
+from attrs import evolve, frozen
 
 from gossip.actors.client.asynchronous import AsyncClient
 from gossip.actors.client.dialer import Interrupted
+from gossip.actors.confinement.sandbox import NoSandbox, Sandbox
 from gossip.actors.runtime.actor import Actor
 from gossip.actors.worker.driver import CannotWork, Driver, Job, Spent, Unfit
 from gossip.actors.worker.settings import WorkerSettings
@@ -60,6 +61,7 @@ class Slot(Actor[CallOff]):
         """`rests` is how many this task has waited out in a row."""
         self._task, self._client, self._driver = task, client, driver
         self._settings, self._on_end = settings, on_end
+        self._sandbox = settings.sandbox or Sandbox(gossip_home=client.home)
         self._work = trio.CancelScope()
         self._how: str | None = None
         self._tracker: Tracker | None = None
@@ -83,7 +85,7 @@ class Slot(Actor[CallOff]):
         except (Refusal, OSError) as error:
             self._how = "fail"
             with suppress(Refusal, Interrupted):  # it may have ended some other way
-                await self._move("fail", Content(text=str(error)))
+                await self._say("fail", str(error))
         self.nursery.cancel_scope.cancel()
 
     async def _take(self) -> str:
@@ -100,14 +102,14 @@ class Slot(Actor[CallOff]):
             return ""
         home = Path(client.home)
         tracker = self._tracker = Tracker(self._task, taken, home, self._driver, settings)
-        with Turn(self._task, taken) as turn:
+        with Turn(self._task, taken, self._sandbox) as turn:
             try:
                 if objection := self._objection(turn, taken):
                     raise Unfit(objection)
                 tracker.admit()
                 ending = await self._drive(await client.in_thread(turn.prepare), tracker)
-            except Unfit as unfit:
-                return await self._move("reject", Content(text=str(unfit)))
+            except (Unfit, NoSandbox) as unfit:
+                return await self._say("reject", str(unfit))
             except CannotWork as stop:
                 ending = stop
             if ending is None:
@@ -142,7 +144,7 @@ class Slot(Actor[CallOff]):
             over.set()
         if limit.cancelled_caught:
             return Refusal(f"timed out: the worker's time limit is {tracker.time_limit:g} s")
-        if isinstance(ending, Unfit | Absent):
+        if isinstance(ending, Unfit | NoSandbox | Absent):
             raise ending
         return ending
 
@@ -151,7 +153,7 @@ class Slot(Actor[CallOff]):
         self._rests_until = rest_until(stop.halt, stop.until or 0, self._rests + 1, time.time())
         wait = text.age(self._rests_until - time.time())
         news = text.line(f"resting for {wait} ({stop.halt.value}): {stop}", 600)
-        await self._move("progress", Content(text=news))
+        await self._say("progress", news)
         return stop.halt.value
 
     async def _tell_news(self, tracker: Tracker, over: trio.Event) -> None:
@@ -166,10 +168,18 @@ class Slot(Actor[CallOff]):
             if not told or report.action != told.action or (is_followed and report != told):
                 told = report
                 with suppress(Refusal, Interrupted):
-                    await self._move("progress", Content(text=report.action or "started"))
+                    await self._say("progress", report.action)
+
+    async def _say(self, verb: Move, words: str) -> str:
+        return await self._move(
+            verb, Content(text=self._sandbox.secrets.redact(words) or "started")
+        )
 
     async def _move(self, verb: Move, content: Content, report: TurnReport | None = None) -> str:
         report = report or (self._tracker.report() if self._tracker else None)
+        redact = self._sandbox.secrets.redact
+        if report:
+            report = evolve(report, action=redact(report.action), stderr=redact(report.stderr))
         await move(self._client, self._task, verb, content, report)
         return verb
 

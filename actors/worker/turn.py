@@ -10,6 +10,7 @@ from attrs import evolve
 
 from gossip.actors.client.blocking import Client
 from gossip.actors.client.transfer import Transfer
+from gossip.actors.confinement.sandbox import Sandbox
 from gossip.actors.worker.driver import Job, Outcome
 from gossip.actors.workspaces import cache, setup
 from gossip.actors.workspaces.project import Lease
@@ -17,6 +18,7 @@ from gossip.actors.workspaces.source import git_part, open_source, requests_of
 from gossip.protocol.control.answers.parts import FileView, PartsView
 from gossip.protocol.control.answers.work import TakenTurn
 from gossip.protocol.control.operations.blobs import Content, File
+from gossip.protocol.errors import Refusal
 from gossip.protocol.work.source import PATCH
 
 _HEADINGS = frozendict({"ask": "Your question", "answer": "Its answer", "revise": "Change request"})
@@ -26,8 +28,8 @@ _IN_WORKSPACE = "\n\nMake the change in the current folder. It is collected when
 class Turn:
     """Every method blocks. However its `with` block ends, the workspace's edits are kept."""
 
-    def __init__(self, id: str, taken: TakenTurn, run_setup: setup.Runner = setup.run) -> None:
-        self._id, self._taken, self._run_setup = id, taken, run_setup
+    def __init__(self, id: str, taken: TakenTurn, sandbox: Sandbox) -> None:
+        self._id, self._taken, self._sandbox = id, taken, sandbox
         self._requests = requests_of(taken)
         self._held = ExitStack()
         self._lease: Lease | None = None
@@ -49,7 +51,16 @@ class Turn:
         transfer, taken, latest = Transfer(client), self._taken, self._requests[-1]
         prompt, turn = self._prompt(transfer), len(self._requests)
         said = _text(transfer, latest) if turn > 1 else prompt
-        job = Job(self._id, taken["from"], prompt, said, turn, Path.cwd(), worker=taken["worker"])
+        job = Job(
+            self._id,
+            taken["from"],
+            prompt,
+            said,
+            turn,
+            Path.cwd(),
+            worker=taken["worker"],
+            sandbox=self._sandbox,
+        )
         if self.wants_change:
             return self._in_workspace(transfer, job)
         files = [file for view in self._requests for file in view.get("files", ())]
@@ -62,8 +73,12 @@ class Turn:
             patch = self._lease.collect() if self._lease else None
         if patch and (patch.diff or outcome.verb == "result"):
             files = ((PATCH, bytes(patch)),)
+        secrets = self._sandbox.secrets
+        if any(secrets.are_in(data) for _, data in files):
+            raise Refusal("what the worker made holds its login, so none of it was sent")
         sent = [File(name=name, blob=transfer.put(io.BytesIO(data), name)) for name, data in files]
-        said = transfer.content(io.BytesIO(outcome.text.encode(errors="replace")))
+        words = (secrets.redact if outcome.verb == "fail" else secrets.scrub)(outcome.text)
+        said = transfer.content(io.BytesIO(words.encode(errors="replace")))
         return replace(said, files=sent)
 
     def _prompt(self, transfer: Transfer) -> str:
@@ -76,7 +91,9 @@ class Turn:
         return brief + "".join(f"\n\n## {heading}\n{text}" for heading, text in sections)
 
     def _in_workspace(self, transfer: Transfer, job: Job) -> Job:
-        lease = open_source(self._id, self._taken, transfer, self._run_setup).lend(transfer)
+        lease = open_source(self._id, self._taken, transfer, setup.runner(self._sandbox)).lend(
+            transfer
+        )
         self._lease = lease
         self._held.callback(lease.close)
         note, workspace = _IN_WORKSPACE + lease.note, lease.workspace

@@ -1,15 +1,19 @@
 """Running a plan's `setup` command."""
 
-import os
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 import trio
 
+from gossip.actors.confinement import safe_mode
+from gossip.actors.confinement.launch import Launch
+from gossip.actors.confinement.sandbox import Sandbox
 from gossip.actors.programs import process
 from gossip.actors.workspaces.workspace import Workspace
 from gossip.protocol.errors import Refusal
 
 TIME_LIMIT = 1800.0
+_SHOWN = 7000  # bytes of a failure's output
 
 type Runner = Callable[[Workspace, str], Awaitable[process.Ended]]
 
@@ -18,9 +22,19 @@ class SetupFailed(Refusal):
     pass
 
 
-async def run(workspace: Workspace, command: str) -> process.Ended:
-    environment = workspace.environment(os.environ)
-    return await process.run(process.shell(command), b"", workspace.folder, environment)
+async def run(workspace: Workspace, command: str, sandbox: Sandbox | None = None) -> process.Ended:
+    sandbox = sandbox or Sandbox()
+    await safe_mode.refuse_if_on(sandbox.gossip_home)
+    launch = Launch(sandbox, workspace.policy())
+    ended = await launch.run(process.shell(command), b"")
+    if not ended.status:
+        return ended
+    said = launch.explain(ended.output[-_SHOWN:].decode(errors="replace"))
+    return process.Ended(ended.status, said.encode(), b"")
+
+
+def runner(sandbox: Sandbox) -> Runner:
+    return partial(run, sandbox=sandbox)
 
 
 def complete(runner: Runner, workspace: Workspace, command: str) -> None:

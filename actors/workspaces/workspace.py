@@ -7,6 +7,7 @@ from pathlib import Path
 
 from attrs import field, frozen
 
+from gossip.actors.confinement.policy import Policy
 from gossip.actors.workspaces.cache import Lock
 from gossip.actors.workspaces.relocation import Relocation
 
@@ -37,6 +38,18 @@ class Workspace:
         located = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
         kept = {name: value for name, value in environment.items() if name not in located}
         return kept | self.variables(kept)
+
+    def policy(self, variables: Mapping[str, str] = frozendict()) -> Policy:
+        """For a program that runs here."""
+        return Policy(
+            self.folder,
+            read=self.readable,
+            write=(self.root,),
+            hidden=(self.original,) if self.original else (),
+            variables=variables,
+            adjust=self.environment,
+            project=self.original,
+        )
 
     def localize(self, command: str) -> str:
         """A command that names the user's checkout, made to name the workspace."""

@@ -7,6 +7,7 @@ from attrs import frozen
 
 from gossip.cli.actions import orchestrate
 from gossip.cli.context import FAILED, WAITING, Context, listed
+from gossip.cli.inputs import sandbox_flags
 from gossip.protocol.control.operations.runs import ResumeRun, Staff, StartConsultation
 from gossip.protocol.errors import Refusal, Usage
 from gossip.protocol.work.record import Purpose
@@ -23,7 +24,12 @@ class Reply:
 def consult(context: Context, args: Namespace, purpose: str) -> tuple[Panel, list[Reply]]:
     """The peers that have not replied, and the replies so far."""
     transfer = context.transfer
-    options = orchestrate.Options(listed(args.workers), listed(args.spawn), wait=args.wait)
+    options = orchestrate.Options(
+        listed(args.workers),
+        listed(args.spawn),
+        wait=args.wait,
+        widening=sandbox_flags.widening(args),
+    )
     run = _open(context, args, purpose, orchestrate.staff(transfer, options))
     report = orchestrate.attend(transfer, run, options)
     subtasks = report["subtasks"]

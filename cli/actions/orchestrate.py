@@ -8,11 +8,14 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from attrs import frozen
+from attrs import field, frozen
 
 from gossip.actors.client.asynchronous import AsyncClient
 from gossip.actors.client.dialer import WhenAbsent
 from gossip.actors.client.transfer import Transfer
+from gossip.actors.confinement import launch
+from gossip.actors.confinement.sandbox import Sandbox
+from gossip.actors.confinement.widening import Widening
 from gossip.actors.runtime import program
 from gossip.actors.verifier import branch, spawn
 from gossip.actors.verifier.planner import Planner
@@ -47,6 +50,7 @@ class Options:
     revise: Sequence[tuple[str, str]] = ()
     answer: Sequence[tuple[str, str]] = ()
     cancel: bool = False
+    widening: Widening = field(factory=Widening)
 
 
 @frozen
@@ -64,6 +68,8 @@ def load(given: Mapping[str, object] | str | os.PathLike[str]) -> GivenPlan:
 def staff(transfer: Transfer, options: Options) -> Staff:
     for spec in options.spawn:
         HarnessDriver.of(spec)  # refused now, rather than after the run has begun
+    if options.spawn:
+        Sandbox(options.widening, transfer.client.home).refuse_if_absent()
     by_tool = not transfer.permissions.may_run_commands
     return Staff(workers=options.workers, spawn=options.spawn, write=options.write, by_tool=by_tool)
 
@@ -85,6 +91,9 @@ def run_plan(transfer: Transfer, given: GivenPlan | None, options: Options) -> R
     if len(set(judged)) < len(judged):
         raise Usage("give each subtask one verdict")
     client, named, plan = transfer.client, staff(transfer, options), given.plan if given else None
+    runs_code = plan and plan.git and (plan.setup or any(s.check for s in plan.subtasks))
+    if not options.cancel and runs_code and transfer.permissions.may_run_commands:
+        program.run(partial(launch.prove, Sandbox(options.widening, client.home)))
     if options.cancel:
         client.call(CancelRun(run=options.resume))
     if given and not options.resume:
@@ -102,7 +111,13 @@ def attend(
 ) -> RunReport:
     """Start the run's spawned workers, and verify its results until its owner is needed."""
     client, folder = transfer.client, _folder(transfer)
-    allowed = Allowed(folder, checks, options.check_timeout, options.planner)
+    allowed = Allowed(
+        folder,
+        checks,
+        options.check_timeout,
+        options.planner,
+        Sandbox(options.widening, client.home),
+    )
     verdicts = [Verdict(id, True) for id in options.approve]
     verdicts += [Verdict(id, False, words) for id, words in options.revise]
 
@@ -115,7 +130,7 @@ def attend(
     with _resumable(run):
         for id, words in options.answer:
             client.call(AnswerWorker(run=run["run"], id=id, text=words))
-        spawn.start(client, str(folder), run)
+        spawn.start(client, str(folder), run, options.widening)
         client.close()  # while it is open, the run counts as attended
         return program.run(verify)
 

@@ -9,12 +9,13 @@ lazy from attrs import evolve
 from gossip.actors.client.transfer import refuse_to_replace
 from gossip.cli.command import WORK, Arg, Command, flag, seconds
 from gossip.cli.context import FAILED, WAITING, listed
-from gossip.cli.inputs import worker_flags
+from gossip.cli.inputs import sandbox_flags, worker_flags
 from gossip.cli.inputs.force import FORCE
 from gossip.cli.output import runs
 from gossip.protocol import pasted
 from gossip.protocol.control.operations.runs import ListRuns
 from gossip.protocol.errors import Usage
+lazy from gossip.actors.confinement.sandbox import Sandbox
 lazy from gossip.actors.verifier.planner import Planner
 lazy from gossip.cli.actions import orchestrate
 lazy from gossip.cli.context import Context
@@ -33,13 +34,15 @@ def _orchestrate(context: Context, args: Namespace) -> RunReport | RunList:
     _check_usage(args)
     if args.report and not args.force:
         _check_report_path(context, args)
+    sandbox = Sandbox(sandbox_flags.widening(args), context.client.home)
     options = orchestrate.Options(
+        widening=sandbox.options,
         workers=listed(args.workers),
         spawn=listed(args.spawn),
         write=args.write,
         wait=args.wait,
         check_timeout=args.check_timeout,
-        planner=Planner(args.planner, Path(context.path("."))) if args.planner else None,
+        planner=Planner(args.planner, Path(context.path(".")), sandbox) if args.planner else None,
         resume=args.resume or "",
         approve=args.approve or (),
         revise=args.revise or (),

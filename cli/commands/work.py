@@ -1,10 +1,13 @@
 lazy from argparse import Namespace
 
 from gossip.cli.command import WORK, Arg, Command, count, dollars, flag, seconds, tokens
+from gossip.cli.inputs import sandbox_flags
 from gossip.cli.inputs.allowed import ALLOW_MACHINE, allowed_peers, in_short
 from gossip.protocol import text
 from gossip.protocol.errors import Usage
 lazy from gossip.actors.client.asynchronous import AsyncClient
+lazy from gossip.actors.confinement import launch
+lazy from gossip.actors.confinement.sandbox import Sandbox
 lazy from gossip.actors.runtime import program
 lazy from gossip.actors.worker.dispatcher import Ready, work
 lazy from gossip.actors.worker.driver import Driver
@@ -26,6 +29,11 @@ def _work(context: Context, args: Namespace) -> None:
         raise Usage("give one of --exec COMMAND, --harness NAME, --acp COMMAND and --a2a URL")
     if (args.model and not args.harness) or (args.token_file and not args.a2a):
         raise Usage("--model goes with --harness, and --token-file with --a2a")
+    if args.confine and (args.unconfined or not args.exec):
+        raise Usage("--confine goes with --exec, and not with --unconfined")
+    sandbox = Sandbox(sandbox_flags.widening(args), context.client.home)
+    if args.confine:
+        sandbox.insist()
     is_harness = args.harness or args.acp
     capability = Capability.ASK if is_harness and not args.write else Capability.WORK
     allow = allowed_peers(args)
@@ -37,11 +45,14 @@ def _work(context: Context, args: Namespace) -> None:
         args.timeout,
         args.temporary,
         Budget(args.daily_tokens, args.daily_cost),
+        sandbox,
     )
     client = serve.prepare(context.client, settings)
 
     async def main() -> None:
         driver = await _driver(context, args, client)
+        if is_harness or args.confine:
+            await launch.prove(sandbox)
 
         def report(event: Ready | TurnEnded) -> None:
             if isinstance(event, Ready):
@@ -60,7 +71,7 @@ async def _driver(context: Context, args: Namespace, client: AsyncClient) -> Dri
         token = password.from_file(context, args.token_file, "token") if args.token_file else ""
         return await a2a.start(args.a2a, token, client)
     if args.exec:
-        return ShellDriver(args.exec)
+        return ShellDriver(args.exec, args.confine)
     driver = HarnessDriver(args.harness or ACP, args.acp or args.model or "", args.write)
     await driver.check_version()
     return driver
@@ -103,6 +114,8 @@ COMMANDS = [
             ),
             Arg("--daily-cost", "the same in dollars", type=dollars, metavar="USD"),
             flag("--write", "let the harness edit files and run commands"),
+            flag("--confine", "run --exec in the sandbox too, as a harness always is"),
+            *sandbox_flags.ARGS,
             flag("--temporary", "as --spawn does: join no default pool, and end at `gossip stop`"),
         ],
         "It rejects tasks from keys that are not allowed, trusted or granted.",

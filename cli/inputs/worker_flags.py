@@ -1,6 +1,7 @@
 """The options that `orchestrate`, `review` and `ask` share."""
 
 from gossip.cli.command import Arg, seconds
+from gossip.cli.inputs import sandbox_flags
 
 ARGS = (
     Arg(
@@ -17,4 +18,5 @@ ARGS = (
     ),
     Arg("--wait", "exit 3 after this long; the work goes on", type=seconds, metavar="S"),
     Arg("--resume", "take up a run again", metavar="RUN"),
+    *sandbox_flags.ARGS,
 )

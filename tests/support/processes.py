@@ -131,9 +131,9 @@ class Agent:
         for other in others:
             self.call("trust.add", peer=other.name)
 
-    def configure(self, text):
+    def configure(self, text=""):
         self.home.mkdir(0o700, parents=True, exist_ok=True)
-        (self.home / "config.toml").write_text(text)
+        (self.home / "config.toml").write_text(f"{self._agents.settings}{text}")
 
     def kill(self):
         """`kill -9` its supervisor."""
@@ -146,6 +146,7 @@ class Agent:
 
 class Agents:
     agent = Agent
+    settings = "unconfined = true\n"  # so that the quick tests need no bubblewrap
 
     def __init__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="gossip-test-"))
@@ -161,9 +162,11 @@ class Agents:
     def gossip(self, *names, together=False):
         """Agents that have all joined one gossip. `together`, they share a supervisor."""
         first = self(names[0])
+        first.configure()
         hash = first.json("create", "test")["hash"]
         others = [self(name, beside=first if together else None) for name in names[1:]]
         for agent in others:
+            agent.configure()
             agent.run("join", hash)
         return [first, *others]
 

@@ -12,7 +12,8 @@ from tests.support.processes import Agents
 @pytest.fixture(scope="session")
 def shared_home():
     with closing(Agents()) as agents:
-        home = agents("").home
+        (owner := agents("")).configure()
+        home = owner.home
         launcher.start(str(home)).close()
         yield home
 

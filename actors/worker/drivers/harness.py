@@ -11,8 +11,9 @@ import trio
 from attrs import evolve
 
 from gossip.actors.client import caller
+from gossip.actors.confinement.launch import Launch
 from gossip.actors.programs import process
-from gossip.actors.worker import records
+from gossip.actors.worker import lending, records
 from gossip.actors.worker.driver import CannotWork, Job, Outcome, Spent, Unfit
 from gossip.actors.worker.harnesses import provider_errors
 from gossip.actors.worker.harnesses.acp import Acp
@@ -93,6 +94,11 @@ class HarnessDriver:
 
     async def run(self, job: Job) -> Outcome:
         await self.check_version()
+        with lending.guarded(job, self._write) as notes:
+            outcome = await self._work(job)
+        return evolve(outcome, text=text.lines(outcome.text, *notes))
+
+    async def _work(self, job: Job) -> Outcome:
         request, restarts = self._resumed(job) or self._fresh(job), 0
         while True:
             talk = await self._converse(request, job, _START * 2**restarts)
@@ -111,7 +117,17 @@ class HarnessDriver:
     def _fresh(self, job: Job, note: str = "") -> Request:
         opening = _OPENING.format(initiator=job.initiator)
         prompt = text.lines(opening, _attachments(job), "\n" + job.prompt + note)
-        return Request(prompt, job.folder, self._write, self.model, version=self._version)
+        granted = filter(Path.is_dir, map(Path, job.sandbox.widening.read))
+        return Request(
+            prompt,
+            job.folder,
+            self._write,
+            self.model,
+            version=self._version,
+            confined=job.sandbox.is_on,
+            readable=(*lending.attachments(job), *granted),
+            project=lending.project(job),
+        )
 
     def _resumed(self, job: Job) -> Request | None:
         """Only what is new, so that the provider's cache still holds the rest."""
@@ -136,8 +152,10 @@ class HarnessDriver:
         transcript = records.Transcript(job)
         transcript.add_text("prompt", request.prompt)
         talk = Conversation(adapter, job, transcript, start)
+        argv, launch = [*self._program, *adapter.arguments()], self._launch(adapter, job)
+        stdin = None if adapter.is_two_way else request.prompt.encode(errors="replace")
         try:
-            ended = await self._start(adapter, job, talk)
+            ended = await launch.converse(argv, stdin, talk.talk, talk.hear_stderr)
         finally:
             if job.kept and talk.session and talk.has_replied:
                 was_halted = isinstance(talk.ending, Limited | OverBudget)
@@ -151,16 +169,18 @@ class HarnessDriver:
             words = ended.complaint(self.harness) if ended.status else "it ended with no result"
             # A harness that never began has printed nothing but its own complaint.
             talk.ending = Failed(words) if talk.session else provider_errors.classify(words)
+        match talk.ending:
+            case Failed(reason):
+                talk.ending = Failed(text.lines(reason, launch.hints(reason)))
+            case Limited(words=words) as limited:
+                talk.ending = evolve(limited, words=text.lines(words, launch.hints(words)))
         return talk
 
-    async def _start(self, adapter: Adapter, job: Job, talk: Conversation) -> process.Ended:
-        """Every harness is started here."""
-        argv = [*self._program, *adapter.arguments()]
-        environment = job.environment(caller.outside(os.environ)) | {**adapter.environment()}
-        stdin = None if adapter.is_two_way else adapter.request.prompt.encode(errors="replace")
-        return await process.converse(
-            argv, stdin, job.folder, environment, talk.talk, talk.hear_stderr
-        )
+    def _launch(self, adapter: Adapter, job: Job) -> Launch:
+        policy = lending.policy(job, self._write, adapter.environment())
+        sessions = job.kept / "sessions" if job.kept else None
+        needs = adapter.needs(job.sandbox.user)
+        return Launch(job.sandbox, evolve(policy, needs=needs, sessions=sessions))
 
     def _outcome(self, talk: Conversation) -> Outcome:
         said, name = talk.said.strip(), self.harness
