@@ -37,11 +37,17 @@ async def inbox(call: Call, request: ReadInbox) -> Mail:
         answer.update(await _gather(call, request.peek, request.limit, request.stream))
         if request.quiet:
             answer["events"] = [event for event in answer["events"] if event["kind"] not in _QUIET]
-        kinds = {event["kind"] for event in answer["events"]}
-        return bool(answer["remaining"] or (kinds if request.stream else kinds - _QUIET))
+        news = (event for event in answer["events"] if request.stream or _ends_a_wait(event))
+        return bool(answer["remaining"] or any(news))
 
     has_come = await call.home.bell.until(look, request.wait)
     return answer | {"timed_out": not has_come and request.wait > 0}
+
+
+def _ends_a_wait(event: EventView) -> bool:
+    """An approval with no remark asks nothing of its worker, who is waiting for the next task."""
+    is_bare = not (event["text"] or event.get("files") or event.get("data"))
+    return event["kind"] not in _QUIET and not (event.get("verb") == "approve" and is_bare)
 
 
 async def _gather(call: Call, peek: bool, limit: int, stream: bool) -> Mail:

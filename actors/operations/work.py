@@ -103,16 +103,16 @@ async def take(call: Call, request: TakeTurn) -> TakenTurn | None:
     talk = [v for v in talk if ("state" in v) == (v["verb"] == "ask")]
     turn = 1 + sum(v["verb"] != "ask" for v in talk)
     requests = [leg.entry.message for leg in said if leg.author == task.peer and leg.entry.message]
-    check = await trust.check(
-        call,
-        CheckPermission(
+    refusal = None
+    if request.capability:
+        asked = CheckPermission(
             peer=fingerprint(task.peer),
             capability=request.capability,
             use=f"{task.id}:{turn}",
             allow=request.allow,
             write=request.write,
-        ),
-    )
+        )
+        refusal = (await trust.check(call, asked))["refusal"]
     return {
         "worker": member.name,
         "from": row.peer_name,
@@ -120,7 +120,7 @@ async def take(call: Call, request: TakeTurn) -> TakenTurn | None:
         "turn": turn,
         "terms": [task.brief, *requests][-1].metadata or {},
         "report": task.metadata or {},
-        "refusal": check["refusal"],
+        "refusal": refusal,
         "local": task.peer in node.members,
         "brief": parts_view(task.brief.parts, WHOLE),
         "earlier": parts_view(task.result, WHOLE) if task.artifacts else None,

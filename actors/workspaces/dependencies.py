@@ -115,4 +115,6 @@ def literal(path: str) -> str:
 
 
 def _others(repository: Repository, *options: str) -> list[str]:
-    return split(repository.git("ls-files", "-z", "-o", *options))
+    return split(
+        repository.git("ls-files", "-z", "-o", *options, index=repository.git_dir / "index")
+    )

@@ -77,15 +77,16 @@ def write(repository: Repository, own: Path, shared: Path, commit: str, index: P
         shutil.copytree(keys, own / "git-crypt")
     shutil.copy2(index, own / "index")
     if commit != (start := (shared / "start").read_text()):
-        _pack(repository, own, [commit, f"^{start}"])
+        _pack(repository, own, [commit, f"^{start}"], "core.fsync=none")
 
 
-def _pack(repository: Repository, into: Path, revisions: list[str]) -> None:
+def _pack(repository: Repository, into: Path, revisions: list[str], *settings: str) -> None:
     repository.git(
         *("pack-objects", "-q", "--revs", "--non-empty", "--window=0", "--delta-base-offset"),
         *("--missing=allow-promisor", str(into / "objects/pack/pack")),
         stdin="".join(f"{revision}\n" for revision in revisions).encode(),
         env=repository.writing_to(into / "objects"),
+        settings=settings,
     )
 
 

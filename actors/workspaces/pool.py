@@ -31,6 +31,8 @@ class State:
     last: str = ""  # the name of the edits that were last made in it
     editing: Editing | None = None  # set while it may hold edits that are nowhere else
     reserved: bool = False  # for a person, who holds no lock
+    wanted: tuple[str, ...] = ()  # the untracked paths to bring from the user's checkout
+    wanted_for: str = ""  # a digest of what that list depends on
 
 
 class Place:

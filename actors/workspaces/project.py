@@ -9,6 +9,7 @@ from pathlib import Path
 from attrs import field, frozen
 
 from gossip.actors import files
+from gossip.actors.client.home import cache_folder
 from gossip.actors.programs.git import GitFailed
 from gossip.actors.workspaces import cache, dependencies, extras, git_folder, pool, setup, upkeep
 from gossip.actors.workspaces.change import Change, Changes, Unfit
@@ -68,7 +69,7 @@ class Project:
         checkout = repository.checkout
         self.name = cache.plain_name(checkout.name) if checkout else "project"
         self.home = home or cache.projects() / cache.name_for(self.name, str(checkout))
-        self._is_cached = self.home.parent.name == "workspaces"
+        self._is_cached = self.home.parent.parent == Path(cache_folder()).resolve()
 
     def lease(self, commit: str) -> Workspace:
         """A clean workspace for a check. Raises `SetupFailed`."""
@@ -160,6 +161,8 @@ class Project:
         if root.is_dir(follow_symlinks=False):
             tree = WorkingTree(self.repository, root, place.index, editing.commit)
             patch = tree.collect(editing.base, editing.turn, Extras(root, place.extras).is_given)
+            if not place.state.reserved and place.folder.name.startswith(WORK):
+                tree.rest()
             path = self.patch_path(editing.name)
             if patch.diff or editing.turn > 1 or path.exists():
                 files.replace(path, [bytes(patch)])
@@ -245,13 +248,17 @@ class Project:
         recipe, checkout, root = self._recipe, self.repository.checkout, place.folder / self.name
         top = WorkingTree(self.repository, root, place.index, commit)
         family = [*top.family()]
-        readable = self._check_out(place, family)
-        if tree != commit:
-            top.reset(tree)
+        readable, untracked = self._check_out(place, family)
         held = Extras(root, place.extras)
-        held.tidy(path for each in family for path in each.untracked())
+
+        def reset() -> list[str]:
+            return [path for each in family for path in each.reset(tree if each is top else "")]
+
+        held.tidy(untracked)
+        if tree != commit:
+            held.tidy(reset())
         changed = self.repository.differences(recipe.start, tree) if tree != recipe.start else {}
-        tops = self._wanted(family, not any(map(dependencies.is_native_source, changed)))
+        tops = self._wanted(place, family, not any(map(dependencies.is_native_source, changed)))
         relocation = None
         if checkout:
             links = [path for path in tops if (checkout / path).is_symlink()]
@@ -284,14 +291,12 @@ class Project:
                 setup.complete(self._run_setup, as_prepared(), recipe.setup)
             except setup.SetupFailed as error:
                 failure = error
-            for each in family:  # it may have rewritten a lock file
-                each.reset(tree if each is top else "")
-            held.adopt((p for each in family for p in each.untracked()), "" if failure else needs)
+            held.adopt(reset(), "" if failure else needs)  # it may have rewritten a lock file
         held.save()
         return as_prepared(), failure
 
-    def _check_out(self, place: Place, family: list[WorkingTree]) -> list[Path]:
-        """Returns what git will need to read there."""
+    def _check_out(self, place: Place, family: list[WorkingTree]) -> tuple[list[Path], list[str]]:
+        """Returns what git will need to read there, and the untracked paths."""
         settings = _digest(repr(git_folder.shared_settings(each.repository)) for each in family)
         if place.state.settings == settings:
             try:
@@ -303,34 +308,45 @@ class Project:
         for leftover in place.folder.iterdir():
             cache.remove(leftover)
         place.state.born = time.time_ns() - 2 * 10**9
-        readable = self._reset(family)
+        found = self._reset(family)
         place.state.settings = settings
         place.save()
-        return readable
+        return found
 
-    def _reset(self, family: list[WorkingTree]) -> list[Path]:
+    def _reset(self, family: list[WorkingTree]) -> tuple[list[Path], list[str]]:
         readable: list[Path] = []
+        untracked = []
         for each in family:
             if not each.root.is_dir(follow_symlinks=False):
                 cache.remove(each.root)
                 each.root.mkdir()
-            each.reset()
+            untracked += each.reset()
             repository, start = each.repository, each.commit if each.prefix else self._recipe.start
             parent = self.home / "history" / cache.name_for("of", each.prefix)
             shared = git_folder.history(repository, parent, self._recipe.run, start)
             git_folder.write(repository, each.root / ".git", shared, each.commit, each.index)
             readable += filter(Path.exists, [shared, git_folder.lfs_store(repository) / "objects"])
-        return readable
+        return readable, untracked
 
-    def _wanted(self, family: list[WorkingTree], with_compiled: bool) -> list[str]:
-        """The untracked paths to bring from the user's checkout."""
-        found = dependencies.asked_for(self.repository, self._recipe.copy, self._recipe.folder)
-        for each in family:
-            found += [each.prefix + p for p in dependencies.find(each.repository, with_compiled)]
-        checkout = self.repository.checkout or Path()
-        return dependencies.outermost(
-            p for p in found if not self.home.is_relative_to(checkout / p)
+    def _wanted(self, place: Place, family: list[WorkingTree], with_compiled: bool) -> list[str]:
+        """What to bring from the user's checkout. It is searched again once a folder changes."""
+        recipe, state, checkout = self._recipe, place.state, self.repository.checkout
+        if checkout is None:
+            return []
+        folders = (
+            f"{checkout}/{path}" for path in ("", *self.repository.folders(family[0].commit))
         )
+        times = [str(os.stat(path).st_ctime_ns) for path in folders if os.path.exists(path)]
+        if state.wanted_for != (key := _digest([repr(recipe), str(with_compiled), *times])):
+            found = dependencies.asked_for(self.repository, recipe.copy, recipe.folder)
+            for each in family:
+                found += [
+                    each.prefix + p for p in dependencies.find(each.repository, with_compiled)
+                ]
+            apart = (path for path in found if not self.home.is_relative_to(checkout / path))
+            state.wanted, state.wanted_for = tuple(dependencies.outermost(apart)), key
+            place.save()
+        return [*state.wanted]
 
 
 def _digest(words: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ import os
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from attrs import frozen
@@ -56,7 +56,7 @@ class Repository:
     def __init__(self, git_dir: Path, checkout: Path | None, private: Path | None = None) -> None:
         """A mirror has no checkout. With `private`, all that git writes goes in that folder."""
         self.git_dir, self.checkout, self._private = git_dir, checkout, private
-        self._gitlinks: dict[str, dict[str, str]] = {}
+        self._outline = lru_cache(32)(lambda tree: self.entries(tree, "-d"))
         self._submodules: dict[str, Repository] = {}
 
     @classmethod
@@ -98,7 +98,8 @@ class Repository:
     ) -> bytes:
         folder = tree or self.checkout or self.git_dir
         located = self._located | {"GIT_WORK_TREE": str(folder)}
-        located |= {"GIT_INDEX_FILE": str(index)} if index else {}
+        # Many commands read an index that they do not need, so by default there is none.
+        located["GIT_INDEX_FILE"] = str(index or self.git_dir / "no-index")
         located |= self.writing_to(self._private / "objects") if self._private else {}
         chosen = [*_OVERRIDES, *(self._filters_at_home if tree else ()), *settings]
         return git(
@@ -165,10 +166,10 @@ class Repository:
 
     def gitlinks(self, tree: str) -> dict[str, str]:
         """Each submodule's commit, by its path."""
-        if tree not in self._gitlinks:
-            folders = self.entries(tree, "-d").items()
-            self._gitlinks[tree] = {path: it.id for path, it in folders if it.mode == GITLINK}
-        return self._gitlinks[tree]
+        return {path: it.id for path, it in self._outline(tree).items() if it.mode == GITLINK}
+
+    def folders(self, tree: str) -> list[str]:
+        return [path for path, it in self._outline(tree).items() if it.mode != GITLINK]
 
     def submodule(self, path: str) -> Repository | None:
         """None unless the user has checked it out."""

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypedDict
@@ -23,7 +24,7 @@ class KeptView(TypedDict):
 def kept() -> list[KeptView]:
     """Every workspace and patch, the most recently used first."""
     found: list[KeptView] = []
-    for home in cache.projects().iterdir():
+    for home in _homes():
         for path in (*pool.folders(home), *home.glob("edits/*.patch")):
             with suppress(FileNotFoundError):
                 used = path.stat().st_mtime
@@ -45,10 +46,19 @@ def clear(idle_days: float, edits_days: float, room: int = 0) -> int:
         if is_spare or (each["holds"] in ("edits", "patch") and age >= edits_days):
             with suppress(FileNotFoundError, BlockingIOError):
                 removed += _remove(path, each["used"])
-    for home in cache.projects().iterdir():
+    for home in _homes():
         with suppress(FileNotFoundError):
-            _clear_shared(home, now - idle_days * _DAY)
+            _clear_shared(home, time.time() - idle_days * _DAY)
     return removed
+
+
+def _homes() -> Iterator[Path]:
+    """A link leads to an interactive worker's checkout, unless that has gone or been replaced."""
+    for home in cache.projects().iterdir():
+        if not home.is_symlink() or (home.exists() and home.readlink() == home.resolve()):
+            yield home
+        else:
+            home.unlink(missing_ok=True)
 
 
 def _holds(path: Path) -> Literal["in use", "idle", "edits", "patch"]:
@@ -73,9 +83,6 @@ def _remove(path: Path, used: float) -> bool:
 
 def _clear_shared(home: Path, before: float) -> None:
     """Histories that no workspace borrows, and then all that a repository has no more use for."""
-    if not home.exists():  # a link to an interactive worker's checkout, which has gone
-        home.unlink()
-        return
     with cache.Lock(home, wait=True):
         workspaces = pool.folders(home)
         oldest = min([before, *(folder.stat().st_mtime - _DAY for folder in workspaces)])

@@ -19,7 +19,7 @@ from gossip.protocol.control.operations.blobs import Content
 from gossip.protocol.errors import Refusal, Usage
 lazy from gossip.actors.client.transfer import Transfer
 lazy from gossip.actors.worker.drivers.function import Assignment, Returned
-lazy from gossip.cli.actions import orchestrate, serve
+lazy from gossip.cli.actions import checkout, orchestrate, serve
 lazy from gossip.cli.inputs.lookups import choose_lookups
 lazy from gossip.cli.inputs.project import project_folder
 lazy from gossip.protocol.control.answers.chat import Delivery, Sent, SentBatch
@@ -31,7 +31,7 @@ lazy from gossip.protocol.control.answers.owners import Expulsion, MachineList
 lazy from gossip.protocol.control.answers.parts import JsonObject, JsonValue
 lazy from gossip.protocol.control.answers.peers import PeerView
 lazy from gossip.protocol.control.answers.runs import ListedRun, RunReport
-lazy from gossip.protocol.control.answers.tasks import TaskView
+lazy from gossip.protocol.control.answers.tasks import CheckedOut, TaskView
 lazy from gossip.protocol.control.operations.chat import SendMessages
 lazy from gossip.protocol.control.operations.documents import GetDocument, MergeDocument
 lazy from gossip.protocol.control.operations.history import ListHistory, ShowEvent
@@ -256,8 +256,17 @@ class Agent:
     ) -> TaskView:
         """Make a move in a task, as `gossip task MOVE` does."""
         content, once = self._content(text, attach, ShowTask(id=id)), os.urandom(8).hex()
-        act = ActOnTask(id=id, verb=move, content=content, message_id=once, wait=wait)
-        return self._whole_if_cut(self._call(act))
+        collected = None
+        if move in ("result", "fail", "reject", "ask"):
+            content, collected = checkout.with_change(self._transfer, id, content)
+        task = self._call(ActOnTask(id=id, verb=move, content=content, message_id=once, wait=wait))
+        if collected and move != "ask":
+            collected.remove()
+        return self._whole_if_cut(task)
+
+    def checkout(self, id: str) -> CheckedOut:
+        """A workspace for a git run's task, from which returning the result collects the change."""
+        return checkout.check_out(self._transfer, id)
 
     def show_task(self, id: str, *, wait: float = 0) -> TaskView:
         task, whole = self._call(ShowTask(id=id, wait=wait)), self._transfer.whole

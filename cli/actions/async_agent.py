@@ -63,6 +63,7 @@ class AsyncAgent:
     act = _awaitable(Agent.act)
     show_task = _awaitable(Agent.show_task)
     tasks = _awaitable(Agent.tasks)
+    checkout = _awaitable(Agent.checkout)
     fetch = _awaitable(Agent.fetch)
     state = _awaitable(Agent.state)
     merge_state = _awaitable(Agent.merge_state)

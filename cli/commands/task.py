@@ -1,3 +1,4 @@
+import sys
 import time
 lazy from argparse import Namespace
 
@@ -10,7 +11,7 @@ from gossip.protocol import text
 from gossip.protocol.control.operations.tasks import ListTasks, ShowTask
 lazy from gossip.cli.context import Context
 lazy from gossip.protocol.control.answers.parts import FileView
-lazy from gossip.protocol.control.answers.tasks import SavedTask, TaskList, TaskView
+lazy from gossip.protocol.control.answers.tasks import CheckedOut, SavedTask, TaskList, TaskView
 lazy from gossip.protocol.control.operations.tasks import Move
 
 _ID = Arg("id", "the task's id, or its start", metavar="ID")
@@ -51,6 +52,15 @@ def _fetch(context: Context, args: Namespace) -> SavedTask:
     task = context.call(ShowTask(id=args.id))
     saved = context.agent.fetch(task["task"], args.output, brief=args.brief, force=args.force)
     return {**task, "saved": saved}
+
+
+def _check_out(context: Context, args: Namespace) -> CheckedOut:
+    """In a shell, stdout has the folder alone, so that `cd` can take it."""
+    made = context.agent.checkout(args.id)
+    if not args.json and context.permissions.may_run_commands:
+        print(text.quote(made["note"]), file=sys.stderr, end="\n" * bool(made["note"]))
+        return made | {"note": ""}
+    return made
 
 
 def _headline(task: TaskView) -> str:
@@ -148,6 +158,16 @@ COMMANDS = [
         lambda context, args: context.call(ListTasks(limit=args.limit)),
         _render_list,
         [Arg("--limit", "at most this many (default 30)", type=count, default=30, metavar="N")],
+    ),
+    Command(
+        "task checkout",
+        "As the worker in a git run, get a folder to make the change in",
+        WORK,
+        _check_out,
+        lambda made: text.lines(made["checkout"], made["note"] and text.quote(made["note"])),
+        [_ID],
+        "It is made under .gossip in the current folder. `task result` collects the change from "
+        "it, committed or not, and removes it.",
     ),
     _move("progress", "As the worker, say how it is going", "the news"),
     _move("ask", "As the worker, ask a question", "the question"),

@@ -30,7 +30,7 @@ _TEXTS = {"type": "array", "items": _TEXT}
 _MOVES = [move for move in get_args(Move.__value__) if move != "withdraw"]
 _CONTACT_VERBS = ("list", "invite", "accept", "add", "verify", "revoke", "block", "remove")
 _INSIGHT_VERBS = ("learn", "share", "list", "search", "adopt", "forget")
-_WITH_FILES = ("send", "result", "revise", "answer", "fetch")
+_WITH_FILES = ("send", "result", "revise", "answer", "fetch", "checkout")
 _LOOKUPS = ("public", "mdns", "dht", "relay")
 
 

@@ -22,7 +22,7 @@ _LEGS = frozendict(
 
 def _is_git_note(data: object) -> bool:
     """What a git run adds for headless workers. Its text tells an agent the same in words."""
-    return isinstance(data, dict) and data.keys() == {"git", "note_length"}
+    return isinstance(data, dict) and data.keys() >= {"git", "note_length"}
 
 
 def data_of(data: object) -> str:
@@ -34,8 +34,8 @@ def next_step(verb: str, task: str, state: str | None, data: object = None) -> s
     if verb not in _NEXT or (verb == "result" and state == "completed"):
         return ""
     step = _NEXT[verb].format(task)
-    if _is_git_note(data):
-        step = step.replace("TEXT`", "TEXT --attach change.patch`")
+    if _is_git_note(data) and verb in ("send", "revise", "answer"):
+        step = f"work in the folder that `gossip task checkout {task}` prints; {step}"
     return f"next: {step}"
 
 

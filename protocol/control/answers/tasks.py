@@ -43,3 +43,9 @@ class TaskList(TypedDict):
 
 class SavedTask(TaskView):
     saved: list[str]  # paths
+
+
+class CheckedOut(TypedDict):
+    task: str
+    checkout: str  # the folder to work in
+    note: str  # on its state, such as conflicts to resolve

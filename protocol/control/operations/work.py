@@ -25,6 +25,6 @@ class TakeTurn(Operation["TakenTurn | None"], op="work.take", repeatable=True):
     """All that has been said in a task, or nothing if it needs no work now."""
 
     id: str
-    capability: Capability
-    allow: Sequence[str]
-    write: bool
+    capability: Capability | None = None  # none for an agent, which decides for itself
+    allow: Sequence[str] = ()
+    write: bool = False

@@ -6,7 +6,7 @@ TASK |= {"from": "alice", "fingerprint": "0" * 32, "to": "bob"}
 
 def test_a_git_runs_task_asks_for_the_patch_and_hides_what_is_for_headless_workers():
     shown = events.render(TASK | {"data": {"git": {"commit": "abc"}, "note_length": 9}})
-    assert "`gossip task result 2 TEXT --attach change.patch`" in shown
+    assert "`gossip task checkout 2`" in shown
     assert "note_length" not in shown
 
 
