@@ -23,6 +23,7 @@ class _Day:
 class DailyCap:
     def __init__(self, home: Path, worker: str, cap: Budget) -> None:
         self._path, self._cap = home / "spending" / f"{worker}.json", cap
+        self._unsaved: _Day | None = None  # while the disk takes no writes
 
     def left(self, peer: str) -> Budget:
         if self._cap == Budget():
@@ -33,12 +34,15 @@ class DailyCap:
         if self._cap != Budget():
             day = self._today()
             day.spent[peer] = day.spent.get(peer, NOTHING) + more - instead_of
-            files.replace(self._path, [json.dumps(codec.plain(day)).encode()], 0o600)
+            self._unsaved = day
+            with suppress(OSError):
+                files.replace(self._path, [json.dumps(codec.plain(day)).encode()], 0o600)
+                self._unsaved = None
 
     def _today(self) -> _Day:
-        day, today = _Day(), date.today().isoformat()
-        with suppress(FileNotFoundError, ValueError, Malformed):
-            day = codec.parse(_Day, json.loads(self._path.read_bytes()))
+        day, today = self._unsaved or _Day(), date.today().isoformat()
+        with suppress(OSError, ValueError, Malformed):
+            day = self._unsaved or codec.parse(_Day, json.loads(self._path.read_bytes()))
         return day if day.date == today else _Day(today)
 
 

@@ -1,6 +1,7 @@
 """Claude Code, in its two-way stream, where it can be asked to stop and still says the cost."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping
 
 from attrs import evolve
@@ -76,6 +77,7 @@ class Claude(Adapter):
         return {
             "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_RETRY_WATCHDOG": "1",  # it then says how long the provider's wait is
         }
 
     def needs(self, user: User) -> Needs:
@@ -117,6 +119,9 @@ class Claude(Adapter):
         match event:
             case {"type": "system", "subtype": "init", "session_id": str(session)}:
                 yield Started(session)
+            case {"subtype": "api_retry", "usage_limit": dict(limit)}:
+                words = f"its {limit.get('rate_limit_type')} limit is reached".replace("_", " ")
+                yield Limited(Halt.USAGE_LIMIT, words, count(limit, "resets_at") or None, math.inf)
             case {"type": "system", "subtype": "api_retry"}:
                 delay, status = count(event, "retry_delay_ms") / 1000, event.get("error_status")
                 words = f"{status or 'no answer'} ({event.get('error')})"
@@ -125,6 +130,7 @@ class Claude(Adapter):
                 self._reset = count(limit, "resetsAt") or None
             case {"type": "stream_event", "event": {"type": "message_start", "message": dict(m)}}:
                 self._streaming = str(m.get("id"))
+                yield Said("")  # so far
             case {"type": "stream_event", "event": {"type": "message_delta", "usage": dict(used)}}:
                 yield self._count(self._streaming, used)
             case {"type": "assistant", "message": {"content": list(blocks)} as message}:

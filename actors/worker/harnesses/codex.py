@@ -1,7 +1,8 @@
 """Codex, through its app server. `codex exec` tells neither usage as it goes nor a reset's time."""
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import tomlkit
@@ -39,6 +40,7 @@ _SETTINGS = (
 )
 _KEPT = ("model*", "*base_url", "forced_*", "project_doc_*", "service_tier", "profile")
 _HOSTS = ("api.openai.com", "chatgpt.com", "auth.openai.com")
+_RETRY = re.compile(r"retrying .* delay=(\d{1,9})[.\d]*s .*http_status_code=(\d{3})")
 _TOOLS = ("commandExecution", "fileChange", "mcpToolCall", "webSearch", "collabAgentToolCall")
 
 
@@ -80,6 +82,14 @@ class Codex(Adapter):
             hosts=(*urls, user.environment.get("OPENAI_BASE_URL", ""), *_HOSTS),
             sessions=(".codex/sessions",),
         )
+
+    def environment(self) -> Mapping[str, str]:
+        # Only its log tells that it has been told to wait, and for how long.
+        return {"RUST_LOG": "error,codex_core::responses_retry=warn"}
+
+    def handle_stderr(self, line: str) -> Iterator[Event]:
+        if found := _RETRY.search(re.sub(r"\x1b\[[\d;]*m", "", line)):
+            yield provider_errors.retrying(f"status {found[2]}", float(found[1]))
 
     def opening(self) -> Iterable[Send]:
         yield call("initialize", clientInfo={"name": "gossip", "version": "1"})

@@ -19,8 +19,8 @@ from gossip.protocol.work.rest import Halt
 
 logger = logging.getLogger(__name__)
 
-_RETRY_PATIENCE = 8.0  # a harness may retry for this long, before another worker is worth trying
-_LAST_WORDS = 5.0  # for one that has been asked to stop, to say what it used
+_RETRY_PATIENCE = 6.0  # a harness may retry for this long, before another worker is worth trying
+_LAST_WORDS = 4.0  # for one that has been asked to stop, to say what it used
 _EXIT = 2.0  # for one that has finished, to save its session
 
 
@@ -44,9 +44,10 @@ class Conversation:
         self.session = self.said = self.stderr = ""
         self.has_replied = False  # whether the model has
         self.ending: Ending | None = None
-        self._start = min(start, job.stall_seconds)
+        self._start = start
         self._outbox: list[events.Send] = [*adapter.opening()]
         self._tools: set[str] = set()  # those that are running
+        self._has_exited = False
         self._goes_on = False  # the model's last reply called a tool
         self._retrying_since = math.inf
         self._heard_at = self._look_at = trio.current_time()
@@ -58,6 +59,15 @@ class Conversation:
         self._children = Children(pipe.pid)
         self._heard_at = trio.current_time()
         self._look_at = self._heard_at + self._start
+        try:
+            await self._follow(pipe, self._children)
+        finally:
+            if not self._has_exited:  # a time limit or a cancel: what it has used still counts
+                self._stop(events.Failed("it was stopped"))
+                with trio.CancelScope(shield=True):
+                    await self._follow(pipe, self._children)
+
+    async def _follow(self, pipe: Pipe, children: Children) -> None:
         async with trio.open_nursery() as nursery:  # it may not read until we have
             outbox, queue = trio.open_memory_channel[events.Send](math.inf)
             nursery.start_soon(_deliver, queue, pipe)
@@ -68,10 +78,11 @@ class Conversation:
                 with trio.CancelScope(deadline=deadline) as self._waiting:
                     if not (line := await pipe.read_line()):
                         self._handle(self._adapter.handle_exit(await pipe.wait()))
+                        self._has_exited = True
                         break
                     self._read(line)
                 if trio.current_time() >= self._look_at:
-                    self._check_silence(self._children)
+                    self._check_silence(children)
             nursery.cancel_scope.cancel()
 
     def hear_stderr(self, line: str) -> None:
