@@ -135,10 +135,10 @@ class _Reader:
         if DELETED in (edited.kind, now.kind):
             return edited.kind == now.kind
         base = self._blobs.get(edit["base"], b"")
-        return edited.data == now.data or marks.survives(base, edited.data, now.data)
+        return edited.data == now.data or (is_dirty and marks.survives(base, edited.data, now.data))
 
     def _excuse_committed(self, broken: list[Finding]) -> None:
-        """An edit that has left with a change of branch is not lost."""
+        """An edit that a commit holds is not lost, even if that is on another branch."""
         if not broken:
             return
         edits = [edit for found in broken for edit in self._known[found["path"]]]

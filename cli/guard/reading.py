@@ -52,11 +52,29 @@ def blobs(checkout: str, ids: Iterable[str], largest: int) -> dict[str, bytes]:
     return found
 
 
+def checked_out(checkout: str, path: str, id: str) -> bytes:
+    """A blob with its path's line endings and filters. Empty if there is none."""
+    try:
+        return _git(checkout, "cat-file", "--filters", f"--path={path}", id) if id else b""
+    except GitFailed:
+        return b""
+
+
 def committed(checkout: str, paths: Collection[str], since: float) -> dict[str, list[str]]:
     """The blobs that recent commits, on any branch, have given each of some paths."""
     options = "--format=", "--raw", "-z", "--no-abbrev", "--no-renames", f"-{_RECENT}"
     specs = paths if len(paths) <= _MAX_PATHSPECS else ()
-    log = _git(checkout, "log", "--branches", *options, f"--since=@{since - 1:.0f}", "--", *specs)
+    log = _git(
+        checkout,
+        "log",
+        "--ignore-missing",
+        "HEAD",
+        "--branches",
+        *options,
+        f"--since=@{since - 1:.0f}",
+        "--",
+        *specs,
+    )
     fields, found = log.decode(errors="replace").split("\0"), dict[str, list[str]]()
     for change, path in zip(fields[::2], fields[1::2], strict=False):
         found.setdefault(path, []).append(change.split()[3])

@@ -11,11 +11,11 @@ from gossip.actors.client.permissions import Permissions
 from gossip.actors.programs.git import GitFailed, git
 from gossip.cli.guard import reading
 from gossip.cli.guard.look import Look
-from gossip.cli.guard.snapshots import DELETED, EXECUTABLE, LINK, MAX_FILE, Content, Snapshots
+from gossip.cli.guard.snapshots import DELETED, EXECUTABLE, LINK, Content, Snapshots
 from gossip.protocol import pasted
 from gossip.protocol.control.operations.edits import ListEdits
 from gossip.protocol.errors import Refusal
-lazy from gossip.protocol.control.answers.edits import EditList, Restored
+lazy from gossip.protocol.control.answers.edits import EditList, LostFile, Restored
 
 
 def current(client: Client) -> EditList:
@@ -43,12 +43,11 @@ def restore(client: Client, permissions: Permissions, id: str) -> Restored:
     if moved := [name for name, path in paths.items() if path != os.path.join(top, name)]:
         raise Refusal(f"a link has replaced a folder of {moved[0]!r}; remove it, and try again")
     with Snapshots(Checkout(top), client.home) as snapshots:
-        bases = reading.blobs(top, (file["base"] for file in loss["files"]), MAX_FILE)
         for file in loss["files"]:
-            name, base = file["path"], bases.get(file["base"], b"")
+            name = file["path"]
             if not (kept := snapshots.get(file["snapshot"])):
                 done["missing"].append(name)
-            elif merged := _merge(top, base, Content.read(paths[name]), kept, loss["who"]):
+            elif merged := _merge(top, file, Content.read(paths[name]), kept, loss["who"]):
                 _write(paths[name], merged[0])
                 done["restored" if merged[1] else "conflicts"].append(name)
             elif kept.kind != DELETED:
@@ -61,13 +60,13 @@ def restore(client: Client, permissions: Permissions, id: str) -> Restored:
 
 
 def _merge(
-    top: str, base: bytes, now: Content | None, kept: Content, who: str
+    top: str, file: LostFile, now: Content | None, kept: Content, who: str
 ) -> tuple[Content, bool] | None:
     """With whether it is free of conflicts. None if the two cannot be in one file."""
     if not now:
         return None
-    # Checking a file out may have changed its line endings.
-    if now.data.replace(b"\r\n", b"\n") in (b"", base) or now.data in (base, kept.data):
+    base = reading.checked_out(top, file["path"], file["base"]) if now.data else b""
+    if now.data in (base, kept.data):
         return kept, True
     if {now.kind, kept.kind} & {LINK, DELETED} or b"\0" in now.data + kept.data + base:
         return None
@@ -80,8 +79,8 @@ def _merge(
             is_clean = True
         except GitFailed:  # its status is the number of conflicts
             is_clean = False
-        with open(files[0], "rb") as file:
-            merged = file.read()
+        with open(files[0], "rb") as result:
+            merged = result.read()
     return (Content(kept.kind, merged), is_clean) if is_clean or merged != now.data else None
 
 

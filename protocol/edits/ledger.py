@@ -115,7 +115,7 @@ class Ledger:
         for loss in [loss for loss in self.losses if loss.id == id]:
             self.losses.remove(loss)
             had = {edit.path for edit in self.of(loss.who)}
-            self.edits += [edit for edit in loss.edits if edit.path not in had]
+            self.edits += [edit for edit in loss.edits if edit.snapshot and edit.path not in had]
         self.edits = [_as_found(e, found[e.path]) if e.path in found else e for e in self.edits]
 
     def _take_back(self, found: Finding) -> list[Edit]:

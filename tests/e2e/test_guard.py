@@ -103,12 +103,13 @@ def test_a_wipe_by_a_script_is_noticed_and_restored(enter, shop):
 
 @system
 def test_restoring_keeps_what_was_written_since(enter, shop):
+    sh(shop, "echo 'a.txt eol=crlf' >.git/info/attributes; rm a.txt; git checkout a.txt")
     ann, bob = enter("ann"), enter("bob")
-    ann.edit("a.txt", "line 1", "ann's")
+    ann.shell("""sed -i "2s/line 1/ann's/" a.txt""")
     ann.edit("b.txt", "line 1", "ann's")
     sh(shop, "git checkout .")  # the user does this
     told = ann.hook("stop")
-    bob.edit("a.txt", "line 30", "bob's")
+    bob.shell("""sed -i "s/line 30/bob's/" a.txt""")
     bob.edit("b.txt", "line 1", "bob's")
     done = ann.agent.json("edits", "restore", loss_in(told))
     assert (done["restored"], done["conflicts"]) == (["a.txt"], ["b.txt"])
@@ -137,8 +138,10 @@ def test_a_record_ends_quietly_when_its_edit_is_committed_or_undone(enter, shop)
         lambda: ann.shell("git checkout a.txt"),
         lambda: ann.edit("a.txt", "ann's", "line 1"),
         lambda: sh(shop, "git switch -qc side && git commit -qam side && git switch -q main"),
+        lambda: sh(shop, "git switch -qd && echo more >>a.txt && git commit -qam x"),
         lambda: sh(shop, "git commit -qam mine"),
     ):
+        sh(shop, "git switch -q main")
         ann.edit("a.txt", "line 1", "ann's")
         assert "ann's edits" in bob.refusal("git stash")
         assert not ending()

@@ -133,7 +133,8 @@ def test_linked_machines_share_one_list(agents):
     worker.run("join", server.json("status")["gossips"][0]["hash"])
     task = delegate(server, worker, "ask", "Which port?")
     assert "To finish" in laptop.run("waiting", "link", "server")
-    assert laptop.call("waiting")["items"] == []
+    [unshared] = listed(server, "question")
+    assert "nothing that is waiting" in laptop.refused("waiting", "answer", unshared["id"], "x")
     server.run("waiting", "link", "laptop")
     [item] = listed(laptop, "question")
     assert item["machine"]
