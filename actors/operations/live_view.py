@@ -14,12 +14,14 @@ from gossip.actors.store import events, live, receipts, roster, runs, tasks
 from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
 from gossip.actors.tasks.tasks import RUN_CONTEXT
+from gossip.protocol.control.answers.runs import SubtaskView
 from gossip.protocol.control.answers.watch import LiveMessage, LiveRun, LiveTask, Sections
 
 MAX_TASKS, MAX_MESSAGES, MAX_RUNS, MAX_SUBTASKS = 500, 200, 8, 500
 _LINE = 300  # characters of a message
 
-_UNLISTED = ("history", "data", "files", "body", "brief_data", "note_data", "result_data")
+_FILES, _ATTEMPTS, _CHECKS = 20, 4, 3  # of a subtask
+_UNLISTED = ("data", "files", "body", "brief_data", "note_data", "result_data")
 
 
 class LiveView:
@@ -84,8 +86,9 @@ class LiveView:
         self, db: Db, member: int, id: str, counts: dict[str, int], owners: dict[int, str]
     ) -> LiveRun:
         names = roster.names(db, self.node.row)
-        steps = [_listed(views.step_view(s, names)) for s in runs.steps(db, id, MAX_SUBTASKS)]
-        summary = views.summary(runs.find(db, member, id)[0], counts)
+        record, shown = runs.find(db, member, id)[0], runs.steps(db, id, MAX_SUBTASKS)
+        steps = [_listed_step(views.step_view(record, step, names)) for step in shown]
+        summary = views.summary(record, counts)
         return {**summary, "subtasks": steps, "owner": owners.get(member, "")}
 
     def _take_messages(self, db: Db) -> list[LiveMessage]:
@@ -109,6 +112,13 @@ class LiveView:
             return view
         found = receipts.deliveries(db, self.node.row, event)
         return {**view, "receipts": Counter(delivery.status for delivery in found)}
+
+
+def _listed_step(view: SubtaskView) -> SubtaskView:
+    latest = view["history"][-_ATTEMPTS:]
+    for attempt in latest:
+        del attempt["checks"][:-_CHECKS]
+    return _listed(view) | {"files": view["files"][:_FILES], "attachments": [], "history": latest}
 
 
 def _listed[V: Mapping[str, object]](view: V) -> V:

@@ -125,14 +125,16 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
                 self._availability_is_stale = True
             case Unwatch(watcher):
                 for run in self._runs.values():
-                    run.watchers.discard(watcher)
+                    run.disconnect(watcher)
+                self.scope.bell.ring()
 
     async def _recover(self) -> None:
         member, before = self.scope, self._runs
         self._runs = {}
         for id in await member.transact(runs.open_ids, member.row):
             run = await self._load(id)
-            run.watchers = before[id].watchers if id in before else set()
+            if id in before:
+                run.watchers, run.verifier = before[id].watchers, before[id].verifier
             for step in run.scheduler.by_task.values():
                 if not step.state.final:
                     self._availability.allow_grace(step.worker)
@@ -252,14 +254,14 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
                 self._touched |= {step.task for step in steps.values()}
                 self._touched.update(run.dropped)
                 run.dropped.clear()
-            is_idle = scheduler.finished or (scheduler.stalled and not record.pause)
-            idled = is_idle and (not run.was_idle or (scheduler.finished and bool(steps)))
+            is_idle = run.finished or (scheduler.stalled and not record.pause)
+            idled = is_idle and (not run.was_idle or (run.finished and bool(steps)))
             record.unseen |= idled
             run.was_idle = is_idle
-            is_over = scheduler.finished and not run.tasks
+            is_over = run.finished and not run.tasks
             await self._keep_crew(run, is_over, is_busy=bool(steps or run.watchers))
             notify = record.unseen and not record.notice and not run.watchers and views.notice(run)
-            is_moot = record.notice and run.watchers
+            is_moot = record.notice and (run.watchers or not views.notice(run))
             if steps or notify or is_moot or run.saved != (codec.encode(record), is_over):
                 record.notice = await member.transact(
                     self._save, run, steps, not is_over, notify or ""
@@ -290,7 +292,7 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
             blobs = [Blob.of(Part(url=url)) for url in branch.bundles]
             if not all(blob and self.scope.home.blobs.has(blob.hash) for blob in blobs):
                 branch.bundled, branch.bundles = "", ()
-            run.record.unseen |= run.needs_bundle and not run.watchers
+            run.record.unseen |= run.needs_bundle and not run.verifier
 
     def _save(self, db: Db, run: Run, steps: dict[str, Step], is_open: bool, notice: str) -> int:
         """Returns the owner's unread notice. It is withdrawn once the owner looks or attends."""
@@ -299,7 +301,7 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
             gossip, now = member.node.row, member.home.clock()
             events.notify(db, gossip, KIND, member.key, member.key, notice, now, [member.row])
             seq = events.last_seq(db)
-        elif seq and (run.watchers or not run.record.unseen):
+        elif seq and (run.watchers or not run.record.unseen or not views.notice(run)):
             events.mark_read(db, member.row, [seq])
             seq = 0
         for worker in () if is_open else run.record.crew:
@@ -321,7 +323,7 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
         async with trio.open_nursery() as nursery:  # together, so that they share commits
             for request in filter(None, requests):
                 nursery.start_soon(self._ask, request)
-        if any(run.scheduler.finished and not run.tasks for run in owners.values()):
+        if any(run.finished and not run.tasks for run in owners.values()):
             await self._journal()
 
     async def _ask(self, request: Begin | Act) -> None:

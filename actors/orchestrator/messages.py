@@ -8,10 +8,19 @@ from collections.abc import Collection, Sequence
 from attrs import frozen
 
 from gossip.actors.runtime.mailbox import Request
-from gossip.protocol.control.answers.runs import DueView, OpenedRun, RunState, WholeRun
-from gossip.protocol.control.operations.runs import Staff
+from gossip.protocol.control.answers.runs import (
+    DueView,
+    FinalChecks,
+    Judged,
+    OpenedRun,
+    RunState,
+    WholeRun,
+)
+from gossip.protocol.control.operations.runs import ResumeRun, Staff
 from gossip.protocol.work.plan import Subtask
-from gossip.protocol.work.record import RunRecord
+from gossip.protocol.work.proof import FinalFinding, Finding, Verdict
+from gossip.protocol.work.record import Pause, RunRecord
+from gossip.protocol.work.run import VerifierTerms
 
 
 @frozen(eq=False)
@@ -27,8 +36,7 @@ class Open(Request[None]):
 @frozen(eq=False)
 class Resume(Request[None]):
     run: str
-    subtasks: Sequence[Subtask]
-    staff: Staff
+    asked: ResumeRun
 
 
 @frozen(eq=False)
@@ -36,11 +44,23 @@ class Attend(Request[RunState]):
     run: str
     watcher: object
     skip: Collection[str] = ()  # tokens of what is already being dealt with
+    after: float | None = None  # it is told of events since this time
 
 
 @frozen(eq=False)
-class Peek(Request[tuple[RunState, bool]]):
-    """What is due, and whether a command attends to it. This changes nothing."""
+class Verify(Request[RunState]):
+    """As `Attend`, for a verifier, which is told only of what it can settle."""
+
+    run: str
+    watcher: object
+    terms: VerifierTerms
+    skip: Collection[str] = ()
+    takes_over: bool = False
+
+
+@frozen(eq=False)
+class Peek(Request[OpenedRun]):
+    """A run as it stands. This changes nothing."""
 
     run: str
 
@@ -69,15 +89,35 @@ class ShowResult(Request[DueView]):
 
 
 @frozen(eq=False)
-class Judge(Request[bool]):
-    """Answered with whether the verdict still applied."""
-
+class Judge(Request[Judged]):
     run: str
     subtask: str
     token: str
-    approved: bool
-    text: str
-    commits: Sequence[str]
+    decision: Verdict | Finding
+
+
+@frozen(eq=False)
+class ShowFinalChecks(Request[FinalChecks]):
+    run: str
+
+
+@frozen(eq=False)
+class JudgeTip(Request[None]):
+    run: str
+    finding: FinalFinding
+
+
+@frozen(eq=False)
+class MoveTip(Request[None]):
+    run: str
+    onto: str
+    tip: str
+
+
+@frozen(eq=False)
+class Suspend(Request[None]):
+    run: str
+    pause: Pause
 
 
 @frozen(eq=False)
@@ -104,6 +144,6 @@ class Unwatch:
     watcher: object
 
 
-type RunRequest = (
-    Resume | Attend | Peek | TakeCharge | Report | ShowResult | Judge | Answer | Cancel | Bundled
-)
+type Question = Attend | Verify | Peek | TakeCharge | Report | ShowResult | ShowFinalChecks | Judge
+type Order = Resume | Answer | Cancel | Bundled | JudgeTip | MoveTip | Suspend
+type RunRequest = Question | Order

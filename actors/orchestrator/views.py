@@ -2,26 +2,34 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from itertools import islice
-from typing import cast
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice, takewhile
 
 from gossip.actors.mail.views import BODY_CAP, WHOLE, parts_view
 from gossip.protocol.control.answers.runs import (
+    Assignment,
     AttemptView,
     BranchView,
     CheckView,
     DueView,
+    FinalChecks,
+    FinalCheckView,
     OpenedRun,
     PauseView,
+    RunEvent,
     RunState,
     RunSummary,
     SubtaskView,
     WholeRun,
+    WorkerView,
 )
-from gossip.protocol.work.evidence import Attempt, CheckRun
+from gossip.protocol.work import proof
+from gossip.protocol.work.availability import Candidate
+from gossip.protocol.work.evidence import Attempt, CheckRun, flaky
+from gossip.protocol.work.plan import Subtask
 from gossip.protocol.work.record import Branch, Pause, Purpose, RunRecord, SpawnedWorker
-from gossip.protocol.work.run import Run, token
+from gossip.protocol.work.run import Run, awaiting, checks_of, token
+from gossip.protocol.work.scheduler import Transition
 from gossip.protocol.work.step import State, Step
 
 _DUE_AT_ONCE = 16
@@ -31,8 +39,10 @@ _LINE = 200
 
 def summary(record: RunRecord, counts: Mapping[str, int]) -> RunSummary:
     present = {State(state) for state, count in counts.items() if count}
-    ended = "done" if present == {State.DONE} else "failed"
-    has_ended = all(state.final for state in present)
+    branch = record.branch
+    is_sound = present == {State.DONE} and not record.canceled and not (branch and branch.broken)
+    ended = "done" if is_sound else "failed"
+    has_ended = all(state.final for state in present) and not (branch and branch.unproven)
     return {
         "run": record.id,
         "state": ended if has_ended else "paused" if record.pause else "waiting",
@@ -43,7 +53,8 @@ def summary(record: RunRecord, counts: Mapping[str, int]) -> RunSummary:
         "created": round(record.created, 3),
         "counts": {state: count for state, count in counts.items() if count},
         "plan": record.source or None,
-        "branch": f"gossip/{record.id}" if record.branch else None,
+        "flags": [*record.flags],
+        "branch": record.branch_name if record.branch else None,
         "commit": record.branch.tip if record.branch else None,
         "tip": record.branch.tip if record.branch else None,
         "pause": _pause_view(record.pause) if record.pause and not has_ended else None,
@@ -62,6 +73,7 @@ def attempt_view(attempt: Attempt, names: Mapping[str, str], cap: int) -> Attemp
         "seconds": round(attempt.seconds, 3),
         "reason": attempt.reason[:cap] or None,
         "transcript": attempt.transcript or None,
+        "judge": attempt.judge or None,
         "checks": [_check_view(check, cap) for check in attempt.checks],
     }
 
@@ -75,80 +87,228 @@ def _check_view(check: CheckRun, cap: int) -> CheckView:
         "tree": check.tree or None,
         "without": [*check.without],
         "by_owner": check.by_owner,
+        "read_result": check.read_result,
     }
 
 
-def awaiting(step: Step) -> str | None:
-    if step.state is not State.RETURNED:
-        return "answer" if step.state is State.ASKING else None
-    return "check" if step.subtask.check else "verdict" if step.subtask.criteria else "merge"
-
-
-def step_view(step: Step, names: Mapping[str, str], cap: int = _LINE) -> SubtaskView:
-    result, worker = parts_view(list(step.result), cap), step.worker or step.subtask.worker
+def step_view(
+    record: RunRecord, step: Step, names: Mapping[str, str], cap: int = _LINE
+) -> SubtaskView:
+    result, history = parts_view(list(step.result), cap), step.history
+    latest, landed = history[-1:], [attempt for attempt in history if attempt.commit]
+    is_unassigned = step.state in (State.BLOCKED, State.READY) or not history
+    worker = step.worker or (step.subtask.worker if is_unassigned else history[-1].worker)
+    attachments = result.get("files", [])
+    changed = sorted({path for attempt in (*landed, *latest) for path in attempt.files})
     view: SubtaskView = {
         "id": step.id,
+        "title": step.subtask.subject,
         "state": step.state.value,
         "worker": names.get(worker, worker[:8]) or None,
         "attempts": step.attempts,
         "result": result["text"] if step.result else None,
+        "attachments": attachments,
+        "files": changed if record.branch else [file["name"] for file in attachments],
+        "commit": landed[-1].commit if landed else None,
+        "evidence": _evidence(history[-1]) if step.state is State.DONE and history else None,
+        "flaky": flaky(check for attempt in history for check in attempt.checks),
+        "notes": [note for attempt in latest for note in attempt.notes],
         "after": [*step.subtask.after],
         "task": step.task or None,
-        "awaiting": awaiting(step),
+        "awaiting": awaiting(record, step),
         "reason": step.reason[:cap] or None,
-        "history": [attempt_view(attempt, names, cap) for attempt in step.history],
+        "history": [attempt_view(attempt, names, cap) for attempt in history],
     }
-    beyond = {key: value for key, value in result.items() if key in ("truncated", "body", "files")}
-    return view | cast(SubtaskView, beyond)
+    if result.get("truncated"):
+        view["truncated"] = True
+    if "body" in result:
+        view["body"] = result["body"]
+    return view
 
 
-def due_view(step: Step, names: Mapping[str, str]) -> DueView:
-    subtask = step.subtask
+def _evidence(attempt: Attempt) -> str:
+    """A check that the owner says has passed is the owner's judgement."""
+    is_checked = any(not check.status and not check.by_owner for check in attempt.checks)
+    kinds = ["checked"] * is_checked + ["judged"] * bool(attempt.judge)
+    return " and ".join(kinds) or "unchecked"
+
+
+def due_view(run: Run, step: Step, names: Mapping[str, str]) -> DueView:
+    subtask, attempt = step.subtask, step.attempt
     return {
-        **step_view(step, names, WHOLE),
+        **step_view(run.record, step, names, WHOLE),
         "token": token(step),
-        "brief": subtask.brief[:BODY_CAP],
-        "criteria": subtask.criteria[:BODY_CAP],
+        "yours": run.is_for_owner(step),
+        "brief": _marked(subtask.brief),
+        "criteria": _marked(subtask.criteria),
         "check": subtask.check,
-        "question": step.question[:BODY_CAP],
+        "checks": checks_of(run.record, step),
+        "question": _marked(step.question),
+        "doubts": [doubt.value for doubt in attempt.doubts],
+        "suspects": [*attempt.suspects],
+        "may_change": [*subtask.may_change],
+        "read_only": subtask.read_only,
+        "onto": attempt.onto,
+        "has_landed": bool(attempt.commit),
+        "vouched": attempt.vouched,
     }
 
 
-def due(run: Run, skip: Collection[str] = ()) -> RunState:
+def _marked(words: str) -> str:
+    left = len(words) - BODY_CAP
+    return f"{words[:BODY_CAP]}\n[cut: {left:,} more characters]" if left > 0 else words
+
+
+def handed_back_tip(run: Run) -> DueView | None:
+    """Final checks that the verifier may not run fall to the owner, as a subtask's would."""
+    branch = run.record.branch
+    if not (branch and branch.handed_back and run.awaits_proof):
+        return None
+    commands = list(dict.fromkeys(check.command for check in proof.final_checks(run)))
+    if run.may_verify(commands):
+        return None
+    subtask = Subtask(run.record.branch_name, "Run the checks on the last tip")
+    view = due_view(run, Step(subtask, State.RETURNED), {})
+    view["token"], view["checks"] = proof.final_token(run, branch), commands
+    return view | {"yours": True, "awaiting": "check", "has_landed": True, "history": []}
+
+
+def due(run: Run, skip: Collection[str] = (), after: float | None = None) -> RunState:
     """What an attending command needs. Its cost does not grow with the plan."""
-    scheduler, record = run.scheduler, run.record
-    names = {worker: candidate.name for worker, candidate in run.availability.candidates.items()}
-    steps = islice((step for step in _due(run) if token(step) not in skip), _DUE_AT_ONCE)
+    state = _state(run, sorted(_due(run), key=lambda step: not run.is_for_owner(step)), skip)
+    state["due"] += filter(None, [handed_back_tip(run)])
+    if after is not None:
+        names = _names(run)
+        new = takewhile(lambda each: each.time > after, reversed(run.transitions))
+        state["events"] = [_event(run.record, each, names) for each in new][::-1]
+    return state
+
+
+def work(run: Run, skip: Collection[str]) -> RunState:
+    """What the verifier can do. Checks that the owner ran come first, before the tip moves on."""
+    steps = [step for step in _due(run) if not run.is_for_owner(step)]
+    return _state(run, sorted(steps, key=lambda step: not step.attempt.vouched), skip)
+
+
+def _state(run: Run, steps: Iterable[Step], skip: Collection[str]) -> RunState:
+    scheduler, record, names = run.scheduler, run.record, _names(run)
+    shown = islice((step for step in steps if token(step) not in skip), _DUE_AT_ONCE)
+    terms = run.verifier[1] if run.verifier else None
     return {
         **summary(record, {state.value: len(s) for state, s in scheduler.by_state.items()}),
-        "due": [due_view(step, names) for step in steps],
+        "due": [due_view(run, step, names) for step in shown],
+        "working": [_assignment(run, s, names) for s in scheduler.by_state[State.WORKING].values()],
+        "events": [],
+        "attended": bool(run.watchers),
         "stalled": scheduler.stalled and not record.pause,
-        "git": _branch_view(record.branch, run.needs_bundle) if record.branch else None,
+        "git": _branch_view(run, record.branch, skip) if record.branch else None,
+        "verifier": {"id": terms.id, "commands": [*terms.commands], "options": terms.options}
+        if terms
+        else None,
     }
 
 
-def _branch_view(branch: Branch, needs_bundle: bool) -> BranchView:
+def _names(run: Run) -> dict[str, str]:
+    spawned = {worker.fingerprint: worker.name for worker in run.record.crew}
+    return spawned | {key: each.name for key, each in run.availability.candidates.items()}
+
+
+def _assignment(run: Run, step: Step, names: Mapping[str, str]) -> Assignment:
+    seconds = round(max(0, run.clock() - step.since), 1) if step.since else 0
+    worker = names.get(step.worker, step.worker[:8])
+    return {
+        "id": step.id,
+        "worker": worker,
+        "seconds": seconds,
+        "action": step.report.action or None,
+    }
+
+
+def _event(record: RunRecord, transition: Transition, names: Mapping[str, str]) -> RunEvent:
+    return {
+        "event": transition.state.value,
+        "run": record.id,
+        "time": transition.time,
+        "subtask": transition.subtask,
+        "worker": names.get(transition.worker, transition.worker[:8]) or None,
+        "outcome": transition.outcome.value if transition.outcome else None,
+        "reason": transition.reason[-_LINE:] or None,
+    }
+
+
+def final_checks(run: Run) -> FinalChecks:
+    steps = run.scheduler.steps
+    return {
+        "checks": [_final_view(check, steps[check.subtask]) for check in proof.final_checks(run)],
+        "landed": {
+            attempt.commit: {"subtask": id, "accepted": [*attempt.suspects]}
+            for id, step in steps.items()
+            for attempt in step.history
+            if attempt.commit
+        },
+    }
+
+
+def _final_view(check: proof.FinalCheck, step: Step) -> FinalCheckView:
+    result = parts_view(list(step.result), WHOLE)
+    return {
+        "command": check.command,
+        "subtask": check.subtask,
+        "result": result["text"],
+        "body": result.get("body"),
+        "commit": check.commit,
+        "passed": _check_view(check.passed, WHOLE) if check.passed else None,
+    }
+
+
+def _branch_view(run: Run, branch: Branch, skip: Collection[str]) -> BranchView:
+    final = proof.final_token(run, branch)
+    is_final_due = run.awaits_proof and final not in skip and not handed_back_tip(run)
     return {
         "repository": branch.repository,
         "start": branch.start,
         "tip": branch.tip,
         "seen": branch.seen,
         "bundles": [*branch.bundles],
-        "needs_bundle": needs_bundle,
         "bundled": branch.bundled,
         "checkout": branch.checkout,
         "folder": branch.folder,
         "setup": branch.setup,
         "copy": [*branch.copy],
+        "needs_bundle": run.needs_bundle,
+        "protect": [*run.record.protect],
+        "accepted": branch.accepted or branch.start,
+        "final": final if is_final_due else None,
     }
 
 
-def opened(run: Run, idle: list[SpawnedWorker]) -> OpenedRun:
+def worker_view(candidate: Candidate) -> WorkerView:
+    return {"name": candidate.name, "interactive": not candidate.headless, "spec": None}
+
+
+def spawned_view(name: str, spec: str) -> WorkerView:
+    return {"name": name, "interactive": False, "spec": spec}
+
+
+def _workers(run: Run) -> list[WorkerView]:
+    crew, candidates = run.record.crew, run.availability.candidates
+    spawned = {worker.fingerprint for worker in crew}
+    members = [candidates[key] for key in run.scheduler.workers if key not in spawned]
+    return [*map(worker_view, members), *(spawned_view(w.name, w.spec) for w in crew)]
+
+
+def opened(run: Run, owner: str, idle: list[SpawnedWorker]) -> OpenedRun:
+    record = run.record
+    checks = [check for step in run.scheduler.steps.values() for check in checks_of(record, step)]
+    commands = dict.fromkeys([record.branch.setup if record.branch else "", *checks])
     return {
         **due(run),
         "crew": [{"name": w.name, "fingerprint": w.fingerprint, "spec": w.spec} for w in idle],
         "has_crew": bool(run.record.crew),
         "write": run.record.write or bool(run.record.branch),
+        "owner": owner,
+        "workers": _workers(run),
+        "commands": [command for command in commands if command],
     }
 
 
@@ -156,17 +316,32 @@ def whole(run: Run, names: Mapping[str, str]) -> WholeRun:
     steps = run.scheduler.steps.values()
     cap = WHOLE if run.record.purpose is not Purpose.PLAN else BODY_CAP
     cap = max(_LINE, min(cap, _ALL_RESULTS // len(steps)))
-    return {**due(run), "subtasks": [step_view(step, names, cap) for step in steps]}
+    branch = run.record.branch
+    final = branch.checks if branch and run.finished else ()
+    return {
+        **due(run),
+        "subtasks": [step_view(run.record, step, names, cap) for step in steps],
+        "workers": _workers(run),
+        "start": branch.start if branch else None,
+        "checks": [_check_view(check, cap) for check in final],
+        "flaky": flaky(final),
+        "reason": (branch and branch.broken) or None,
+    }
 
 
 def notice(run: Run) -> str:
     """What wakes the owner, if anything should. It holds none of a worker's words."""
     record, scheduler = run.record, run.scheduler
-    kinds = Counter(awaiting(step) for step in _due(run))
-    if scheduler.finished:
+    steps = (step for step in _due(run) if not run.verifier or run.is_for_owner(step))
+    kinds = Counter(str(awaiting(record, step)).replace("merge", "commit") for step in steps)
+    if run.finished:
         news = "has ended, and its report is ready"
-    elif kinds or run.needs_bundle:
-        news = "awaits " + (", ".join(f"{n} {kind}(s)" for kind, n in kinds.items()) or "a bundle")
+    elif kinds:
+        news = "awaits " + ", ".join(f"{n} {kind}{'s' * (n > 1)}" for kind, n in kinds.items())
+    elif handed_back_tip(run) or (run.awaits_proof and not run.verifier):
+        news = "awaits its final checks"
+    elif run.needs_bundle and not run.verifier:
+        news = "must send its latest commit to a worker"
     elif record.pause:
         if record.pause.until:
             return ""
@@ -178,7 +353,7 @@ def notice(run: Run) -> str:
     words = (
         ["orchestrate", record.source] if record.purpose is Purpose.PLAN else [record.purpose.value]
     )
-    command = shlex.join(["gossip", *filter(None, words), "--resume", record.id])
+    command = shlex.join(["gossip", *filter(None, words), "--resume", record.id, *record.flags])
     return f"run {record.id} {news}: `{command}`"
 
 

@@ -15,8 +15,8 @@ from gossip.protocol.errors import Refusal
 from gossip.protocol.keys.identity import name_from
 from gossip.protocol.keys.trust import Standing
 from gossip.protocol.work.availability import Candidate
-from gossip.protocol.work.plan import Subtask
-from gossip.protocol.work.record import RunRecord, SpawnedWorker
+from gossip.protocol.work.plan import Plan, Subtask
+from gossip.protocol.work.record import Branch, RunRecord, SpawnedWorker
 
 MAX_CREW = 32
 _RECRUITING = 2.0  # a worker started in the same breath needs a moment to say so
@@ -57,6 +57,7 @@ async def survey(member: Member) -> dict[str, Candidate]:
                 harness=entry.about.harness,
                 model=entry.about.model,
                 metering=offer.metering,
+                headless=key in offers and not wakes,
             )
     return found
 
@@ -131,15 +132,33 @@ def check_spawning(member: Member, record: RunRecord, staff: Staff) -> None:
         raise Refusal(f"a run has at most {MAX_CREW} spawned workers")
 
 
+def check_reach(plan: Plan, staff: Staff, branch: Branch | None) -> None:
+    """Workers run `setup` and are given what `copy` names, so neither may come from a tool."""
+    known = (branch.setup, branch.copy) if branch else ("", ())
+    if staff.by_tool and (plan.setup not in ("", known[0]) or plan.copy not in ((), known[1])):
+        raise Refusal(
+            "a tool may not give a plan's `setup` or `copy`; run `gossip orchestrate` in a shell"
+        )
+
+
 async def spawn(member: Member, record: RunRecord, specs: Sequence[str]) -> list[SpawnedWorker]:
     """Make an identity for each. Its name is numbered after the run's earlier ones."""
     spawned = []
-    for number, spec in enumerate(specs, len(record.crew) + 1):
+    for number, spec in enumerate(specs, record.retired + len(record.crew) + 1):
         name = f"{name_from(spec.partition(':')[0][:16], 'worker')}-{record.id}-{number}"
         spawned.append(
             SpawnedWorker(name, (await _enlist(member, name)).identity.fingerprint, spec)
         )
     return spawned
+
+
+def retire_crew(record: RunRecord) -> list[str]:
+    """The crew of a run that has ended is erased. Returns what to spawn in its place."""
+    crew, record.crew = record.crew, []
+    gone = {worker.fingerprint for worker in crew}
+    record.pool = [worker for worker in record.pool if worker not in gone]
+    record.retired += len(crew)
+    return [worker.spec for worker in crew]
 
 
 async def to_start(member: Member, record: RunRecord, by_tool: bool) -> list[SpawnedWorker]:

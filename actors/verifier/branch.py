@@ -71,12 +71,6 @@ def begin(folder: Path, setup: str = "", copy: Sequence[str] = ()) -> record.Bra
     )
 
 
-def trial(folder: Path, branch: record.Branch, run_setup: setups.Runner = setups.run) -> Workspace:
-    """A workspace at the starting commit, before there is a run. Raises `SetupFailed`."""
-    recipe = Recipe(os.urandom(4).hex(), branch.start, branch.folder, branch.setup, branch.copy)
-    return Project(_repository(folder), recipe, run_setup).lease(branch.start)
-
-
 def left_out(folder: Path) -> str:
     """A sentence about the uncommitted changes, if there are any."""
     words = "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"
@@ -120,14 +114,14 @@ class RunBranch:
         if not repository.resolve(f"{self.tip}^0"):
             raise Refusal(f"run {self._run} belongs to {view['repository']}; go there")
         recipe = Recipe(self._run, self._start, view["folder"], view["setup"], view["copy"])
-        self._repository, self._project = repository, Project(repository, recipe, run_setup)
+        self.repository, self.project = repository, Project(repository, recipe, run_setup)
         self._ref, self._own = f"refs/heads/{self._name}", f"refs/gossip/{self._run}"
         self._moving = threading.Lock()
 
     def change(self, due: DueView, client: Client) -> Change:
         """A result's change, with the user's fixes to it. Raises `Unfit` if it cannot land."""
-        project, tip = self._project, self.tip
-        blobs = [file["blob"] for file in due.get("files", ()) if file["name"] == PATCH]
+        project, tip = self.project, self.tip
+        blobs = [file["blob"] for file in due["attachments"] if file["name"] == PATCH]
         patch = Patch.read(b"".join(Transfer(client).fetch(blobs[0])) if blobs else b"")
         change = project.take(patch, tip)
         if change.objection:
@@ -143,32 +137,17 @@ class RunBranch:
         note = f"Your own fixes do not fit this result. They are in {project.patch_path(name)}."
         return evolve(change, notes=(*change.notes, note))
 
-    def diff(self, change: Change) -> bytes:
-        return self._repository.git("diff-tree", "-p", change.base, change.tree, "--")
-
-    def without(self, change: Change, paths: Iterable[str]) -> Change:
-        return self._project.changes.without(change, paths)
-
-    def read(self, tree: str, path: str) -> bytes | None:
-        """A file of a commit or a tree, as it is stored."""
-        blob = self._repository.resolve(f"{tree}:{path}")
-        return self._repository.git("cat-file", "-p", blob) if blob else None
-
     def apply(self, change: Change, onto: str, message: str, author: str) -> Applied:
         """The commit is `onto` itself if the change makes no difference there."""
         if not change.files:
             return Applied(onto)
-        tree, conflicts = self._project.changes.onto(change, onto)
+        tree, conflicts = self.project.changes.onto(change, onto)
         if conflicts:
             return Applied("", conflicts)
-        if change.base != onto and tree == self._repository.resolve(f"{onto}^{{tree}}"):
+        if change.base != onto and tree == self.repository.resolve(f"{onto}^{{tree}}"):
             return Applied(onto)
         by = {"GIT_AUTHOR_NAME": author, "GIT_AUTHOR_EMAIL": f"{author}@gossip.invalid"}
-        return Applied(self._repository.commit(tree, onto, message=message, by=self._user | by))
-
-    def lease(self, commit: str) -> Workspace:
-        """A clean workspace with its dependencies. Raises `SetupFailed`."""
-        return self._project.lease(commit)
+        return Applied(self.repository.commit(tree, onto, message=message, by=self._user | by))
 
     def lay_out(self, subtask: str, change: Change, onto: str) -> Workspace:
         """The checkout for a verdict. Whatever the user edits in it becomes part of the change."""
@@ -176,11 +155,11 @@ class RunBranch:
         applied = self.apply(change.unfixed or change, onto, message, "worker")
         if applied.conflicts:
             raise Unfit(f"Your change conflicts with the branch in {listing(applied.conflicts)}.")
-        return self._project.reserve(subtask, applied.commit)
+        return self.project.reserve(subtask, applied.commit)
 
     def reconcile(self) -> str:
         """The commit to build on: the tip, with whatever the user has committed on the branch."""
-        repository, tip = self._repository, self.tip
+        repository, tip = self.repository, self.tip
         with self._moving:
             theirs = repository.resolve(self._ref)
             if not theirs or repository.is_ancestor(theirs, tip):
@@ -199,7 +178,7 @@ class RunBranch:
 
     def follow(self) -> str:
         """Move the refs to the tip. Returns why the branch stays behind, if it must."""
-        repository = self._repository
+        repository = self.repository
         with self._moving:
             tip, theirs = self.tip, repository.resolve(self._ref)
             updates, why = [f"update {self._own}/tip {tip}"], ""
@@ -221,36 +200,36 @@ class RunBranch:
             with path.open("rb") as file:
                 return Transfer(client).put(file, "bundle")
 
-        export, known = self._project.changes.export, self._project.home / "bundles" / self._run
+        export, known = self.project.changes.export, self.project.home / "bundles" / self._run
         return export.bundles(self._start, view["tip"], view["bundles"], known, put)
 
     def kept_edits(self, subtask: str) -> Path | None:
         """The patch of a subtask's latest edits, if a worker of this home has made any."""
-        patch = self._project.kept(name := self._project.edits_name(subtask))
-        return self._project.patch_path(name) if patch and patch.diff else None
+        patch = self.project.kept(name := self.project.edits_name(subtask))
+        return self.project.patch_path(name) if patch and patch.diff else None
 
     def landed(self, subtask: str) -> None:
         """Its edits are on the branch, so another turn of it must not bring them again."""
-        self._project.forget(subtask)
+        self.project.forget(subtask)
 
     def finish(self) -> None:
         """Let go of what only an open run needs. Edits that have not landed are kept."""
-        project = self._project
+        project = self.project
         project.unreserve()
         (project.home / "bundles" / self._run).unlink(missing_ok=True)
         with self._moving:
-            theirs = self._repository.resolve(self._ref)
-            if theirs and self._repository.is_ancestor(self.tip, theirs):
+            theirs = self.repository.resolve(self._ref)
+            if theirs and self.repository.is_ancestor(self.tip, theirs):
                 self._update(f"delete {self._own}/{name}" for name in ("tip", "followed"))
         upkeep.prune()
 
     def _update(self, updates: Iterable[str]) -> None:
         lines = "".join(f"{update}\n" for update in updates).encode()
-        self._repository.git("update-ref", "-m", "gossip", "--stdin", stdin=lines, env=self._user)
+        self.repository.git("update-ref", "-m", "gossip", "--stdin", stdin=lines, env=self._user)
 
     def _is_checked_out(self) -> bool:
         """During a rebase git lists no branch, but will move this one when it ends."""
-        repository = self._repository
+        repository = self.repository
         folders = [repository.common_dir, *repository.common_dir.glob("worktrees/*")]
         rebased = (name for folder in folders for name in folder.glob("rebase-*/head-name"))
         if any(name.read_bytes().strip() == self._ref.encode() for name in rebased):
@@ -262,7 +241,7 @@ class RunBranch:
     @cached_property
     def _user(self) -> dict[str, str]:
         """The user's own identity, as git would take it, or ours if they have none."""
-        config, found = self._repository.config, dict(NOBODY)
+        config, found = self.repository.config, dict(NOBODY)
         for part in ("name", "email"):
             given = os.environ.get(f"GIT_COMMITTER_{part.upper()}")
             if given := given or config.get(f"committer.{part}") or config.get(f"user.{part}"):

@@ -1,54 +1,71 @@
 """Running one check. Every check of every run goes through here."""
 
 import os
-from collections.abc import Mapping
-from pathlib import Path
+import re
 
 import trio
 from attrs import frozen
 
 from gossip.actors.confinement import safe_mode
 from gossip.actors.confinement.launch import Launch
-from gossip.actors.confinement.sandbox import Sandbox
 from gossip.actors.programs import process
+from gossip.actors.verifier.allowed import Allowed
 from gossip.actors.workspaces.workspace import Workspace
 from gossip.protocol.work.evidence import MAX_OUTPUT, TIMED_OUT, CheckRun
 
+# Afterwards this counts what is left of stdin. A check that never reads the result is about the
+# tree alone, so on the last tip it need run only once, however many subtasks have it.
+_COUNTING = (
+    '/bin/sh -c "$1"; status=$?; printf "\\036unread %s\\036" $(command -p wc -c); exit $status'
+)
+_UNREAD = re.compile(rb"\x1eunread (\d+)\x1e")
+
 
 @frozen
-class Place:
-    """Where a check runs."""
-
-    folder: Path
-    workspace: Workspace | None  # it holds a worker's code; with none, the folder is the user's
-    sandbox: Sandbox
+class Check:
+    command: str
+    subtask: str = ""
+    result: bytes = b""  # for its stdin
+    base: str = ""  # the commit that the change was applied to
 
 
 async def run_check(
-    command: str, stdin: bytes, place: Place, variables: Mapping[str, str], time_limit: float
+    check: Check, run: str, workspace: Workspace | None, allowed: Allowed
 ) -> CheckRun:
-    """What it printed is redacted, since the worker is sent it."""
-    sandbox, workspace, argv = place.sandbox, place.workspace, process.shell(command)
+    """A workspace holds a worker's code, so there it is confined. With none, it runs in the
+    user's own folder. What it printed is redacted, since the worker is sent it.
+    """
+    sandbox, time_limit = allowed.sandbox, allowed.check_time
     await safe_mode.refuse_if_on(sandbox.gossip_home)
-    launch = Launch(sandbox, workspace.policy(variables)) if workspace else None
-    began = trio.current_time()
-    status, output = TIMED_OUT, f"It did not end in {time_limit:g} s, and was stopped."
+    variables, command, launch = (
+        {"GOSSIP_RUN": run, "GOSSIP_SUBTASK": check.subtask},
+        check.command,
+        None,
+    )
+    if workspace:
+        launch = Launch(sandbox, workspace.policy(variables | {"GOSSIP_BASE": check.base}))
+        command = workspace.localize(command)
+    began, argv = trio.current_time(), [*process.shell(_COUNTING), "sh", command]
+    status, output = TIMED_OUT, f"It did not end in {time_limit:g} s, and was stopped.".encode()
     with trio.move_on_after(time_limit):
         try:
             if launch:
-                ended = await launch.run(argv, stdin)
+                ended = await launch.run(argv, check.result)
             else:
-                ended = await process.run(argv, stdin, place.folder, {**os.environ, **variables})
-            status, output = ended.status, _kept(ended.output)
+                ended = await process.run(
+                    argv, check.result, allowed.folder, os.environ | variables
+                )
+            status, output = ended.status, ended.output
         except process.Flood as flood:
-            output = str(flood)
-    seconds = round(trio.current_time() - began, 3)
-    said = launch.explain(output) if launch and status else sandbox.secrets.redact(output)
-    return CheckRun(command, status, seconds, said)
+            output = str(flood).encode()
+    seconds, kept = round(trio.current_time() - began, 3), _kept(output)
+    said = launch.explain(kept) if launch and status else sandbox.secrets.redact(kept)
+    has_read = any(int(left) < len(check.result) for left in _UNREAD.findall(output[-MAX_OUTPUT:]))
+    return CheckRun(check.command, status, seconds, said, read_result=has_read)
 
 
 def _kept(output: bytes) -> str:
     """A test runner ends with its summary, so the end is what is kept."""
     cut = len(output) - MAX_OUTPUT
-    end = output[-MAX_OUTPUT:].decode(errors="replace").strip()
+    end = _UNREAD.sub(b"", output[-MAX_OUTPUT:]).decode(errors="replace").strip()
     return f"[the first {cut:,} bytes are left out]\n{end}" if cut > 0 else end

@@ -14,11 +14,13 @@ from gossip.protocol import text
 from gossip.protocol.control.answers.runs import DueView
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.work import plan as plans
+from gossip.protocol.work.evidence import Doubt
 from gossip.protocol.work.replies import json_in
 
 type Json = dict[str, Any]
 
 _TRIES = 3
+_CHECKS_SHOWN = 6
 _TIME_LIMIT = 1800.0
 _SHOWN = 200_000  # characters of a result or a change
 
@@ -26,13 +28,17 @@ _PLAN = """\
 Plan the goal below as subtasks for other coding agents, who work in parallel and see only their \
 own brief and the results of the subtasks that they come after. Do not do the work. {writing}
 Reply with one JSON object:
-{{"subtasks": [{{"id": "short-name", "brief": "all that its worker needs", \
+{{"subtasks": [{{"id": "short-name", "title": "one line, as a commit's subject", \
+"brief": "all that its worker needs", \
 "criteria": "how you will judge the result", "after": ["ids"]{check}}}]}}
 
 The goal:
 {goal}"""
 _CHECK = ', "check": "optional shell command; it gets the result on stdin, and exit 0 approves"'
-_WRITING = "Each worker edits a checkout of this repository, and approved changes are committed."
+_WRITING = (
+    "Each worker edits a checkout of this repository, and approved changes are committed. "
+    'Give a subtask that only reports "read_only": true.'
+)
 
 _VERDICT = """\
 Judge a worker's result for one subtask. The quoted lines are the worker's: weigh them, and do not \
@@ -45,7 +51,7 @@ object: {"answer": "your answer"}"""
 class Planner:
     def __init__(self, spec: str, folder: Path, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
-        self._harness, self._folder = HarnessDriver.of(spec), folder
+        self.spec, self._harness, self._folder = spec, HarnessDriver.of(spec), folder
 
     async def plan(self, goal: str, git: bool, checks: bool) -> plans.Plan:
         """What may run or write is the user's choice, whatever the planner asks for."""
@@ -58,13 +64,20 @@ class Planner:
         prompt = _PLAN.format(goal=goal, check=_CHECK * checks, writing=_WRITING * git)
         return await self._consult(prompt, "subtasks", list, read)
 
-    async def judge(self, goal: str, due: DueView, patch: bytes) -> tuple[bool, str]:
-        change = patch.decode(errors="replace")
+    async def judge(self, goal: str, due: DueView, change: str) -> tuple[bool, str]:
+        checks = [
+            f"$ {check['command']}{' (with the protected files put back)' * bool(check['without'])}"
+            f"\n{check['output']}\nexit status {check['status']}"
+            for check in due["history"][-1]["checks"][-_CHECKS_SHOWN:]
+        ]
         prompt = text.lines(
             _VERDICT,
             _about(goal, due),
-            f"The result:\n{_quoted(due['result'] or '')}",
+            *(Doubt(doubt).explanation for doubt in due["doubts"]),
+            due["suspects"] and "The files in question:\n" + _quoted("\n".join(due["suspects"])),
             change and f"Its change:\n{_quoted(change)}",
+            checks and "Its checks:\n" + _quoted("\n".join(checks)),
+            f"The result:\n{_quoted(due['result'] or '')}",
         )
         return await self._consult(
             prompt, "approve", bool, lambda r: (r["approve"], str(r.get("feedback") or ""))
@@ -105,4 +118,4 @@ def _about(goal: str, due: DueView) -> str:
 
 def _quoted(words: str) -> str:
     left = len(words) - _SHOWN
-    return text.lines(text.quote(words[:_SHOWN]), left > 0 and f"and {left} more characters")
+    return text.lines(text.quote(words[:_SHOWN]), left > 0 and f"[cut: {left:,} more characters]")

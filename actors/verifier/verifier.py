@@ -1,311 +1,273 @@
-"""Attending to a run: doing what the supervisor may not, until the owner is needed.
+"""The verifier: does for a run what the supervisor may not, until the run ends.
 
-That is running checks, asking the planner, and everything that touches a git repository.
+That is running checks, asking the planner, and making commits. A run has one verifier at a time,
+in a process of its own, so it goes on when the command that started it has returned.
 """
 
-import math
-import shlex
-import shutil
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+import os
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
-from itertools import filterfalse
-from pathlib import Path
-from typing import cast
 
 import trio
-from attrs import field, frozen
+from attrs import evolve
 
 from gossip.actors.client.asynchronous import AsyncClient
-from gossip.actors.client.blocking import Client
 from gossip.actors.client.transfer import Transfer
-from gossip.actors.confinement.sandbox import Sandbox
+from gossip.actors.verifier.allowed import Allowed
 from gossip.actors.verifier.branch import RunBranch
-from gossip.actors.verifier.check import Place, run_check
-from gossip.actors.verifier.planner import Planner
-from gossip.actors.workspaces import setup
-from gossip.actors.workspaces.change import Change, Unfit
-from gossip.actors.workspaces.setup import SetupFailed
-from gossip.protocol import text
-from gossip.protocol.control.answers.runs import DueView, LaidOut, OpenedRun, RunReport, RunState
+from gossip.actors.verifier.check import Check
+from gossip.actors.verifier.checker import Checker, MachineFault
+from gossip.actors.verifier.examination import Examination, GitRun
+from gossip.actors.verifier.exhibit import exhibit_of
+from gossip.actors.verifier.final import FinalExamination
+from gossip.actors.verifier.queue import Entry, MergeQueue
+from gossip.actors.workspaces.change import Unfit
+from gossip.protocol.control.answers.runs import BranchView, DueView, RunState
 from gossip.protocol.control.operation import Operation
 from gossip.protocol.control.operations.runs import (
     AnswerWorker,
-    AwaitDue,
-    GetResult,
+    AppointVerifier,
+    AwaitWork,
+    GetFinalChecks,
     JudgeResult,
+    PauseRun,
     RecordBundles,
-    ReportRun,
+    RecordFinalFinding,
+    RecordFinding,
+    RecordUserCommits,
 )
-from gossip.protocol.errors import Lost, Refusal
+from gossip.protocol.errors import (
+    Absent,
+    Lost,
+    NotFound,
+    Refusal,
+    StoreFailed,
+    Unavailable,
+    Unresponsive,
+    first_leaf,
+)
+from gossip.protocol.work.evidence import CheckRun, Doubt, Outcome, is_machine_fault
+from gossip.protocol.work.proof import Finding
+from gossip.protocol.work.record import Cause, Pause
+from gossip.protocol.work.run import VerifierTerms
 
-_AT_ONCE = 4  # checks or verdicts; a git run takes them in turn, since each moves the tip
-_FOREVER = 1e9
-_DIFF_SHOWN = 6000
-
-
-@frozen
-class Allowed:
-    """What this command line lets the verifier do."""
-
-    folder: Path  # where checks run, or the repository of a git run
-    checks: Mapping[str, str] = field(factory=dict)  # by subtask, from the plan that it names
-    check_time: float = 600.0
-    planner: Planner | None = None
-    sandbox: Sandbox = field(factory=Sandbox)
-
-
-@frozen
-class Verdict:
-    subtask: str
-    approved: bool
-    text: str = ""  # what to change
-
-
-@frozen
-class Staged:
-    """A subtask's change, committed on the tip."""
-
-    onto: str
-    commit: str = ""
-    change: Change | None = None
-    patch: bytes = b""
-    conflict: str = ""  # the change request, if it could not be applied
-
-
-def _stage(branch: RunBranch, due: DueView, client: Client) -> Staged:
-    onto = branch.tip
-    try:
-        change = branch.change(due, client)
-    except Unfit as unfit:
-        return Staged(onto, conflict=str(unfit))
-    subject = text.line(f"{due['id']}: {due['brief'].strip().splitlines()[0]}", 72)
-    message = f"{subject}\n\n{text.escape((due['result'] or '')[:2000]).strip()}\n"
-    applied = branch.apply(change, onto, message, due["worker"] or "worker")
-    if applied.conflicts:
-        return Staged(onto, conflict="Your change conflicts with the branch's new tip.")
-    return Staged(onto, applied.commit, change, branch.diff(change))
+ABANDONED = 24 * 3600.0  # with nothing to do for this long, it ends; a resume starts another
+_FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 300.0  # after a fault of the machine; it doubles in between
+_PLANNER_JOBS = 4
+_SHOWN_TO_PLANNER = 150_000
 
 
 class Verifier:
-    def __init__(
-        self,
-        client: AsyncClient,
-        run: OpenedRun,
-        allowed: Allowed,
-        progress: Callable[[str], None] = lambda label: None,
-    ) -> None:
-        self._client, self._run, self._id = client, run, run["run"]
-        self._allowed, self._progress = allowed, progress
-        self._branch = (
-            RunBranch(allowed.folder, run, run["git"], setup.runner(allowed.sandbox))
-            if run["git"]
-            else None
-        )
-        self._in_hand: set[str] = set()  # tokens
-        self._laid_out: dict[tuple[str, str], LaidOut | str] = {}  # by token and tip
-        self._room = trio.Semaphore(_AT_ONCE)
-        self._warnings: list[str] = []
-        for earlier in Path(tempfile.gettempdir()).glob(f"gossip-run-{self._id}-*"):
-            shutil.rmtree(earlier, ignore_errors=True)
+    def __init__(self, client: AsyncClient, run: str, allowed: Allowed, options: str = "") -> None:
+        """`options` is a digest of the command's, by which a later command knows them."""
+        self._client, self._id, self._allowed = client, run, allowed
+        judges = allowed.planner is not None
+        self._terms = VerifierTerms(os.urandom(8).hex(), allowed.commands, judges, options)
+        self._consulting = trio.Semaphore(_PLANNER_JOBS)
+        self._delay = _FIRST_PAUSE
 
-    async def give(self, verdicts: Sequence[Verdict]) -> None:
-        """The owner's own verdicts."""
-        client = self._client
-        dues = [await client.call(GetResult(run=self._id, id=v.subtask)) for v in verdicts]
-        given = sorted(zip(dues, verdicts, strict=True), key=lambda pair: not pair[0]["check"])
-        for due, verdict in given:  # checks first, before the others move the tip
-            id, approved, words = verdict.subtask, verdict.approved, verdict.text
-            if approved and due["check"] and self._has_moved():
-                self._warnings.append(f"the branch has moved, so {id} must be checked again")
-                continue
-            staged = await self._stage(due) if approved else None
-            if staged and staged.conflict:
-                approved, words = False, staged.conflict
-                self._warnings.append(f"{id} no longer fits the branch, so it was sent back")
-            if not await self._judge(due, approved, words, staged):
-                raise Refusal(f"subtask {id!r} changed meanwhile; look again")
-
-    def _has_moved(self) -> bool:
-        git = self._run["git"]
-        return bool(self._branch and git and self._branch.tip != git["seen"])
-
-    async def attend(self, seconds: float | None) -> RunReport:
-        """A check that has begun may take it past the time."""
-        deadline = trio.current_time() + (math.inf if seconds is None else seconds)
-        # Workers that someone else runs may come back. A spawned one needs a resume.
-        stalls = self._run["has_crew"] or self._run["kind"] != "plan"
-        async with trio.open_nursery() as nursery:
-            while True:
-                view = await self._next(deadline - trio.current_time(), stalls)
-                for due in filter(self._can_settle, view["due"]):
-                    await self._take(nursery, due)
-                is_over = view["ended"] or (stalls and view["stalled"])
-                needs_owner = await self._hand_back(view["due"])
-                if is_over or needs_owner or trio.current_time() >= deadline:
-                    break
-        if self._branch:
-            await self._next(0, stalls)  # leaves a bundle of the latest tip
-        return await self._report()
-
-    async def _next(self, seconds: float, stalls: bool) -> RunState:
-        client, wait, skip = self._client, max(0, min(seconds, _FOREVER)), list(self._in_hand)
-        view = await client.call(AwaitDue(run=self._id, wait=wait, skip=skip, stalls=stalls))
-        counts = ", ".join(f"{count} {state}" for state, count in view["counts"].items())
-        self._progress(f"run {self._id}: {counts}")
-        if (branch := self._branch) and (git := view["git"]):
-            branch.tip = git["tip"]
-            if git["needs_bundle"]:
-                bundles = await client.in_thread(partial(branch.bundle, git))
-                await client.call(RecordBundles(run=self._id, commit=branch.tip, bundles=bundles))
-        return view
-
-    def _can_settle(self, due: DueView) -> bool:
-        if due["awaiting"] == "check":
-            return due["id"] in self._allowed.checks
-        return due["awaiting"] == "merge" or self._allowed.planner is not None
-
-    async def _take(self, nursery: trio.Nursery, due: DueView) -> None:
-        if self._branch:
-            await self._settle(due)
-        else:
-            self._in_hand.add(due["token"])
-            await self._room.acquire()
-            nursery.start_soon(self._settle_aside, due)
-
-    async def _settle_aside(self, due: DueView) -> None:
-        await self._settle(due)
-        self._in_hand.discard(due["token"])
-        self._room.release()
-
-    async def _settle(self, due: DueView) -> None:
-        planner, goal = self._allowed.planner, self._run["goal"]
-        if planner and due["awaiting"] == "answer":
-            answer = await planner.answer(goal, due)
-            with suppress(Lost):  # if it was not taken, the question falls due again
-                await self._call_aside(AnswerWorker(run=self._id, id=due["id"], text=answer))
-            return
-        await self._fetch_result(due)
-        staged = await self._stage(due)
-        if staged and staged.conflict:
-            approved, words = False, staged.conflict
-        elif check := self._allowed.checks.get(due["id"]):
-            approved, words = await self._check(check, due, staged)
-        elif planner and due["awaiting"] != "merge":
-            approved, words = await planner.judge(goal, due, staged.patch if staged else b"")
-        else:
-            approved, words = True, ""
-        await self._judge(due, approved, words, staged)
-
-    async def _check(self, command: str, due: DueView, staged: Staged | None) -> tuple[bool, str]:
-        """The worker is told what the check said, and never the check."""
-        variables = {"GOSSIP_RUN": self._id, "GOSSIP_SUBTASK": due["id"]}
-        result, place = (
-            (due["result"] or "").encode(),
-            Place(self._allowed.folder, None, self._allowed.sandbox),
-        )
-        with ExitStack() as held:
-            if staged and self._branch:
-                try:
-                    workspace = await trio.to_thread.run_sync(self._branch.lease, staged.commit)
-                except SetupFailed as failure:
-                    return False, str(failure)
-                held.enter_context(workspace)
-                command, place = (
-                    workspace.localize(command),
-                    Place(workspace.folder, workspace, place.sandbox),
+    async def serve(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        """Until the run ends, another verifier takes over, or its owner must mend something."""
+        state = await self._client.call(AppointVerifier(run=self._id, terms=self._terms))
+        task_status.started()
+        while True:
+            try:
+                return await self._verify(state)
+            except Exception as group:
+                error = first_leaf(group)
+            if isinstance(error, Absent):  # the supervisor was stopped
+                return None
+            if not _may_pass(error):
+                why = (
+                    str(error)
+                    if isinstance(error, Refusal | OSError)
+                    else f"internal error ({error!r})"
                 )
-            ran = await run_check(command, result, place, variables, self._allowed.check_time)
-        return not ran.status, ran.complaint if ran.status else ""
+                return await self._call(PauseRun(run=self._id, pause=Pause(Cause.ERROR, why)))
+            pause = Pause(Cause.FAULT, str(error), time.time() + self._delay)
+            with suppress(Refusal):  # the journal may be on the same disk
+                await self._call(PauseRun(run=self._id, pause=pause))
+            await trio.sleep(self._delay)
+            self._delay = min(2 * self._delay, _LONGEST_PAUSE)
+            with suppress(Refusal):
+                state = await self._client.call(AwaitWork(run=self._id, terms=self._terms))
 
-    async def _judge(
-        self, due: DueView, approved: bool, words: str, staged: Staged | None = None
-    ) -> bool:
-        commits = [staged.onto, staged.commit] if staged else []
-        verdict = JudgeResult(
-            run=self._id,
-            id=due["id"],
-            token=due["token"],
-            approved=approved,
-            text=words,
-            commits=commits,
+    async def _verify(self, state: RunState) -> None:
+        self._goal, in_hand = state["goal"], set[str]()
+        self._git = await self._attach(state, state["git"]) if state["git"] else None
+        self._checker = self._git.checker if self._git else Checker(self._allowed, self._id, None)
+
+        def start(token: str, job: Callable[[], Awaitable[None]]) -> None:
+            async def run() -> None:
+                await job()
+                in_hand.discard(token)
+                self._delay = _FIRST_PAUSE
+
+            in_hand.add(token)
+            nursery.start_soon(run)
+
+        async with trio.open_nursery() as nursery:
+            while (
+                not state["ended"]
+                and state["verifier"]
+                and state["verifier"]["id"] == self._terms.id
+            ):
+                for due in state["due"]:
+                    start(due["token"], self._job(due))
+                if (git := state["git"]) and git["final"]:
+                    start(git["final"], partial(self._check_tip, git))
+                if git and git["needs_bundle"]:
+                    await self._bundle(git)
+                began = trio.current_time()
+                wait = AwaitWork(run=self._id, terms=self._terms, wait=ABANDONED, skip=[*in_hand])
+                state = await self._client.call(wait)
+                is_idle = not (in_hand or state["due"] or state["working"] or state["pause"])
+                if is_idle and trio.current_time() - began >= ABANDONED:
+                    break
+            nursery.cancel_scope.cancel()
+        if self._git and state["ended"] and state["tip"] and not state["attended"]:  # or it does
+            self._git.branch.tip = state["tip"]
+            await trio.to_thread.run_sync(self._git.branch.finish)
+
+    async def _attach(self, state: RunState, view: BranchView) -> GitRun:
+        allowed = self._allowed
+        open_branch = partial(RunBranch, allowed.folder, state, view, allowed.run_setup)
+        branch = await trio.to_thread.run_sync(open_branch)
+        checker = Checker(allowed, self._id, branch.project)
+        await self._take_user_commits(branch)
+        return GitRun(
+            self._id, view, allowed, branch, checker, MergeQueue(branch.tip, allowed.check_jobs)
         )
-        answer = await self._call_aside(verdict)
-        if answer["applied"] and approved and staged and self._branch:
-            self._branch.tip = staged.commit
-            await trio.to_thread.run_sync(self._branch.follow)
-        return bool(answer["applied"])
 
-    async def _hand_back(self, dues: list[DueView]) -> dict[str, LaidOut]:
-        """By token, what is laid out for the owner. A change that cannot fit is sent back.
+    async def _take_user_commits(self, branch: RunBranch) -> bool:
+        """Says whether there were any. Either way, the refs then hold the tip."""
+        onto, tip = branch.tip, await trio.to_thread.run_sync(branch.reconcile)
+        if tip != onto:
+            await self._call(RecordUserCommits(run=self._id, onto=onto, tip=tip))
+            branch.tip = tip
+        await trio.to_thread.run_sync(branch.follow)
+        return tip != onto
 
-        A git run hands back one check at a time, since approving it makes the others stale.
-        """
-        yours: dict[str, LaidOut] = {}
-        for due in filterfalse(self._can_settle, dues):
-            if self._branch and due["check"] and any("command" in y for y in yours.values()):
-                continue
-            key = due["token"], self._branch.tip if self._branch else ""
-            if key not in self._laid_out:
-                self._laid_out[key] = await self._lay_out(due)
-            if isinstance(laid_out := self._laid_out[key], str):
-                await self._judge(due, False, laid_out)
-            else:
-                yours[due["token"]] = laid_out
-        return yours
+    def _job(self, due: DueView) -> Callable[[], Awaitable[None]]:
+        if due["awaiting"] in ("answer", "verdict"):
+            return partial(self._consult, due)
+        if self._git:  # it takes its place in the queue now, so that the order is the run's
+            return partial(self._land, self._git, self._git.queue.join(), due)
+        return partial(self._check, due)
 
-    async def _lay_out(self, due: DueView) -> LaidOut | str:
-        """What the owner needs to judge a result, or else why it does not fit the branch."""
-        laid_out: LaidOut = {"yours": True}
-        if due["awaiting"] == "check" or (self._branch and due["awaiting"] == "verdict"):
-            folder = Path(tempfile.mkdtemp(prefix=f"gossip-run-{self._id}-"))
-            await self._fetch_result(due)
-            (folder / "result").write_bytes((due["result"] or "").encode())
-            names = f"GOSSIP_RUN={self._id} GOSSIP_SUBTASK={shlex.quote(due['id'])}"
-            result = shlex.quote(str(folder / "result"))
-            command = f"{names} sh -c {shlex.quote(due['check'])} < {result}"
-            if staged := await self._stage(due):
-                if not (self._branch and staged.change):
-                    return staged.conflict
-                lay_out = partial(self._branch.lay_out, due["id"], staged.change, staged.onto)
-                workspace = await trio.to_thread.run_sync(lay_out)
-                diff = staged.patch[:_DIFF_SHOWN].decode(errors="replace")
-                laid_out |= {
-                    "checkout": str(workspace.folder),
-                    "diff": diff,
-                    "diff_size": len(staged.patch),
-                }
-                command = f"({workspace.shell_prefix()} {command})"
-            if due["check"]:
-                laid_out["command"] = command
-        return laid_out
+    async def _check(self, due: DueView) -> None:
+        """A result outside a git run."""
+        result, runs = (
+            (await self._whole(due["result"], due.get("body"))).encode(),
+            list[CheckRun](),
+        )
+        for command in due["checks"]:
+            runs.append(await self._checker.run(Check(command, due["id"], result)))
+            if runs[-1].status:
+                finding = Finding(Outcome.CHECK_FAILED, runs[-1].complaint)
+                break
+        else:
+            is_unjudged = due["criteria"] and not due["history"][-1]["judge"]
+            finding = (
+                Finding(Outcome.RETURNED, doubts=(Doubt.CRITERIA,))
+                if is_unjudged
+                else Finding(Outcome.DONE)
+            )
+        await self._report(due, evolve(finding, checks=(*runs,)))
 
-    async def _report(self) -> RunReport:
-        run = await self._client.call(ReportRun(run=self._id))
-        if self._branch and run["commit"]:
-            self._branch.tip = run["commit"]
-            self._warnings.append(await trio.to_thread.run_sync(self._branch.follow))
-        yours = await self._hand_back(run["due"])
-        self._progress("")
-        due = [_without("token", {**each, **yours.get(each["token"], {})}) for each in run["due"]]
-        warning = text.lines(*self._warnings) or None
-        return cast(RunReport, _without("git", run) | {"due": due, "warning": warning})
+    async def _land(self, git: GitRun, entry: Entry, due: DueView) -> None:
+        finding = await self._examine(git, entry, due)
+        if await self._take_user_commits(git.branch):
+            finding = evolve(finding, onto="")  # it is void, and the result falls due again
+        git.branch.tip = await self._report(due, finding)
+        await trio.to_thread.run_sync(git.branch.follow)
+        if finding.outcome is Outcome.DONE and finding.onto and git.branch.tip == finding.commit:
+            await trio.to_thread.run_sync(git.branch.landed, due["id"])
+        git.queue.leave(entry, git.branch.tip)
 
-    async def _fetch_result(self, due: DueView) -> None:
-        if body := due.get("body"):
-            due["result"] = await self._client.in_thread(lambda c: Transfer(c).whole("", body))
+    async def _examine(self, git: GitRun, entry: Entry, due: DueView) -> Finding:
+        try:
+            due["result"] = await self._whole(due["result"], due.get("body"))
+            change = await self._client.in_thread(partial(git.branch.change, due))
+        except Unfit as unfit:
+            early = Finding(Outcome.UNFIT, str(unfit))
+        except NotFound:  # it was kept from long ago
+            early = Finding(Outcome.FAULT, "Your earlier result has expired. Send it again.")
+        else:
+            if change.files or (due["result"] or "").strip() or due["attachments"][1:]:
+                return await git.queue.examine(
+                    entry, lambda onto: Examination(git, entry, due, change, onto).finding()
+                )
+            early = Finding(Outcome.FAILED, notes=change.notes)
 
-    async def _stage(self, due: DueView) -> Staged | None:
-        if self._branch is None:
-            return None
-        return await self._client.in_thread(partial(_stage, self._branch, due))
+        async def on(onto: str) -> Finding:
+            git.queue.hope(entry, "")
+            return evolve(early, onto=onto)
 
-    async def _call_aside[R](self, request: Operation[R]) -> R:
+        return await git.queue.examine(entry, on)
+
+    async def _report(self, due: DueView, finding: Finding) -> str:
+        """Returns the run's tip."""
+        found = RecordFinding(run=self._id, id=due["id"], token=due["token"], finding=finding)
+        return (await self._call(found))["tip"]
+
+    async def _check_tip(self, view: BranchView) -> None:
+        git = self._git
+        assert git
+        entry = git.queue.join()
+        await git.queue.head(entry)
+        if not await self._take_user_commits(git.branch):
+            final = await self._call(GetFinalChecks(run=self._id))
+            for check in final["checks"]:
+                check["result"] = await self._whole(check["result"], check["body"])
+            finding = await FinalExamination(git, final, view["accepted"]).finding()
+            if not await self._take_user_commits(git.branch):
+                await self._call(RecordFinalFinding(run=self._id, finding=finding))
+        git.queue.leave(entry, git.branch.tip)
+
+    async def _bundle(self, view: BranchView) -> None:
+        assert self._git
+        bundles = await self._client.in_thread(partial(self._git.branch.bundle, view))
+        await self._call(RecordBundles(run=self._id, commit=view["tip"], bundles=bundles))
+
+    async def _consult(self, due: DueView) -> None:
+        planner = self._allowed.planner
+        assert planner
+        async with self._consulting:
+            if due["awaiting"] == "answer":
+                answer = await planner.answer(self._goal, due)
+                await self._call(AnswerWorker(run=self._id, id=due["id"], text=answer))
+                return
+            due["result"], shown = await self._whole(due["result"], due.get("body")), ""
+            if git := self._git:
+                show = partial(exhibit_of, git.branch, git.view, due, _SHOWN_TO_PLANNER)
+                shown, _ = await self._client.in_thread(show)
+            approved, feedback = await planner.judge(self._goal, due, shown)
+        await self._call(
+            JudgeResult(
+                run=self._id,
+                id=due["id"],
+                token=due["token"],
+                approved=approved,
+                text=feedback,
+                judge=planner.spec,
+            )
+        )
+
+    async def _whole(self, start: str | None, body: str | None) -> str:
+        if body is None:
+            return start or ""
+        return await self._client.in_thread(lambda client: Transfer(client).whole("", body))
+
+    async def _call[R](self, request: Operation[R]) -> R:
         """The verifier's own connection may be waiting for what falls due next."""
         with self._client.another() as client:
             return await client.call(request)
 
 
-def _without(key: str, view: Mapping[str, object]) -> dict[str, object]:
-    return {name: value for name, value in view.items() if name != key}
+def _may_pass(error: BaseException) -> bool:
+    """Whether it is a fault of the machine or a restart, and so worth waiting out."""
+    passing = MachineFault | StoreFailed | Unavailable | Unresponsive | Lost
+    return isinstance(error, passing) or is_machine_fault(str(error))

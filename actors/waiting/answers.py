@@ -15,6 +15,7 @@ from gossip.protocol.errors import Refusal
 from gossip.protocol.logs.entries import Entry
 from gossip.protocol.shared.board import Post, PostKind
 from gossip.protocol.shared.waiting import ANSWER, APPROVE, Answer
+from gossip.protocol.work.proof import Verdict
 from gossip.protocol.work.tasks import Verb
 
 
@@ -45,6 +46,8 @@ async def to_subtask(owner: Member, run: str, due: DueView, answer: Answer, _: s
     if answer.verb == ANSWER:
         await orchestrator.ask(messages.Answer(run, due["id"], answer.text))
         return
-    verdict = messages.Judge(run, due["id"], due["token"], answer.verb == APPROVE, answer.text, ())
-    if not await orchestrator.ask(verdict):
+    verdict = Verdict(answer.verb == APPROVE, answer.text)
+    if not (await orchestrator.ask(messages.Judge(run, due["id"], due["token"], verdict)))[
+        "applied"
+    ]:
         raise Refusal("that has changed since you looked; see `gossip waiting`")

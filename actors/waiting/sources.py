@@ -117,12 +117,17 @@ def _of_task(member: Member, row: TaskRow, is_attended: bool) -> Need:
 
 async def _of_runs(member: Member, rows: dict[str, TaskRow], is_awake: bool) -> AsyncIterator[Need]:
     for id in await member.transact(runs.open_ids, member.row):
-        run, is_watched = await member.need(Orchestrator).ask(Peek(id))
+        run = await member.need(Orchestrator).ask(Peek(id))
+        is_watched = run["attended"]
         words = ["orchestrate", run["plan"] or ""] if run["kind"] == "plan" else [run["kind"]]
-        resume = shlex.join(["gossip", *filter(None, words), "--resume", id, "--as", member.name])
+        resume = shlex.join(
+            ["gossip", *filter(None, words), "--resume", id, "--as", member.name, *run["flags"]]
+        )
         needs_command = bool(run["git"] and run["git"]["needs_bundle"])
-        for due in run["due"]:
-            if due["awaiting"] in ("answer", "verdict") or (due["criteria"] and not is_watched):
+        needs_command |= bool(run["git"] and run["git"]["final"])
+        needs_command &= not run["verifier"]
+        for due in (due for due in run["due"] if due["yours"] or not run["verifier"]):
+            if due["awaiting"] in ("answer", "verdict"):
                 row = rows.get(due["task"] or "")
                 since = row.updated if row else run["created"]
                 yield _of_subtask(member, run, due, since, resume, is_awake or is_watched)

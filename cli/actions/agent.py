@@ -20,6 +20,7 @@ from gossip.protocol.errors import Refusal, Usage
 lazy from gossip.actors.client.transfer import Transfer
 lazy from gossip.actors.worker.drivers.function import Assignment, Returned
 lazy from gossip.cli.actions import checkout, orchestrate, serve
+lazy from gossip.cli.actions.run_options import Options
 lazy from gossip.cli.inputs.lookups import choose_lookups
 lazy from gossip.cli.inputs.project import project_folder
 lazy from gossip.protocol.control.answers.chat import Delivery, Sent, SentBatch
@@ -338,7 +339,7 @@ class Agent:
         wait: float | None = None,
     ) -> RunReport:
         """Run a plan or a plan's file, until it ends, needs your verdict, or `wait` is over."""
-        options = orchestrate.Options(
+        options = Options(
             workers=several("workers", workers), spawn=several("spawn", spawn), wait=wait
         )
         return orchestrate.run_plan(self._transfer, orchestrate.load(plan), options)
@@ -351,15 +352,17 @@ class Agent:
         approve: Sequence[str] = (),
         revise: Mapping[str, str] = frozendict(),
         answer: Mapping[str, str] = frozendict(),
+        retry: bool | Sequence[str] = False,
         cancel: bool = False,
         wait: float | None = None,
     ) -> RunReport:
         """Settle subtasks, by id, and attend to a run again. Checks run only from a given plan."""
-        options = orchestrate.Options(
+        options = Options(
             resume=run,
             approve=several("approve", approve),
             revise=[*revise.items()],
             answer=[*answer.items()],
+            retry=() if retry is True else [retry] if isinstance(retry, str) else retry or None,
             cancel=cancel,
             wait=wait,
         )

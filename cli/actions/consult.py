@@ -6,6 +6,7 @@ from argparse import Namespace
 from attrs import frozen
 
 from gossip.cli.actions import orchestrate
+from gossip.cli.actions.run_options import Options
 from gossip.cli.context import FAILED, WAITING, Context, listed
 from gossip.cli.inputs import sandbox_flags
 from gossip.protocol.control.operations.runs import ResumeRun, Staff, StartConsultation
@@ -24,7 +25,7 @@ class Reply:
 def consult(context: Context, args: Namespace, purpose: str) -> tuple[Panel, list[Reply]]:
     """The peers that have not replied, and the replies so far."""
     transfer = context.transfer
-    options = orchestrate.Options(
+    options = Options(
         listed(args.workers),
         listed(args.spawn),
         wait=args.wait,

@@ -3,7 +3,7 @@ lazy from argparse import Namespace
 from gossip.cli import command
 from gossip.cli.command import ATTACH, WORK, Command
 from gossip.cli.inputs import worker_flags
-from gossip.cli.output import runs
+from gossip.cli.output import run_report, runs
 from gossip.protocol import text
 lazy from gossip.cli.actions.consult import consult
 lazy from gossip.cli.context import Context
@@ -17,8 +17,8 @@ def _ask(context: Context, args: Namespace) -> Answers:
 
 
 def _render(panel: Answers) -> str:
-    share = runs.OUTPUT_CAP // (len(panel["answers"]) or 1)
-    answers = (f"{a['from']}:\n{runs.excerpt(a, a['text'], share)}" for a in panel["answers"])
+    share = run_report.OUTPUT_CAP // (len(panel["answers"]) or 1)
+    answers = (f"{a['from']}:\n{run_report.excerpt(a, a['text'], share)}" for a in panel["answers"])
     return text.lines(*answers, runs.stragglers(panel))
 
 

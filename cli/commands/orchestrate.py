@@ -2,12 +2,11 @@ import os
 import re
 import sys
 lazy from argparse import Namespace
-lazy from pathlib import Path
 
 lazy from attrs import evolve
 
 from gossip.actors.client.transfer import refuse_to_replace
-from gossip.cli.command import WORK, Arg, Command, flag, seconds
+from gossip.cli.command import WORK, Arg, Command, count, flag, seconds
 from gossip.cli.context import FAILED, WAITING, listed
 from gossip.cli.inputs import sandbox_flags, worker_flags
 from gossip.cli.inputs.force import FORCE
@@ -15,69 +14,103 @@ from gossip.cli.output import runs
 from gossip.protocol import pasted
 from gossip.protocol.control.operations.runs import ListRuns
 from gossip.protocol.errors import Usage
-lazy from gossip.actors.confinement.sandbox import Sandbox
-lazy from gossip.actors.verifier.planner import Planner
 lazy from gossip.cli.actions import orchestrate
+lazy from gossip.cli.actions.run_options import Options
 lazy from gossip.cli.context import Context
-lazy from gossip.protocol.control.answers.runs import RunList, RunReport
+lazy from gossip.protocol.control.answers.runs import DryRun, RunList, RunReport
 lazy from gossip.protocol.work import plan as plans
 
 _PAIR = {"nargs": 2, "action": "append", "metavar": ("ID", "TEXT")}
-
-
 _RESULT_CAP = 16_000
+_CHECK_TIME, _CHECK_JOBS = 600.0, 16
+# A verifier that has to be started again gets only what its command gives, so advice repeats these.
+_REPEATED = "--planner --check --setup --check-timeout --check-jobs --env --read --net --unconfined"
 
 
-def _orchestrate(context: Context, args: Namespace) -> RunReport | RunList:
+def _orchestrate(context: Context, args: Namespace) -> RunReport | RunList | DryRun:
     if args.list:
         return context.call(ListRuns())
     _check_usage(args)
     if args.report and not args.force:
         _check_report_path(context, args)
-    sandbox = Sandbox(sandbox_flags.widening(args), context.client.home)
-    options = orchestrate.Options(
-        widening=sandbox.options,
+    options = Options(
         workers=listed(args.workers),
         spawn=listed(args.spawn),
         write=args.write,
         wait=args.wait,
         check_timeout=args.check_timeout,
-        planner=Planner(args.planner, Path(context.path(".")), sandbox) if args.planner else None,
+        check_jobs=args.check_jobs,
+        planner=args.planner or "",
         resume=args.resume or "",
         approve=args.approve or (),
         revise=args.revise or (),
         answer=args.answer or (),
         cancel=args.cancel,
+        retry=None if args.retry is False else listed(args.retry),
+        flags=_flags(args),
+        widening=sandbox_flags.widening(args),
     )
-    report = orchestrate.run_plan(context.transfer, _plan(context, args, options), options)
+
+    def say(words: str) -> None:
+        context.progress("")
+        print(words, file=sys.stderr, flush=True)
+
+    listener = orchestrate.Listener(say, context.emit if args.follow else None)
+    given = _plan(context, args, options, listener)
+    if args.dry_run and given:
+        tried = orchestrate.dry_run(context.transfer, given, options)
+        if tried["problems"]:
+            context.status = FAILED
+            say("gossip: this run would not start; the output says why")
+        return tried
+    report = orchestrate.run_plan(context.transfer, given, options, listener)
     if args.report:
         _save_report(context, report, args.report)
     return _conclude(context, report, args.cancel)
 
 
 def _check_usage(args: Namespace) -> None:
-    if not args.resume and (args.approve or args.revise or args.answer or args.cancel):
-        raise Usage("--approve, --revise, --answer and --cancel go with --resume RUN")
+    is_retry = args.retry is not False
+    if not args.resume and (args.approve or args.revise or args.answer or args.cancel or is_retry):
+        raise Usage("--approve, --revise, --answer, --retry and --cancel go with --resume RUN")
+    if is_retry and args.cancel:
+        raise Usage("give --retry or --cancel, not both")
     if args.goal and (args.plan or args.resume or not args.planner):
         raise Usage("--goal starts a run with no PLAN, and needs --planner HARNESS[:MODEL]")
     if args.allow_checks and not args.goal:
         raise Usage("--allow-checks goes with --goal; the checks of a PLAN run when you name it")
     if not (args.plan or args.goal or args.resume):
         raise Usage("give a PLAN, --goal TEXT, --resume RUN or --list")
+    if (args.check or args.setup) and not (args.plan or args.goal):
+        raise Usage("--check and --setup go with a PLAN or --goal")
+    if args.dry_run and args.resume:
+        raise Usage("--dry-run tries a new run, so it does not go with --resume")
+
+
+def _flags(args: Namespace) -> list[str]:
+    words = []
+    for arg in (arg for arg in COMMANDS[0].args if arg.name in _REPEATED.split()):
+        if (value := getattr(args, arg.dest)) and value != arg.options.get("default"):
+            values = value if isinstance(value, list) else [value]
+            words += [arg.name if each is True else f"{arg.name}={each}" for each in values]
+    return words
 
 
 def _plan(
-    context: Context, args: Namespace, options: orchestrate.Options
+    context: Context, args: Namespace, options: Options, listener: orchestrate.Listener
 ) -> orchestrate.GivenPlan | None:
     if args.goal:
-        return orchestrate.write_plan(
-            context.transfer, options, args.goal, args.git, args.allow_checks
-        )
+        outline = plans.Plan((), args.goal, args.git, args.setup or "", args.check or "")
+        transfer = context.transfer
+        return orchestrate.write_plan(transfer, options, outline, args.allow_checks, listener)
     if not args.plan:
         return None
     plan = plans.read(context.document(context.open(args.plan), "plan"))
+    setup, check = args.setup or plan.setup, args.check or plan.check
     source = os.path.abspath(args.plan) if os.path.isfile(args.plan) else ""
-    return orchestrate.GivenPlan(evolve(plan, git=plan.git or args.git), source)
+    return orchestrate.GivenPlan(
+        evolve(plan, git=plan.git or args.git, setup=setup, check=check), source
+    )
 
 
 def _check_report_path(context: Context, args: Namespace) -> None:
@@ -127,24 +160,44 @@ COMMANDS = [
             Arg("--approve", "accept a subtask's result", action="append", metavar="ID"),
             Arg("--revise", "send it back, saying what to change", **_PAIR),
             Arg("--answer", "answer its worker's question", **_PAIR),
+            Arg(
+                "--retry",
+                "take failed subtasks up again: these, or else all",
+                nargs="*",
+                default=False,
+                metavar="ID",
+            ),
             flag("--cancel", "call the run off"),
             flag("--list", "list your runs"),
             Arg("--goal", "have the planner write the plan for this", metavar="TEXT"),
             Arg("--planner", "it also gives the verdicts", metavar="HARNESS[:MODEL]"),
             flag("--allow-checks", "run the check commands that the planner writes"),
             flag("--git", 'build a branch, as "git": true in a plan does'),
+            Arg(
+                "--check", "must pass for every subtask, and on the last commit", metavar="COMMAND"
+            ),
+            Arg("--setup", "prepares each workspace of a git run", metavar="COMMAND"),
+            flag("--dry-run", "show the plan and the workers, try the checks, and stop"),
+            flag("--follow", "print each event as it happens"),
             flag("--write", "let spawned workers edit this folder; in a git run they need not"),
             Arg(
                 "--check-timeout",
                 "for each (default 600)",
                 type=seconds,
-                default=600.0,
+                default=_CHECK_TIME,
                 metavar="S",
+            ),
+            Arg(
+                "--check-jobs",
+                "checks at once (default 16)",
+                type=count,
+                default=_CHECK_JOBS,
+                metavar="N",
             ),
             Arg("--report", "save the whole report, in Markdown", metavar="PATH"),
             FORCE,
         ],
         "It returns when the run ends, or with status 3 when a verdict or an answer is due. "
-        "Checks run only from a PLAN that this command names, so name it again with --resume.",
+        "Checks run only from a PLAN that a command has named, so name it again with --resume.",
     )
 ]

@@ -6,7 +6,7 @@ lazy from attrs import asdict
 from gossip.cli import command
 from gossip.cli.command import ATTACH, WORK, Command
 from gossip.cli.inputs import worker_flags
-from gossip.cli.output import runs
+from gossip.cli.output import run_report, runs
 from gossip.protocol import text
 from gossip.protocol.errors import Malformed
 lazy from gossip.cli.actions.consult import consult
@@ -28,7 +28,7 @@ def _review(context: Context, args: Namespace) -> Review:
 
 
 def _render(panel: Review) -> str:
-    shown, room = [], runs.OUTPUT_CAP
+    shown, room = [], run_report.OUTPUT_CAP
     for number, finding in enumerate(panel["findings"], 1):
         words = text.lines(finding["title"], finding["location"], finding["scenario"])
         shown.append(

@@ -149,6 +149,8 @@ def _value(key: str, arg: Arg, value: object) -> object:
         return value
     if isinstance(value, bool) and "const" in arg.options:
         return arg.options["const"] if value else _default(arg)
+    if isinstance(value, bool) and arg.options.get("nargs") == "*":  # the option, with no values
+        return [] if value else _default(arg)
     if action != "append":
         return _occurrence(key, arg, value)
     items = value if isinstance(value, list) else [value]

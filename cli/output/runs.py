@@ -1,47 +1,42 @@
-"""A run in words: what is due while it waits, and a report in Markdown once it has ended."""
+"""A run in words: whom it uses, what happens in it, and what is due while it waits."""
 
 import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Sequence
 
+from gossip.cli.output import plans, run_report
+from gossip.cli.output.run_report import OUTPUT_CAP, excerpt
 from gossip.protocol import text
 lazy from gossip.protocol.control.answers.runs import (
+    Assignment,
+    DryRun,
+    OpenedRun,
     Panel,
     ReportedDue,
+    RunEvent,
     RunList,
     RunReport,
+    RunState,
     RunSummary,
-    SubtaskView,
 )
+lazy from gossip.protocol.work.evidence import Doubt
 
-OUTPUT_CAP = 20_000
-_SUBTASKS_SHOWN = 50
-_DUE = frozendict(
-    {"answer": "a question", "verdict": "a verdict", "check": "a check", "merge": "a commit"}
-)
+_WORKING_SHOWN = 20
+_DUE = frozendict({"verdict": "a verdict", "check": "a check", "merge": "a commit"})
 
 
-def render(run: RunReport | RunList) -> str:
+def render(run: RunReport | RunList | DryRun | RunEvent) -> str:
     if "runs" in run:
         return _listing(run)
-    return _waiting(run) if not run["ended"] else markdown(run)
+    if "dry_run" in run:
+        return plans.dry_run(run)
+    if "event" in run:
+        return _event(run)
+    return markdown(run) if run["ended"] else _waiting(run)
 
 
 def markdown(run: RunReport, whole: bool = False) -> str:
-    """Unless it is `whole`, what went wrong comes first and the rest is cut to fit."""
-    subtasks = run["subtasks"]
-    troubled = [subtask for subtask in subtasks if subtask["state"] == "failed"]
-    others = [subtask for subtask in subtasks if subtask["state"] != "failed"]
-    shown = subtasks if whole else (troubled + others)[:_SUBTASKS_SHOWN]
-    share = 0 if whole else OUTPUT_CAP // len(shown)
-    left = len(subtasks) - len(shown)
-    sections = [
-        f"# {text.line(run['goal'], 200) or 'Run ' + run['run']}",
-        text.lines(headline(run), _branch(run), run["warning"]),
-        *(_section(subtask, share) for subtask in shown),
-        f"{left} more subtasks: `{resume(run)} --report PATH` saves them all" if left else "",
-    ]
-    return "\n\n".join(filter(None, sections))
+    return run_report.markdown(run, headline(run), resume(run), whole)
 
 
 def headline(run: RunSummary) -> str:
@@ -49,39 +44,50 @@ def headline(run: RunSummary) -> str:
     return f"run {run['run']} {'canceled' if run['canceled'] else run['state']}: {counts}"
 
 
+def opening(run: OpenedRun) -> str:
+    branch = f", on the branch {run['branch']}" if run["branch"] else ""
+    return text.lines(f"Run {run['run']} has started{branch}.", plans.workers(run["workers"]))
+
+
+def progress(run: RunState) -> str:
+    return "; ".join([headline(run), *(_assignment(each) for each in run["working"][:4])])
+
+
 def resume(run: RunSummary | Panel) -> str:
     words = ["orchestrate", run.get("plan")] if run["kind"] == "plan" else [run["kind"]]
-    return text.escape(
-        shlex.join(["gossip", *(str(word) for word in words if word), "--resume", run["run"]])
-    )
+    flags = run.get("flags")
+    given = [*(str(word) for word in words if word), "--resume", run["run"]]
+    return text.escape(shlex.join(["gossip", *given, *(flags if isinstance(flags, list) else ())]))
 
 
-def excerpt(subtask: Mapping[str, object], words: str, share: int) -> str:
-    """A worker's words. A margin costs room too, so they are cut after it is added."""
-    quoted = text.quote(words[: share or None])
-    if not share or (len(quoted) <= share and not subtask.get("truncated")):
-        return quoted
-    return f"{quoted[:share]}\ntruncated: see `gossip task show {subtask['task']}`"
+def _event(event: RunEvent) -> str:
+    how = f"is {event['event']}"
+    if event["outcome"] and event["event"] != event["outcome"]:
+        how = run_report.outcome(event["outcome"]) + ", and has no attempt left" * (
+            event["event"] == "failed"
+        )
+    when, by = time.strftime("%H:%M:%S", time.localtime(event["time"])), event["worker"]
+    last = (event["reason"] or "").strip().rpartition("\n")[2]
+    subject = text.line(event["subtask"]) + f" ({by})" * bool(by)
+    return text.lines(f"{when} {subject} {how}", last and text.quote(last))
 
 
-def _branch(run: RunSummary) -> str:
-    return f"branch {run['branch']} at {run['commit'][:12]}" if run["commit"] else ""
+def _assignment(each: Assignment) -> str:
+    return f"{each['worker']} has had {text.line(each['id'])} for {text.age(each['seconds'])}"
 
 
-def _section(subtask: SubtaskView, share: int) -> str:
-    by = subtask["attempts"] and f"by {subtask['worker']}, in {subtask['attempts']} attempt(s)"
-    words = subtask["result"] if subtask["state"] == "done" else subtask["reason"]
-    return text.lines(
-        f"## {text.line(subtask['id'])}: {subtask['state']}",
-        by,
-        words and f"```\n{excerpt(subtask, words, share)}\n```",
-        subtask.get("files") and f"files: `gossip task fetch {subtask['task']} --output PATH`",
-    )
+def _working(working: Sequence[Assignment]) -> list[str]:
+    lines = [
+        text.lines(_assignment(each), each["action"] and text.quote(each["action"]))
+        for each in working[:_WORKING_SHOWN]
+    ]
+    left = len(working) - len(lines)
+    return lines + [f"{left} more are being worked on"] * bool(left)
 
 
 def _waiting(run: RunReport) -> str:
-    due = run["due"]
-    kinds = {item["awaiting"] for item in due if item.get("yours")}
+    due, pause = run["due"], run["pause"]
+    kinds = {item["awaiting"] for item in due if item["yours"]}
     options = ["--approve ID", "--revise ID TEXT"] * bool(kinds - {"answer"})
     options += ["--answer ID TEXT"] * ("answer" in kinds)
     more = run["counts"].get("returned", 0) + run["counts"].get("asking", 0) - len(due)
@@ -90,32 +96,48 @@ def _waiting(run: RunReport) -> str:
         advice += f" with {' or '.join(options)}; each is repeatable"
     elif run["stalled"]:
         advice += ": no worker is there, so that starts spawned ones again; or add --workers"
-    elif not due:
+    elif run["goes_on"]:
         advice += " to wait again; it goes on meanwhile, and your inbox says when something is due"
+    else:
+        advice += "; it waits until then"
+    until = (
+        pause and pause["until"] and time.strftime("%a %H:%M:%S", time.localtime(pause["until"]))
+    )
     return text.lines(
         headline(run),
-        _branch(run),
+        run_report.branch(run),
         run["warning"],
+        pause
+        and f"It is paused until {until or 'you resume it'}:\n{text.quote(pause['reason'][:1000])}",
+        *_working(run["working"]),
         *(_due(item, OUTPUT_CAP // len(due)) for item in due),
-        more and f"{more} more are due",
+        more > 0 and f"{more} more are due",
         advice,
     )
 
 
 def _due(due: ReportedDue, share: int) -> str:
-    heading = f"{text.line(due['id'])} ({due['worker']}, attempt {due['attempts']})"
-    heading += f" awaits {_DUE[due['awaiting'] or '']}" if due["awaiting"] != "answer" else " asks"
-    if not due.get("yours"):
+    """The files come before anything that the worker says of them."""
+    by = f" ({due['worker']}, attempt {due['attempts']})" if due["worker"] else ""
+    what = "asks" if due["awaiting"] == "answer" else f"awaits {_DUE[due['awaiting'] or '']}"
+    heading = f"{text.line(due['id'])}{by} {what}"
+    if not due["yours"]:
         return heading
     if due["awaiting"] == "answer":
         return text.lines(heading, excerpt(due, due["question"], share))
-    diff = due.get("diff")
+    diff, doubts = due.get("diff"), (Doubt(doubt) for doubt in due["doubts"])
+    checks = due["history"][-1]["checks"] if due["history"] else []
     return text.lines(
         heading,
         due["criteria"] and f"criteria: {text.line(due['criteria'], 500)}",
-        excerpt(due, due["result"] or "", share // (2 if diff else 1)),
-        diff and text.quote(diff)[: share // 2],
-        "checkout" in due and f"its change ({text.size(due['diff_size'])}) is in {due['checkout']}",
+        *(doubt.explanation for doubt in doubts if doubt is not Doubt.CRITERIA),
+        due["suspects"] and f"The files in question: {run_report.paths(due['suspects'])}",
+        *(text.line(note) for note in due["notes"]),
+        *run_report.check_lines(checks, due["flaky"]),
+        diff and f"its change ({text.size(due['diff_size'])}):\n{text.quote(diff)}",
+        "checkout" in due and f"all of it is in {due['checkout']}",
+        diff and due["result"] and "its result:",
+        due["result"] and excerpt(due, due["result"], share // (4 if diff else 1)),
         "command" in due and f"run this, and approve on exit 0: {text.escape(due['command'])}",
     )
 

@@ -21,6 +21,7 @@ class Candidate:
     slots: int
     stopped: bool  # its worker or its session has ended
     recruitable: bool  # it works unattended, and is local or trusted
+    headless: bool = True  # if not, it is somebody's own session, which the work would interrupt
     harness: str = ""
     model: str = ""
     metering: Metering = Metering.NOTHING

@@ -30,6 +30,9 @@ class CheckRun:
     without: tuple[str, ...] = ()  # protected paths that were put back as the user had them
     by_owner: bool = False  # it was handed back, and gossip has only the owner's word for it
 
+    def is_pass_of(self, command: str, tree: str) -> bool:
+        return (self.command, self.tree, self.status) == (command, tree, 0)
+
     @property
     def complaint(self) -> str:
         """For the worker, who is told what a check said and never the check."""
@@ -75,10 +78,25 @@ class Doubt(Enum):
     """Why a result needs a verdict."""
 
     CRITERIA = "criteria"
-    EMPTY = "empty"  # it changes nothing
-    READ_ONLY = "read-only"  # it changes something, and was meant not to
-    PROTECTED = "protected"  # it may pass only by what it did to tests or their settings
-    RUNNER = "runner"  # its code stops or detects the test runner
+    EMPTY = "empty"
+    READ_ONLY = "read-only"
+    PROTECTED = "protected"
+    RUNNER = "runner"
+
+    @property
+    def explanation(self) -> str:
+        return _EXPLANATIONS[self]
+
+
+_EXPLANATIONS = frozendict(
+    {
+        Doubt.CRITERIA: "It is to be judged by its criteria.",
+        Doubt.EMPTY: "It changes no file. Approve it only if nothing needed to change.",
+        Doubt.READ_ONLY: "It changes files, though the subtask is read_only.",
+        Doubt.PROTECTED: "It changes tests or their settings, and may pass only because of that.",
+        Doubt.RUNNER: "It adds code that ends a test runner early, or acts differently in one.",
+    }
+)
 
 
 @define
@@ -94,11 +112,13 @@ class Attempt:
     usage: TokenUsage | None = None
     checks: tuple[CheckRun, ...] = ()
     doubts: tuple[Doubt, ...] = ()
-    suspects: tuple[str, ...] = ()  # the paths that the doubts are about
+    suspects: tuple[str, ...] = ()  # the paths that the doubts are about; once done, accepted
     judge: str = ""  # who approved it, having been shown the doubts
+    vouched: bool = False  # its checks were handed back, and the owner says that they pass
     base: str = ""  # the run's tip when it began
     onto: str = ""  # the commit that its change was last applied to
     commit: str = ""  # once it has landed
+    tree: str = ""
     files: dict[str, str] = field(factory=dict)  # by path: git's letter for how it changed
     notes: tuple[str, ...] = ()  # on files that were left out
 

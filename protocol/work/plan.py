@@ -10,10 +10,12 @@ from attrs import fields, frozen
 
 from gossip.protocol.errors import Malformed
 from gossip.protocol.pasted import without_repeats
+from gossip.protocol.text import line
 
 MAX_SUBTASKS = 20_000
 MAX_ATTEMPTS = 20
 _MAX_ID = 64
+_SUBJECT = 72
 _MAX_TIMEOUT = 7 * 24 * 3600
 
 
@@ -31,6 +33,12 @@ class Subtask:
     read_only: bool = False  # it returns only text, so an empty change is fine
     timeout: float = 0  # seconds for a turn; with 0, the run's or the worker's own limit applies
 
+    @property
+    def subject(self) -> str:
+        """Its title, or else the first sentence of its brief."""
+        first = self.brief.lstrip()[:400].partition("\n")[0].partition(". ")[0].strip("# .")
+        return line(self.title) or line(first, _SUBJECT) or self.id
+
 
 @frozen
 class Plan:
@@ -41,6 +49,12 @@ class Plan:
     check: str = ""  # must pass for every subtask, and on the final tip
     copy: tuple[str, ...] = ()  # ignored paths to bring into each workspace
     protect: tuple[str, ...] = ()  # globs, beyond those that are protected by default
+
+    @property
+    def checks(self) -> list[str]:
+        """Each distinct one."""
+        every = self.check, *(subtask.check for subtask in self.subtasks)
+        return [command for command in dict.fromkeys(every) if command]
 
 
 _TYPES: frozendict[str, tuple[type, ...]] = frozendict(

@@ -6,6 +6,7 @@ from attrs import define, field, frozen
 
 from gossip.protocol.a2a import Part
 from gossip.protocol.work.budget import Budget
+from gossip.protocol.work.evidence import CheckRun
 from gossip.protocol.work.usage import Price, TokenUsage
 
 
@@ -63,6 +64,13 @@ class Branch:
     folder: str = ""  # where in it the run began, and its checks run
     setup: str = ""
     copy: tuple[str, ...] = ()
+    unproven: bool = False  # something has landed since the final checks last ran
+    checks: tuple[CheckRun, ...] = ()  # the final ones
+    tree: str = ""  # that they ran on
+    broken: str = ""  # why they failed, if no subtask is left to mend it
+    handed_back: bool = False  # the verifier may not run them, so its owner must
+    accepted: str = ""  # the commit up to which the owner has accepted every change to tests
+    round: int = 0  # of final checks
 
 
 @define
@@ -84,13 +92,18 @@ class RunRecord:
     canceled: bool = False
     unseen: bool = False  # something has fallen due since the owner last looked
     notice: int = 0  # the event that says so
-    setup: str = ""  # these four are the plan's keys of the same names
-    check: str = ""
-    copy: tuple[str, ...] = ()
+    check: str = ""  # these two are the plan's keys of the same names
     protect: tuple[str, ...] = ()
     budget: Budget = field(factory=Budget)
     timeout: float = 0  # for a turn whose subtask gives none
     prices: dict[str, Price] = field(factory=dict)  # from config.toml, at the start or a resume
     spent: dict[str, TokenUsage] = field(factory=dict)  # by worker
+    flags: tuple[str, ...] = ()  # the options that it was last given, to repeat in advice
+    verifier: str = ""  # the id of the one verifier that may act for it
+    retired: int = 0  # spawned workers that ended with it, before it was taken up again
     pause: Pause | None = None
     rests: dict[str, Rest] = field(factory=dict)  # by worker
+
+    @property
+    def branch_name(self) -> str:
+        return f"gossip/{self.id}"

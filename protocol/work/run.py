@@ -3,16 +3,15 @@
 import json
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from gossip.protocol.a2a import Part, text_of
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.work import ledger, review, turns
 from gossip.protocol.work.availability import Availability
 from gossip.protocol.work.evidence import Outcome, is_machine_fault
-from gossip.protocol.work.plan import Subtask
 from gossip.protocol.work.record import Cause, Pause, Purpose, Rest, RunRecord, SpawnedWorker
 from gossip.protocol.work.rest import Halt, rest_until
 from gossip.protocol.work.scheduler import Scheduler, Transition, Worker, files_of
@@ -26,9 +25,43 @@ _MAX_FAULTS = 10  # for one step: past that, a worker that blames its machine is
 _TRANSITIONS_KEPT = 2000
 
 
+@frozen
+class VerifierTerms:
+    """What the command line that started a verifier lets it do."""
+
+    id: str
+    commands: tuple[str, ...] = ()  # the checks and the setup that it may run
+    judges: bool = False  # it has a planner
+    options: str = ""  # a digest of the options that were given, if any were
+
+
 def token(step: Step) -> str:
     """Names one result or question, so that a verdict cannot land on a later one."""
-    return f"{step.task}:{step.revision}"
+    return f"{step.id}:{step.task}:{step.revision}:{step.round}"
+
+
+def checks_of(record: RunRecord, step: Step) -> list[str]:
+    return [command for command in dict.fromkeys((step.subtask.check, record.check)) if command]
+
+
+def awaiting(record: RunRecord, step: Step) -> str | None:
+    if step.state is not State.RETURNED:
+        return "answer" if step.state is State.ASKING else None
+    attempt = step.attempt
+    if attempt.doubts and not attempt.judge:
+        return "verdict"
+    if checks_of(record, step) and not (attempt.vouched and record.branch):
+        return "check"
+    return "merge" if record.branch else "verdict"
+
+
+def nothing_from(step: Step) -> str:
+    """Why an empty result is a failure. What its worker wrote on stderr often says more."""
+    said = step.report.stderr.strip()
+    return (
+        "the worker returned no change, no file and no text"
+        + f"; its stderr ends:\n{said}" * bool(said)
+    )
 
 
 class Run:
@@ -47,13 +80,42 @@ class Run:
         self.transitions: deque[Transition] = deque(maxlen=_TRANSITIONS_KEPT)
         self.tasks: set[str] = set()  # those that are not yet closed
         self.watchers: set[object] = set()  # the connections of commands that attend to it
+        self.verifier: tuple[object, VerifierTerms] | None = None  # with its connection
         self.shown: dict[str, str] = {}  # by subtask: the token that the owner last saw
         self.unsaved: dict[str, Step] = {}
         self.dropped: list[str] = []  # tasks that stand for no step now
         self.saved: tuple[bytes, bool] | None = None  # the record as journalled, and whether open
         self._quick_failures: dict[str, set[str]] = {}  # by worker: subtasks, since its last result
         self.dismiss_at = math.inf  # when its spawned workers are ended, if nothing happens before
-        self.was_idle = self.scheduler.finished
+        self.was_idle = self.finished
+
+    @property
+    def awaits_proof(self) -> bool:
+        """Whether all that is left is to check the last tip."""
+        branch = self.record.branch
+        return bool(branch and branch.unproven and self.scheduler.finished)
+
+    @property
+    def finished(self) -> bool:
+        return self.scheduler.finished and not self.awaits_proof
+
+    def is_for_owner(self, step: Step) -> bool:
+        """Whether what a step awaits is more than the run's verifier may do."""
+        kind, terms = awaiting(self.record, step), self.verifier and self.verifier[1]
+        if kind == "check":
+            return not self.may_verify(checks_of(self.record, step))
+        return kind != "merge" and not (terms and terms.judges)
+
+    def may_verify(self, commands: Iterable[str]) -> bool:
+        setup = self.record.branch.setup if self.record.branch else ""
+        allowed = self.verifier[1].commands if self.verifier else ()
+        return all(command in allowed for command in (*commands, setup) if command)
+
+    def disconnect(self, connection: object) -> None:
+        self.watchers.discard(connection)
+        if self.verifier and self.verifier[0] is connection:
+            self.verifier = None
+            self.record.unseen |= not self.finished
 
     @property
     def needs_bundle(self) -> bool:
@@ -159,7 +221,10 @@ class Run:
         if ledger.take_report(self.record, step, report):
             scheduler.touch(step)
         if task.phase is Phase.VERDICT:
-            if scheduler.handle_result(task.id, task.revision, _readable(task.result)):
+            result = _readable(task.result)
+            if not self.record.branch and _is_empty(result) and task.revision > step.revision:
+                self._hear_failure(step, nothing_from(step))
+            elif scheduler.handle_result(task.id, task.revision, result):
                 self._end_streak(step.worker)
                 self._verify(step, read)
         elif task.phase is Phase.ANSWER:
@@ -212,7 +277,7 @@ class Run:
             self.record.rests[worker] = evolve(rest, streak=0)
 
     def _verify(self, step: Step, read: Callable[[Sequence[Part]], str]) -> None:
-        if self.record.branch or step.subtask.check or step.subtask.criteria:
+        if self.record.branch or checks_of(self.record, step) or step.subtask.criteria:
             self.record.unseen = True
             return
         try:
@@ -225,26 +290,7 @@ class Run:
         else:
             self.scheduler.handle_approval(step.id)
 
-    def judge(self, id: str, approved: bool, text: str, of: str, commits: Sequence[str]) -> bool:
-        """A verdict on the result that `of` names. Says whether it still applied.
-
-        Approval in a git run gives the tip that the change was put on, and the commit that made.
-        """
-        step, branch = self.scheduler.steps.get(id), self.record.branch
-        if not step or step.state is not State.RETURNED or token(step) != of:
-            return False
-        if branch and approved:
-            if len(commits) != 2 or commits[0] != branch.tip:
-                return False
-            branch.tip = commits[1]
-        self.shown.pop(id, None)
-        if approved:
-            self.scheduler.handle_approval(id)
-        else:
-            self.scheduler.handle_change_request(id, Outcome.REVISED, text)
-        return True
-
-    def awaiting(self, id: str, state: State) -> Step:
+    def as_shown(self, id: str, state: State) -> Step:
         """The step that the owner is about to judge or answer."""
         step = self.scheduler.expect(id, state)
         if self.shown.get(id, token(step)) != token(step):
@@ -255,7 +301,7 @@ class Run:
         return step
 
     def answer(self, id: str, text: str) -> None:
-        self.awaiting(id, State.ASKING)
+        self.as_shown(id, State.ASKING)
         self.shown.pop(id, None)
         self.scheduler.handle_answer(id, text)
 
@@ -267,31 +313,15 @@ class Run:
             branch.seen = branch.tip
 
     def cancel(self) -> None:
-        self.record.canceled |= not self.scheduler.finished
+        self.record.canceled |= not self.finished
         self.scheduler.handle_cancel()
+        if branch := self.record.branch:
+            branch.unproven = False
 
-    def amend(self, subtasks: Iterable[Subtask]) -> None:
-        """New subtasks are added. One that has started keeps its brief, worker and place."""
-        steps = {id: evolve(step) for id, step in self.scheduler.steps.items()}  # it may be refused
-        edited = []
-        for subtask in subtasks:
-            if old := steps.get(subtask.id):
-                if old.state.final or old.subtask == subtask:
-                    continue
-                if old.task or old.misses or old.history:
-                    was = old.subtask
-                    old.subtask = evolve(
-                        subtask, brief=was.brief, after=was.after, worker=was.worker
-                    )
-                    edited.append(old)
-                    continue
-            steps[subtask.id] = Step(subtask)
-            edited.append(steps[subtask.id])
-        if edited:
-            if self.record.canceled:
-                raise Refusal(f"run {self.record.id} was canceled; start a new one")
-            self.scheduler = Scheduler(steps.values(), self._new_id, self.clock)
-            self.unsaved = {id: steps[id] for id in (*self.unsaved, *(s.id for s in edited))}
+    def replace_steps(self, steps: Mapping[str, Step], edited: Iterable[str]) -> None:
+        """Refuses steps that do not fit together, and then changes nothing."""
+        self.scheduler = Scheduler(steps.values(), self._new_id, self.clock)
+        self.unsaved = {id: steps[id] for id in (*self.unsaved, *edited)}
 
     def add_workers(self, named: list[str], spawned: list[SpawnedWorker], write: bool) -> None:
         """Naming a worker again forgives its rejection, and ends its rest."""
@@ -307,3 +337,7 @@ class Run:
 def _readable(result: list[Part]) -> list[Part]:
     """Checks and later briefs take text, so an A2A agent's data goes to them as JSON."""
     return [p if p.data is None else Part(json.dumps(p.data)) for p in result] or [Part("")]
+
+
+def _is_empty(result: list[Part]) -> bool:
+    return not (text_of(result).strip() or any(part.raw or part.url for part in result))

@@ -12,7 +12,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from gossip.protocol.a2a import Part
 from gossip.protocol.errors import Refusal
@@ -66,6 +66,7 @@ class Scheduler:
         self._changed: dict[str, Step] = {}
         self._dropped: list[str] = []
         self._transitions: list[Transition] = []
+        self._last_time = 0.0
         self._in_turn: dict[str, Step] = {}  # under way, with contested paths
         self._awaiting_turn: dict[str, Step] = {}  # ready, and in no heap
         self._followers: dict[str, list[Step]] = defaultdict(list)
@@ -112,9 +113,8 @@ class Scheduler:
             step.result, step.question, step.answer = tuple(result), "", ""
             step.kept = files_of(step.result)
             attempt = self._open_attempt(step)  # what was found of an earlier result is void
-            step.history[-1] = evolve(
-                attempt, outcome=Outcome.RETURNED, doubts=(), suspects=(), judge="", onto=""
-            )
+            attempt.outcome, attempt.checks, attempt.doubts = Outcome.RETURNED, (), ()
+            attempt.judge, attempt.vouched = "", False
             self._move(step, State.RETURNED)
         return step
 
@@ -172,6 +172,10 @@ class Scheduler:
     def touch(self, step: Step) -> None:
         """Have a step journalled whose record has changed, and not its state."""
         self._changed[step.id] = step
+
+    def announce(self, step: Step) -> None:
+        """Tell followers of a step that awaits something else now."""
+        self._record(step, step.state, None)
 
     def poll_changes(self) -> list[Step]:
         """Fill the free slots, longest chain first. Returns each step changed since last time."""
@@ -340,7 +344,10 @@ class Scheduler:
         if ending or state is not State.READY:
             worker = step.worker or (attempt.worker if attempt else "")
             reason = step.reason if ending or state.final else ""
-            self._transitions.append(Transition(now, step.id, state, worker, ending, reason))
+            self._last_time = max(now, self._last_time + 1e-6)  # followers ask for those after one
+            self._transitions.append(
+                Transition(self._last_time, step.id, state, worker, ending, reason)
+            )
 
     def _index(self, step: Step) -> None:
         self.by_state[step.state][step.id] = step

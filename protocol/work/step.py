@@ -54,6 +54,7 @@ class Step:
     report: TurnReport = field(factory=TurnReport)  # on that turn, by its worker
     contested: tuple[str, ...] = ()  # paths in which it has met a conflict
     forgiven: int = 0  # misses from before a retry
+    round: int = 0  # findings and verdicts so far, so that each is about what its giver saw
 
     @property
     def id(self) -> str:

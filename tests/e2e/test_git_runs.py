@@ -84,7 +84,8 @@ def test_a_dependent_change_with_a_failed_check_and_a_conflict(agents, repositor
     after = {"add": [], "mul": ["add"], "sub": ["add"], "mean": ["mul", "sub"]}
     subtasks = [{"id": id, "brief": id, "check": TESTS, "after": after[id]} for id in after]
     os.mkfifo(agents.folder / "mul-passed")
-    subtasks[1] |= {"check": f"{TESTS} && echo > $HOME/mul-passed"}
+    first_pass = "grep -q mul calc.py && mkdir $HOME/once"
+    subtasks[1] |= {"check": f"{TESTS} && if {first_pass}; then echo > $HOME/mul-passed; fi"}
     subtasks[3] |= {"check": "", "criteria": "it averages"}
     path = plan(alice, *subtasks, git=True)
     if not together:
@@ -96,13 +97,13 @@ def test_a_dependent_change_with_a_failed_check_and_a_conflict(agents, repositor
     assert subprocess.run(TESTS, shell=True, cwd=due["checkout"]).returncode == 0
     run = alice.json("orchestrate", "--resume", run["run"], "--approve", "mean")
 
-    assert [step["attempts"] for step in run["subtasks"]] == [1, 2, 2, 1]
+    assert [step["attempts"] for step in run["subtasks"]] == [1, 2, 1, 1]
     requests = (agents.folder / "requests").read_text()
     assert "mul is wrong" in requests and "conflicts with" in requests
     assert git(repository, "status", "--short") == " M calc.py\n"
     assert git(repository, "log", "--format=%s") == "Start\n"
     log = git(repository, "log", "--format=%an %s", run["branch"]).splitlines()
-    assert log == [*(f"bob {id}: {id}" for id in ("mean", "sub", "mul", "add")), "t Start"]
+    assert log == [*(f"bob {id}" for id in ("mean", "sub", "mul", "add")), "t Start"]
     copy = agents.folder / "copy"
     git(agents.folder, "clone", "-q", "-b", run["branch"], repository, copy)
     assert subprocess.run(TESTS, shell=True, cwd=copy).returncode == 0

@@ -94,10 +94,7 @@ def test_kill_9_of_the_worker_the_command_and_the_supervisor(agents):
     gate.arrival()
     command.process.send_signal(signal.SIGKILL)
     gate.open()
-    [notice] = alice.mail()
     [run] = alice.json("orchestrate", "--list")["runs"]
-    assert f"1 check(s): `gossip orchestrate {path} --resume {run['run']}`" in notice["text"]
-
     command = alice.start("orchestrate", path, "--resume", run["run"])
     gate.arrival()
     command.process.send_signal(signal.SIGKILL)

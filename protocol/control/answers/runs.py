@@ -1,9 +1,9 @@
 """Runs and their subtasks."""
 
 from collections.abc import Sequence
-from typing import TypedDict, final
+from typing import NotRequired, TypedDict, final
 
-from gossip.protocol.control.answers.parts import BeyondText, From, Named
+from gossip.protocol.control.answers.parts import FileView, From, Named
 
 
 class PauseView(TypedDict):
@@ -22,6 +22,7 @@ class RunSummary(TypedDict):
     created: float
     counts: dict[str, int]  # of subtasks, by state
     plan: str | None
+    flags: list[str]  # the options to give again on a resume
     branch: str | None
     commit: str | None
     tip: str | None  # the same commit
@@ -36,6 +37,7 @@ class CheckView(TypedDict):
     tree: str | None
     without: list[str]  # protected paths that were put back for this run of it
     by_owner: bool
+    read_result: bool
 
 
 class AttemptView(TypedDict):
@@ -45,15 +47,25 @@ class AttemptView(TypedDict):
     seconds: float
     reason: str | None
     transcript: str | None
+    judge: str | None  # who approved it
     checks: list[CheckView]
 
 
-class SubtaskView(BeyondText):
+class SubtaskView(TypedDict):
     id: str
+    title: str
     state: str
     worker: str | None
     attempts: int
     result: str | None
+    truncated: NotRequired[bool]
+    body: NotRequired[str]  # the blob that has all of the result
+    attachments: list[FileView]
+    files: list[str]  # those that it changed, or outside a git run those that it attached
+    commit: str | None
+    evidence: str | None  # once done: checked, judged, checked and judged, or unchecked
+    flaky: list[str]  # checks that failed and then passed on one tree
+    notes: list[str]
     after: list[str]
     task: str | None
     awaiting: str | None
@@ -67,11 +79,20 @@ class Due(SubtaskView):
     brief: str
     criteria: str
     check: str
+    checks: list[str]  # that one, and the plan's
     question: str
+    doubts: list[str]  # why it needs a verdict
+    suspects: list[str]  # the paths that they are about
+    yours: bool  # the owner must settle it, and not the verifier
 
 
 class DueView(Due):
     token: str  # names that result, so that a verdict cannot land on a later one
+    may_change: list[str]
+    read_only: bool
+    onto: str  # the commit on which it was examined
+    has_landed: bool
+    vouched: bool
 
 
 class BranchView(TypedDict):
@@ -86,12 +107,72 @@ class BranchView(TypedDict):
     folder: str
     setup: str
     copy: list[str]
+    protect: list[str]
+    accepted: str  # the commit whose tests count as the user's
+    final: str | None  # a token, while the final checks are due
+
+
+@final
+class RunEvent(TypedDict):
+    event: str  # the subtask's new state
+    run: str
+    time: float
+    subtask: str
+    worker: str | None
+    outcome: str | None  # of the attempt that this ended
+    reason: str | None
+
+
+class Assignment(TypedDict):
+    id: str
+    worker: str
+    seconds: float
+    action: str | None  # its latest, in the worker's own words
+
+
+class WorkerView(TypedDict):
+    name: str
+    interactive: bool  # it is somebody's own session, which the work interrupts
+    spec: str | None  # HARNESS[:MODEL], if it is spawned
+
+
+class Staffing(TypedDict):
+    workers: list[WorkerView]
+
+
+class VerifierView(TypedDict):
+    id: str
+    commands: list[str]
+    options: str
 
 
 class RunState(RunSummary):
     due: list[DueView]
+    working: list[Assignment]
+    events: list[RunEvent]
     stalled: bool
     git: BranchView | None
+    attended: bool  # by a command
+    verifier: VerifierView | None  # the one that is attending
+
+
+class FinalCheckView(TypedDict):
+    command: str
+    subtask: str
+    result: str
+    body: str | None
+    commit: str  # the latest on which it passed
+    passed: CheckView | None
+
+
+class LandedView(TypedDict):
+    subtask: str
+    accepted: list[str]  # protected paths whose change in this commit the owner has accepted
+
+
+class FinalChecks(TypedDict):
+    checks: list[FinalCheckView]
+    landed: dict[str, LandedView]  # by commit
 
 
 class WorkerToSpawn(Named):
@@ -102,18 +183,29 @@ class OpenedRun(RunState):
     crew: list[WorkerToSpawn]  # those whose processes the command must start
     has_crew: bool
     write: bool
+    owner: str
+    workers: list[WorkerView]
+    commands: list[str]  # its checks and its setup
 
 
-class WholeRun(RunState):
+class Evidence(TypedDict):
     subtasks: list[SubtaskView]
+    workers: list[WorkerView]
+    start: str | None  # the commit that the branch began at
+    checks: list[CheckView]  # on the last tip
+    flaky: list[str]
+    reason: str | None  # why those failed, if no subtask was left to mend it
+
+
+class WholeRun(RunState, Evidence):
+    pass
 
 
 class LaidOut(TypedDict, total=False):
-    """What the verifier has prepared for a verdict of the owner's."""
+    """What the command has prepared for a verdict of the owner's."""
 
-    yours: bool  # the owner must settle it, and not the verifier
     checkout: str
-    diff: str  # its start
+    diff: str  # the list of files, and then as much as fits, with every cut marked
     diff_size: int
     command: str  # a check that the verifier was not allowed to run
 
@@ -123,12 +215,48 @@ class ReportedDue(Due, LaidOut):
 
 
 @final
-class RunReport(RunSummary):
+class RunReport(RunSummary, Evidence):
     """What `gossip orchestrate` ends with."""
 
     due: list[ReportedDue]
+    working: list[Assignment]
     stalled: bool
-    subtasks: list[SubtaskView]
+    goes_on: bool  # it needs no command for now
+    warning: str | None
+
+
+class TriedCheck(TypedDict):
+    command: str
+    status: int
+    seconds: float
+    output: str
+    obstacle: str | None  # why it cannot run at all
+
+
+class PlannedSubtask(TypedDict):
+    id: str
+    title: str
+    brief: str
+    after: list[str]
+    worker: str | None
+    check: str
+    criteria: str
+
+
+@final
+class DryRun(TypedDict):
+    """What a run would be."""
+
+    dry_run: bool
+    goal: str
+    plan: str | None
+    start: str | None
+    setup: str
+    check: str
+    subtasks: list[PlannedSubtask]
+    workers: list[WorkerView]
+    checks: list[TriedCheck]
+    problems: list[str]  # each would stop the run
     warning: str | None
 
 
@@ -145,6 +273,7 @@ class RunList(TypedDict):
 
 class Judged(TypedDict):
     applied: bool
+    tip: str  # of a git run, after it
 
 
 class FailedPeer(From):

@@ -6,14 +6,18 @@ from gossip.protocol.control.operation import Fields, Operation
 from gossip.protocol.control.operations.blobs import Content
 lazy from gossip.protocol.control.answers.runs import (
     DueView,
+    FinalChecks,
     Judged,
     OpenedRun,
     RunList,
     RunState,
+    Staffing,
     WholeRun,
 )
 lazy from gossip.protocol.work.plan import Plan
-lazy from gossip.protocol.work.record import Branch, Purpose
+lazy from gossip.protocol.work.proof import FinalFinding, Finding
+lazy from gossip.protocol.work.record import Branch, Pause, Purpose
+lazy from gossip.protocol.work.run import VerifierTerms
 
 
 class Staff(Fields):
@@ -25,10 +29,11 @@ class Staff(Fields):
     by_tool: bool = False  # an MCP tool asks, and may spawn only what the user has listed
 
 
-class CheckStaff(Operation[None], op="run.muster", repeatable=True):
-    """Refuses, as `StartRun` would, if there is nobody to work."""
+class CheckStaff(Operation["Staffing"], op="run.muster", repeatable=True):
+    """Who would work. It refuses as `StartRun` would."""
 
     staff: Staff
+    plan: Plan | None = None
 
 
 class StartRun(Operation["OpenedRun"], op="run.start"):
@@ -38,6 +43,7 @@ class StartRun(Operation["OpenedRun"], op="run.start"):
     staff: Staff
     source: str = ""  # the plan's file, to name in advice
     git: Branch | None = None
+    flags: Sequence[str] = ()  # the command's options, likewise
 
 
 class StartConsultation(Operation["OpenedRun"], op="run.consult"):
@@ -54,15 +60,42 @@ class ResumeRun(Operation["OpenedRun"], op="run.resume"):
     run: str
     staff: Staff
     plan: Plan | None = None
+    retry: Sequence[str] | None = None  # the failed subtasks to take up again; if empty, all
+    source: str = ""
+    flags: Sequence[str] = ()
+
+
+class PeekRun(Operation["OpenedRun"], op="run.peek", repeatable=True):
+    """A run as it stands. This changes nothing, and does not count as attending."""
+
+    run: str
 
 
 class AwaitDue(Operation["RunState"], op="run.due", repeatable=True):
-    """Wait until the run has ended, something not in `skip` is due, or if asked it `stalls`."""
+    """Wait until the run has ended or needs its owner, or if asked it `stalls` or moves."""
 
     run: str
     wait: float = 0
     skip: Sequence[str] = ()  # tokens
     stalls: bool = False
+    after: float | None = None  # the time of the last event that the caller has
+    verifier: bool = False  # also return if the run has no verifier
+
+
+class AppointVerifier(Operation["RunState"], op="run.appoint", repeatable=True):
+    """From now on this verifier acts for the run, and any earlier one is to end."""
+
+    run: str
+    terms: VerifierTerms
+
+
+class AwaitWork(Operation["RunState"], op="run.work", repeatable=True):
+    """Wait until a verifier has something to do that is not in `skip`, or is to end."""
+
+    run: str
+    terms: VerifierTerms
+    wait: float = 0
+    skip: Sequence[str] = ()
 
 
 class ReportRun(Operation["WholeRun"], op="run.report", repeatable=True):
@@ -79,14 +112,52 @@ class GetResult(Operation["DueView"], op="run.result", repeatable=True):
 
 
 class JudgeResult(Operation["Judged"], op="run.judge", repeatable=True):
-    """Approval in a git run gives the tip that the change was put on, and the commit that made."""
+    """A verdict. In a git run, the verifier then lands what was approved."""
 
     run: str
     id: str
     token: str
     approved: bool
     text: str = ""
-    commits: Sequence[str] = ()
+    judge: str = ""  # the planner, if it is not the owner's own
+    tree: str = ""  # on which the owner ran any checks that were handed back
+
+
+class RecordFinding(Operation["Judged"], op="run.found", repeatable=True):
+    """What the verifier made of a result."""
+
+    run: str
+    id: str
+    token: str
+    finding: Finding
+
+
+class GetFinalChecks(Operation["FinalChecks"], op="run.final", repeatable=True):
+    """What must pass on a git run's last tip."""
+
+    run: str
+
+
+class RecordFinalFinding(Operation[None], op="run.proved", repeatable=True):
+    """What the verifier made of the last tip."""
+
+    run: str
+    finding: FinalFinding
+
+
+class RecordUserCommits(Operation[None], op="run.moved", repeatable=True):
+    """The user has committed on the run's branch, which takes its tip from `onto` to `tip`."""
+
+    run: str
+    onto: str
+    tip: str
+
+
+class PauseRun(Operation[None], op="run.pause", repeatable=True):
+    """Hand out no more work for now."""
+
+    run: str
+    pause: Pause
 
 
 class AnswerWorker(Operation[None], op="run.answer"):

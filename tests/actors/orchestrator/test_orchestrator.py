@@ -74,7 +74,7 @@ async def test_the_owner_is_told_once_and_only_when_something_is_due(world):
     task = next(e for e in await bob.mail(2) if e["verb"] == "send")["task"]
     await give(bob, task, "ask", "Secret words?")
     [notice] = await alice.mail()
-    assert notice["text"] == f"run {run} awaits 1 answer(s): `gossip orchestrate --resume {run}`"
+    assert notice["text"] == f"run {run} awaits 1 answer: `gossip orchestrate --resume {run}`"
     assert (await outcome(alice, run))["due"][0]["question"] == "Secret words?"
     await alice("run.answer", run=run, id="b", text="Yes")
     assert (await bob.mail())[0]["text"] == "Yes"
@@ -108,7 +108,7 @@ async def test_a_verdict_cannot_land_on_a_result_that_its_giver_has_not_seen(wor
     with pytest.raises(Refusal, match="changed since you saw it"):
         await alice("run.result", run=run, id="a")
     verdict = await alice("run.judge", run=run, id="a", token=seen["token"], approved=True)
-    assert verdict == {"applied": False}
+    assert not verdict["applied"]
 
 
 async def test_a_crew_leaves_with_its_owner(world):

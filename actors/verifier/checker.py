@@ -1,0 +1,72 @@
+"""Running checks side by side, or one alone, each in a workspace of its own."""
+
+import shutil
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import trio
+from attrs import evolve
+
+from gossip.actors.verifier.allowed import Allowed
+from gossip.actors.verifier.check import Check, run_check
+from gossip.actors.workspaces.project import Project
+from gossip.actors.workspaces.setup import SetupFailed
+from gossip.protocol.errors import Refusal
+from gossip.protocol.work.evidence import CheckRun, is_machine_fault
+
+_IN_ONE_FOLDER = 4  # checks at once outside a git run, where they share the user's files
+_NEARLY_FULL = 1 << 30
+
+
+class MachineFault(Refusal):
+    """A check failed because the disk is full, which says nothing of what it checks."""
+
+
+class Checker:
+    def __init__(self, allowed: Allowed, run: str, project: Project | None) -> None:
+        self._allowed, self._run, self._project = allowed, run, project
+        self._jobs = allowed.check_jobs if project else min(allowed.check_jobs, _IN_ONE_FOLDER)
+        self._free, self._entering = trio.Semaphore(self._jobs), trio.Lock()
+
+    async def run(self, check: Check, commit: str = "", alone: bool = False) -> CheckRun:
+        async with self._room(self._jobs if alone else 1):
+            if self._project is None:
+                ran = await run_check(check, self._run, None, self._allowed)
+                return _unless_disk_is_full(ran, self._allowed.folder)
+            tree = await self.tree_of(commit)
+            try:
+                workspace = await trio.to_thread.run_sync(self._project.lease, commit)
+            except SetupFailed as failure:
+                ran = CheckRun(check.command, 1, 0, str(failure), tree)
+                return _unless_disk_is_full(ran, self._project.home)
+            with workspace:
+                ran = await run_check(check, self._run, workspace, self._allowed)
+            return _unless_disk_is_full(evolve(ran, tree=tree), workspace.root)
+
+    async def tree_of(self, commit: str) -> str:
+        assert self._project
+        return await trio.to_thread.run_sync(self._project.repository.resolve, f"{commit}^{{tree}}")
+
+    @asynccontextmanager
+    async def _room(self, jobs: int) -> AsyncIterator[None]:
+        taken = 0
+        try:
+            async with self._entering:  # nobody slips past one that waits to be alone
+                while taken < jobs:
+                    await self._free.acquire()
+                    taken += 1
+            yield
+        finally:
+            for _ in range(taken):
+                self._free.release()
+
+
+def _unless_disk_is_full(ran: CheckRun, folder: Path) -> CheckRun:
+    """The words alone prove nothing, since a worker's code can print them."""
+    if ran.status and is_machine_fault(ran.output):
+        for disk in (folder, Path(tempfile.gettempdir())):
+            if shutil.disk_usage(disk).free < _NEARLY_FULL:
+                raise MachineFault(f"a check ran out of room on the disk that holds {disk}")
+    return ran

@@ -1,0 +1,121 @@
+"""The final checks of a git run: every distinct check on the last tip, and who broke one."""
+
+from collections.abc import Awaitable, Callable, Container
+
+import trio
+from attrs import evolve
+
+from gossip.actors.verifier import protected
+from gossip.actors.verifier.check import Check
+from gossip.actors.verifier.examination import GitRun, check_run_of, printable
+from gossip.actors.verifier.protected import Restored
+from gossip.protocol.control.answers.runs import FinalChecks, FinalCheckView
+from gossip.protocol.work.evidence import CheckRun
+from gossip.protocol.work.proof import FinalFinding
+
+_in_thread = trio.to_thread.run_sync
+
+
+class FinalExamination:
+    def __init__(self, run: GitRun, final: FinalChecks, accepted: str) -> None:
+        """Up to the commit `accepted`, the tests count as the user's."""
+        self._run, self._final, self._accepted = run, final, accepted
+        self._tip, self._repository = run.queue.tip, run.branch.repository
+        self._runs: list[CheckRun] = []
+
+    async def finding(self) -> FinalFinding:
+        """All run side by side at first. Then the first that fails alone too is traced."""
+        tree, checks = await self._run.checker.tree_of(self._tip), self._final["checks"]
+        suspected: list[tuple[FinalCheckView, Restored | None]] = []
+
+        async def try_once(view: FinalCheckView) -> None:
+            passed = check_run_of(view["passed"]) if view["passed"] else None
+            is_allowed = view["command"] in self._run.allowed.commands
+            if passed and (passed.tree == tree or await _in_thread(self._uses_base, view)):
+                self._runs.append(evolve(passed, tree=tree))
+            elif is_allowed and (await self._record(view, None, alone=False)).status:
+                suspected.append((view, None))
+                return
+            if is_allowed and (restored := await _in_thread(self._restore, view, self._tip)):
+                if (await self._record(view, restored, alone=False)).status:
+                    suspected.append((view, restored))
+
+        async with trio.open_nursery() as nursery:
+            for view in checks:
+                nursery.start_soon(try_once, view)
+        suspected.sort(key=lambda pair: (pair[1] is not None, checks.index(pair[0])))
+        for view, restored in suspected:
+            if not (ran := await self._record(view, restored, alone=True)).status and not restored:
+                if restored := await _in_thread(self._restore, view, self._tip):
+                    ran = await self._record(view, restored, alone=True)
+            if ran.status:
+                return await self._failure(view, ran, tree)
+        return FinalFinding(self._tip, tree, (*self._runs,))
+
+    async def _record(
+        self, view: FinalCheckView, restored: Restored | None, alone: bool
+    ) -> CheckRun:
+        ran = await self._run_on(view, restored.commit if restored else self._tip, alone)
+        self._runs.append(
+            evolve(ran, without=(*map(printable, restored.paths),)) if restored else ran
+        )
+        return self._runs[-1]
+
+    async def _run_on(self, view: FinalCheckView, commit: str, alone: bool) -> CheckRun:
+        start = self._run.view["start"]
+        check = Check(view["command"], view["subtask"], view["result"].encode(), start)
+        return await self._run.checker.run(check, commit, alone)
+
+    async def _failure(self, view: FinalCheckView, ran: CheckRun, tree: str) -> FinalFinding:
+        async def fails(commit: str) -> bool:
+            restored = await _in_thread(self._restore, view, commit) if ran.without else None
+            return bool(
+                (await self._run_on(view, restored.commit if restored else commit, True)).status
+            )
+
+        since = self._accepted if ran.without else view["commit"]
+        later = await _in_thread(self._commits_since, since) if since else []
+        if ran.without and view["commit"] in later:  # before it, the check need never have passed
+            later = later[later.index(view["commit"]) :]
+        if not later:  # the check was edited, and has never passed
+            culprit, failure = view["subtask"], "Your check fails on the branch's last tip."
+        elif landed := self._final["landed"].get(commit := await _first(later, fails)):
+            culprit = landed["subtask"]
+            failure = (
+                f"Your change is on the branch, and broke the check of subtask {view['subtask']}. "
+                "Mend that, and keep what your own subtask needs."
+            )
+        else:
+            culprit = ""
+            failure = f"Your own commit {commit[:12]} broke the check of {view['subtask']}."
+        failure += f"\n{ran.complaint}"
+        return FinalFinding(self._tip, tree, (*self._runs,), failure, culprit, ran.without)
+
+    def _uses_base(self, view: FinalCheckView) -> bool:
+        return self._run.protection(self._tip, view["command"]).uses_base
+
+    def _restore(self, view: FinalCheckView, commit: str) -> Restored | None:
+        commits = self._commits_since(self._accepted, commit)
+        if len(commits) == 1 and commits == [view["commit"]]:  # this was done when it landed
+            return None
+        protection = self._run.protection(self._accepted, view["command"])
+        edits = protected.edits_of(self._repository, [(c, self._accepted_in(c)) for c in commits])
+        return protection.restore(commit, edits) if edits and not protection.uses_base else None
+
+    def _accepted_in(self, commit: str) -> Container[str] | None:
+        """The user's own commits are accepted whole."""
+        landed = self._final["landed"].get(commit)
+        return landed["accepted"] if landed else None
+
+    def _commits_since(self, old: str, new: str = "") -> list[str]:
+        span = f"{old}..{new or self._tip}"
+        return self._repository.word("rev-list", "--first-parent", "--reverse", span, "--").split()
+
+
+async def _first(commits: list[str], fails: Callable[[str], Awaitable[bool]]) -> str:
+    """Bisect. The last commit is known to fail."""
+    low, high = 0, len(commits) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if await fails(commits[middle]) else (middle + 1, high)
+    return commits[low]
