@@ -135,7 +135,7 @@ class Membership(ScopedActor[Home, _Message]):
     async def _lingers(self, node: Node) -> bool:
         if node.members:
             return False
-        if await node.transact(receipts.undelivered, node.row, node.id):
+        if not node.keys.is_expelled and await node.transact(receipts.undelivered, node.row, node.id):
             self._check_at = trio.current_time() + _LINGER_CHECK
             return True
         await node.transact(members.retire, node.row)

@@ -8,7 +8,7 @@ import math
 from contextlib import suppress
 
 import trio
-from attrs import define, field, frozen
+from attrs import frozen
 
 from gossip.actors.network.link import Heard, Link, LinkDown, LinkUp
 from gossip.actors.runtime.mailbox import Request
@@ -30,6 +30,7 @@ from gossip.protocol.errors import Refusal
 from gossip.protocol.keys.expulsion import Target, sign_expulsion
 from gossip.protocol.keys.keyring import Chain, KeyRecords
 from gossip.protocol.keys.ownership import RecordId, id_of
+from gossip.protocol.keys.spread import Spread
 from gossip.protocol.logs.exchange import NodeId
 from gossip.protocol.logs.log import EVERYONE
 
@@ -61,13 +62,6 @@ class Told(Request[dict[NodeId, bool]]):
     record: RecordId
 
 
-@define
-class _Neighbour:
-    link: Link
-    has: set[RecordId]  # by its own word
-    told: set[RecordId] = field(factory=set)  # all that we have said we have
-
-
 type _Message = Learn | Expel | NameOwner | Told | Heard[KeyRecords] | LinkUp | LinkDown
 
 
@@ -83,7 +77,7 @@ class Keys(ScopedActor[Node, _Message]):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._keys = node.keys
-        self._neighbours: dict[NodeId, _Neighbour] = {}
+        self._spread, self._links = Spread(node.keys), dict[NodeId, Link]()
         self._save_at = -math.inf if node.keys.generation else math.inf  # a crash may have cut it
 
     async def start(self) -> None:
@@ -93,16 +87,18 @@ class Keys(ScopedActor[Node, _Message]):
         keys, node = self._keys, self.scope
         match message:
             case LinkUp(link):
-                self._neighbours[link.node] = _Neighbour(link, {*link.records}, {*link.records})
-                if {*link.records} != {*keys.ownership.ids}:  # they changed as it greeted
-                    self._spread()
-            case LinkDown(link) if self._is_current(link):
-                del self._neighbours[link.node]
+                self._links[link.node] = link
+                self._spread.handle_up(link.node, link.records, link.generation)
+                self._send()  # the records may have changed as it greeted
+            case LinkDown(link) if self._links.get(link.node) is link:
+                del self._links[link.node]
+                self._spread.handle_down(link.node)
+                node.bell.ring()
             case Heard(_, _, stream) if stream:
                 stream.close()
-            case Heard(link, KeyRecords(known, records)) if self._is_current(link):
-                self._neighbours[link.node].has = set(known)
-                await self._learn(Chain(records), self._is_in(link))
+            case Heard(link, records) if self._links.get(link.node) is link:
+                if self._spread.handle_message(link.node, records):
+                    await self._save()
                 node.bell.ring()
             case Learn(chain, vouched):
                 await self._learn(chain, vouched)
@@ -112,19 +108,13 @@ class Keys(ScopedActor[Node, _Message]):
             case NameOwner(machine):
                 message.reply.give(await self._enact(keys.sign_naming(machine)))
             case Told(record):
-                message.reply.give({n: record in each.has for n, each in self._neighbours.items()})
+                message.reply.give(self._spread.told(record))
 
     def deadline(self) -> float:
         return self._save_at
 
     async def on_deadline(self) -> None:
         await self._save()
-
-    def _is_current(self, link: Link) -> bool:
-        return link.node in self._neighbours and self._neighbours[link.node].link is link
-
-    def _is_in(self, link: Link) -> bool:
-        return link.generation == self._keys.generation or self._keys.has_node(link.node)
 
     def _expel(self, db: Db, target: Target) -> bytes:
         node = self.scope
@@ -147,22 +137,19 @@ class Keys(ScopedActor[Node, _Message]):
         return id_of(signed)
 
     async def _learn(self, chain: Chain, vouched: bool) -> None:
-        """A removal binds at once, even if the disk is full."""
         if self._keys.handle_chain(chain, vouched):
-            self._spread()
             await self._save()
 
-    def _spread(self) -> None:
-        keys, ids = self._keys, self._keys.ownership.ids
-        for neighbour in self._neighbours.values():
-            if keys.is_out or not self._is_in(neighbour.link):
-                neighbour.link.close("the key has changed")
-            elif not neighbour.told.issuperset(ids):
-                lacking = keys.ownership.beyond(neighbour.has | neighbour.told)
-                neighbour.link.send(KeyRecords(ids, lacking))
-                neighbour.told.update(ids)
+    def _send(self) -> None:
+        for other, message in self._spread.poll_sends():
+            if message:
+                self._links[other].send(message)
+            else:
+                self._links[other].close("the key has changed")
 
     async def _save(self) -> None:
+        """A removal binds at once, and is passed on, even if the disk is full."""
+        self._send()
         node, self._save_at = self.scope, trio.current_time() + _RETRY
         with suppress(Refusal):
             await node.transact(self._file, self._keys.chain)
