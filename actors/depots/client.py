@@ -202,7 +202,10 @@ class DepotClient:
             await self.collect(self.parcels.registers)
         for writes in copies:
             await node.address(Documents).ask(Import(writes))
-        finished = iter(await node.address(Topic).ask(Ingest(everything)))
+        taken = await node.address(Topic).ask(Ingest(everything))
+        if node.keys.generation and not all(taken):  # a profile among them may admit the rest
+            taken = await node.address(Topic).ask(Ingest(everything))
+        finished = iter(taken)
         tokens = [token for token, items in runs if all([*islice(finished, len(items))])]
         if len(tokens) < len(runs):
             self._stuck.add(box)

@@ -135,7 +135,8 @@ class Membership(ScopedActor[Home, _Message]):
     async def _lingers(self, node: Node) -> bool:
         if node.members:
             return False
-        if not node.keys.is_expelled and await node.transact(receipts.undelivered, node.row, node.id):
+        undelivered = await node.transact(receipts.undelivered, node.row, node.id)
+        if undelivered and not node.keys.is_expelled:
             self._check_at = trio.current_time() + _LINGER_CHECK
             return True
         await node.transact(members.retire, node.row)

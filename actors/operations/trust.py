@@ -33,7 +33,7 @@ from gossip.protocol.control.operations.trust import (
     CheckPermission,
     DistrustKey,
     ListTrust,
-    PinPeers,
+    PinPeer,
     RevokeGrants,
     SetHearing,
     TrustKey,
@@ -172,10 +172,9 @@ async def allow(call: Call, request: AllowPeers) -> AllowedPeers:
     return {"peers": [named(peer) for peer in found]}
 
 
-@handles(PinPeers)
-async def pin(call: Call, request: PinPeers) -> AllowedPeers:
-    found = [await addressing.known(call.home, call.caller, peer) for peer in request.peers]
-    return {"peers": [named(peer) for peer in found]}
+@handles(PinPeer)
+async def pin(call: Call, request: PinPeer) -> Named:
+    return named(await addressing.known(call.home, call.caller, request.peer))
 
 
 @handles(CheckPermission)

@@ -227,8 +227,8 @@ class Member(Scope):
         keys, gossip = self.node.keys, self.node.name
         if keys.is_expelled:
             raise ShutOut(
-                f"an owner has expelled this machine from {gossip}, for good. What you had stays "
-                "in `gossip history`, and `gossip leave` stops trying to reach it"
+                f"an owner has expelled this machine from {gossip}, for good; "
+                "to come back, use a new GOSSIP_HOME and ask for an invite"
             )
         if self.key in keys.ownership.banned:
             raise ShutOut(

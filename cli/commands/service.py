@@ -4,8 +4,9 @@ lazy from argparse import Namespace
 
 from gossip.cli.command import SETUP, Arg, Command, flag
 from gossip.protocol import text
-from gossip.protocol.control.operations.trust import MACHINE, PinPeers
-from gossip.protocol.errors import Refusal, Usage
+from gossip.protocol.control.operations.trust import MACHINE, PinPeer
+from gossip.protocol.errors import NotFound, Refusal, Usage
+lazy from gossip.actors.client.blocking import Client
 lazy from gossip.cli import main
 lazy from gossip.cli.actions.agent import client_for
 lazy from gossip.cli.command import Json
@@ -46,7 +47,7 @@ def _pinned(words: list[str], parsed: Namespace) -> list[str]:
     if not (allowed := allowed_peers(parsed)):
         return words
     with client_for(parsed.identity, parsed.gossip) as client:
-        keys = [peer["fingerprint"] for peer in client.call(PinPeers(peers=allowed))["peers"]]
+        keys = [_key_of(client, peer) for peer in allowed]
     kept, rest = [], iter(words)
     for word in rest:
         if word in _ALLOWING:
@@ -56,6 +57,13 @@ def _pinned(words: list[str], parsed: Namespace) -> list[str]:
     for key in keys:
         kept += [_ALLOWING[key.startswith(MACHINE)], key.removeprefix(MACHINE)]
     return kept
+
+
+def _key_of(client: Client, peer: str) -> str:
+    try:
+        return client.call(PinPeer(peer=peer))["fingerprint"]
+    except NotFound:  # the worker waits for it, and the name will stay with the first key
+        return peer
 
 
 def _checked(name: str) -> str:

@@ -34,6 +34,7 @@ _GENERAL = frozendict(
         "Environment": [
             ("GOSSIP_HOME", "all the state of one supervisor, and its config.toml"),
             ("GOSSIP_AS", "the identity to act as"),
+            ("GOSSIP_IN", "the gossip to act in"),
         ],
         "Exit status": [
             ("0", "done"),

@@ -99,6 +99,15 @@ READINGS = {
         },
     ),
     "insights": Reading(_JOIN, {"905c2c4f": "$(id)"}, "AGENTS.md"),
+    "machines": Reading(
+        "repository .",
+        {
+            "gossip owners  ": """for name in bob carol; do
+            gossip invite > ~/line; be $name; gossip join --file ~/line; be alice; done
+            gossip owners  """
+        },
+        "Expelled the machine of bob",
+    ),
     "messages": Reading(shows="Please look at `parser.py`."),
     "networking": Reading(typed={"echo HASH": "be bob; echo $(hash)"}),
     "orchestration": Reading(

@@ -1,6 +1,7 @@
 """Adding a machine and expelling one, with real supervisors on hosts in network namespaces."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -128,3 +129,14 @@ def test_three_commands_lead_from_fresh_homes_to_a_git_run_elsewhere(network, ag
     laptop.run("invite", "close")
     assert laptop.json("join")["lookups"] == ["loopback"]
     assert not any(p["online"] for p in laptop.json("peers")["peers"] if p["name"] == "sam")
+
+
+def test_a_service_holds_fingerprints_and_the_environment_chooses_a_gossip(agents):
+    alice, bob = agents.gossip("alice", "bob")
+    alice.run("create", "second")
+    alice.env["GOSSIP_IN"] = "test"
+    [peer] = alice.json("peers")["peers"]
+    work = "work", "--exec", "cat", "--allow", "bob,unmet", "--allow-machine=bob"
+    words = re.findall(r"[\w-]+", alice.run("service", "install", "--print", "--", *work))
+    assert {peer["fingerprint"], peer["machine"], "unmet", "GOSSIP_IN"} <= {*words}
+    assert "bob" not in words and peer["fingerprint"] == bob.json("id")["fingerprint"]

@@ -78,7 +78,7 @@ class CheckPermission(Operation["Permission"], op="trust.check", repeatable=True
     write: bool = False
 
 
-class PinPeers(Operation["AllowedPeers"], op="trust.pin", repeatable=True):
-    """The keys that some labels mean now, for a file that will be read later."""
+class PinPeer(Operation["Named"], op="trust.pin", repeatable=True):
+    """The key that a label means now, for a file that will be read later."""
 
-    peers: Sequence[str]
+    peer: str
