@@ -19,6 +19,7 @@ from gossip.protocol.keys.expulsion import Target, residents_of
 from gossip.protocol.keys.identity import fingerprint
 from gossip.protocol.keys.ownership import RecordId
 
+_MAX_NOTES = 8
 _PATIENCE = 3.0  # to learn the roster before a change, and for others to hear of it after
 
 
@@ -142,7 +143,25 @@ async def expel(call: Call, request: ExpelMachine) -> Expulsion:
         view["told"] = view["local"] or view["machine"] in heard
     members = sorted(filter(None, theirs), key=lambda peer: peer.name)
     expelled = _view(node, target.machine, _hosts(node).get(target.machine, ""), members)
-    return {"gossip": node.name, "expelled": expelled, "machines": remaining, "at_relay": at_relay}
+    return {
+        "gossip": node.name,
+        "expelled": expelled,
+        "machines": remaining,
+        "at_relay": at_relay,
+        "notes": await node.transact(_elsewhere, [*call.home.nodes.values()], its_keys),
+    }
+
+
+def _elsewhere(db: Db, nodes: list[Node], keys: set[bytes]) -> list[str]:
+    """The other ways in which this home still reaches those keys."""
+    return [
+        f"{peer.name} is still your contact; to end that, run `gossip contact remove {peer.name}`."
+        if node.hash.terms.pair
+        else f"{peer.name} is still in {node.name}, which this does not change."
+        for node in nodes
+        for peer in roster.peers(db, node.row)
+        if peer.key in keys and peer.key not in node.members and not node.hash.terms.lobby
+    ][:_MAX_NOTES]
 
 
 async def _spread(node: Node, record: RecordId) -> tuple[dict[bytes, bool], bool]:

@@ -45,4 +45,5 @@ def expulsion(answer: Expulsion) -> str:
         sum(machine["owner"] for machine in remaining) == 1
         and len(remaining) > 1
         and "This is the only owner. Name a second with `gossip owners add PEER`.",
+        *answer.get("notes", ()),
     )

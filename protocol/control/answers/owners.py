@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
-from gossip.protocol.control.answers.parts import Named
+from gossip.protocol.control.answers.parts import Named, Noted
 
 
 class MachineView(TypedDict):
@@ -19,6 +19,6 @@ class MachineList(TypedDict):
     machines: list[MachineView]
 
 
-class Expulsion(MachineList):
+class Expulsion(MachineList, Noted):
     expelled: MachineView
     at_relay: bool  # a relay keeps the new key for those who are away

@@ -4,10 +4,12 @@ import shutil
 
 import pytest
 import trio
+from attrs import evolve
 
 from gossip.actors.logs.membership import Enter, Membership
 from gossip.actors.network.mesh import Mesh, Neighbours
 from gossip.actors.operations import joining, owners
+from gossip.protocol.control.caller import Caller
 from gossip.protocol.errors import Refusal, ShutOut
 from gossip.protocol.keys.hash import GossipHash, Terms
 from gossip.protocol.keys.secret import Secret
@@ -100,11 +102,15 @@ async def test_an_expelled_machine_reads_and_writes_nothing_and_its_trust_and_ta
     await hears(alice, "before")
     await has_state(alice, {"early": 1})
     await defiant(bob)
+    second = (await Agent(alice.home, "host")("create", terms={"name": "second"}))["hash"]
+    await sibling("join", hash=second)
+    sibling._call = evolve(sibling._call, caller=Caller(name="sibling", gossip="test"))
 
     with pytest.raises(Refusal, match="only an owner"):
         await carol("expel", peer="bob")
     answer = await alice("expel", peer="bob")
     assert [peer["name"] for peer in answer["expelled"]["members"]] == ["bob", "sibling"]
+    assert answer["notes"] == ["sibling is still in second, which this does not change."]
     remaining = [(m["members"][0]["name"], m["told"]) for m in answer["machines"]]
     assert remaining == [("alice", True), ("carol", True)]
     for writer in (bob, sibling):
