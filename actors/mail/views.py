@@ -12,11 +12,13 @@ from gossip.protocol.a2a import Part, text_of
 from gossip.protocol.control.answers.inbox import EventView
 from gossip.protocol.control.answers.parts import FileView, Named, PartsView
 from gossip.protocol.control.answers.tasks import TaskView
+from gossip.protocol.control.answers.usage import usage_view
 from gossip.protocol.errors import Malformed
 from gossip.protocol.keys.identity import Identity, fingerprint
 from gossip.protocol.logs.blob import Blob, is_body
 from gossip.protocol.logs.entries import MAX_ENTRY
 from gossip.protocol.shared.board import label_of
+from gossip.protocol.work import turns
 from gossip.protocol.work.tasks import KIND, MOVES, Leg, Verb
 
 BODY_CAP = 16_000  # characters of one body
@@ -94,6 +96,8 @@ def task_view(node: Node, row: TaskRow, cap: int = BODY_CAP) -> TaskView:
         "updated": round(row.updated, 3),
         "turn": None if task.phase.final else "yours" if task.is_our_turn else "theirs",
     }
+    if (report := turns.read(turns.TurnReport, task.metadata)).transcript:
+        view |= {"usage": usage_view(report.usage), "transcript": report.transcript}
     for field, parts in (("brief", brief), ("note", said), ("result", result)):
         beyond = {f"{field}_{k}": v for k, v in parts.items() if k in ("body", "files", "data")}
         view |= cast(TaskView, beyond)

@@ -9,7 +9,7 @@ from attrs import evolve
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
 from gossip.actors.logs.content import parts_of
-from gossip.actors.orchestrator import messages, views, workers
+from gossip.actors.orchestrator import messages, spending, views, workers
 from gossip.actors.orchestrator.actor import Orchestrator, OrchestratorMessage
 from gossip.actors.runtime.mailbox import Mailbox
 from gossip.actors.scopes.scopes import Member
@@ -33,6 +33,7 @@ from gossip.protocol.control.operations.runs import (
     AwaitDue,
     AwaitWork,
     CancelRun,
+    ChargePlanner,
     CheckStaff,
     GetFinalChecks,
     GetResult,
@@ -62,6 +63,7 @@ async def check_staff(call: Call, request: CheckStaff) -> Staffing:
     pool = await workers.resolve(member, staff.workers)
     if _needs_recruits(subtasks, staff):
         pool = await workers.recruits(member)
+    await spending.check(member, staff, None, subtasks)
     candidates = await workers.survey(member)
     named = dict.fromkeys([*pool, *(subtask.worker for subtask in subtasks)])
     found = [views.worker_view(candidates[worker]) for worker in named if worker in candidates]
@@ -216,6 +218,12 @@ async def moved(call: Call, request: RecordUserCommits) -> None:
 async def pause(call: Call, request: PauseRun) -> None:
     member, id = await _find(call, request.run)
     await member.need(Orchestrator).ask(messages.Suspend(id, request.pause))
+
+
+@handles(ChargePlanner)
+async def charge(call: Call, request: ChargePlanner) -> None:
+    member, id = await _find(call, request.run)
+    await member.need(Orchestrator).ask(messages.Charge(id, request.usage))
 
 
 @handles(AnswerWorker)

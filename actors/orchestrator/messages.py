@@ -21,6 +21,7 @@ from gossip.protocol.work.plan import Subtask
 from gossip.protocol.work.proof import FinalFinding, Finding, Verdict
 from gossip.protocol.work.record import Pause, RunRecord
 from gossip.protocol.work.run import VerifierTerms
+from gossip.protocol.work.usage import TokenUsage
 
 
 @frozen(eq=False)
@@ -121,6 +122,12 @@ class Suspend(Request[None]):
 
 
 @frozen(eq=False)
+class Charge(Request[None]):
+    run: str
+    usage: TokenUsage  # the planner's
+
+
+@frozen(eq=False)
 class Answer(Request[None]):
     run: str
     subtask: str
@@ -145,5 +152,5 @@ class Unwatch:
 
 
 type Question = Attend | Verify | Peek | TakeCharge | Report | ShowResult | ShowFinalChecks | Judge
-type Order = Resume | Answer | Cancel | Bundled | JudgeTip | MoveTip | Suspend
+type Order = Resume | Answer | Cancel | Bundled | JudgeTip | MoveTip | Suspend | Charge
 type RunRequest = Question | Order

@@ -5,12 +5,13 @@ from functools import partial
 
 from attrs import evolve
 
-from gossip.actors.orchestrator import views, workers
+from gossip.actors.orchestrator import spending, views, workers
 from gossip.actors.orchestrator.messages import (
     Answer,
     Attend,
     Bundled,
     Cancel,
+    Charge,
     Judge,
     JudgeTip,
     MoveTip,
@@ -30,7 +31,7 @@ from gossip.actors.scopes.scopes import Member
 from gossip.actors.store import roster
 from gossip.protocol.control.answers.runs import DueView, Judged
 from gossip.protocol.control.operations.runs import ResumeRun
-from gossip.protocol.work import amendment, proof, review
+from gossip.protocol.work import amendment, ledger, proof, review
 from gossip.protocol.work.plan import Subtask
 from gossip.protocol.work.record import Purpose, RunRecord
 from gossip.protocol.work.run import Run
@@ -43,6 +44,8 @@ async def first_steps(member: Member, request: Open) -> list[Step]:
     """This also staffs the new run, whose record nobody else holds."""
     record, staff = request.record, request.staff
     workers.check_spawning(member, record, staff)
+    await spending.check(member, staff, record, request.subtasks)
+    spending.apply(member, staff.limits, record)
     record.pool += await workers.resolve(member, staff.workers)
     record.crew, record.write = await workers.spawn(member, record, staff.spawn), staff.write
     record.pool += [worker.fingerprint for worker in record.crew]
@@ -93,6 +96,8 @@ async def _obey(member: Member, run: Run, order: Order) -> None:
             proof.take_user_commits(run, onto, tip)
         case Suspend(_, pause):
             run.pause(pause)
+        case Charge(_, usage):
+            ledger.charge(run.record, ledger.PLANNER, usage)
         case Answer(_, subtask, text):
             run.answer(subtask, text)
         case Cancel():
@@ -111,6 +116,7 @@ async def _resume(member: Member, run: Run, asked: ResumeRun) -> None:
         workers.check_reach(plan, staff, record.branch)
         vouched = staff if record.branch else None
         plan = evolve(plan, subtasks=await workers.pin(member, plan.subtasks, vouched, record.pool))
+    await spending.check(member, staff, record, plan.subtasks if plan else ())
     was_closed, specs = run.finished and not run.tasks, staff.spawn
     amendment.amend(run, plan, asked.retry)
     if was_closed and not run.finished:
@@ -118,6 +124,7 @@ async def _resume(member: Member, run: Run, asked: ResumeRun) -> None:
         specs = specs or earlier
     run.add_workers(named, await workers.spawn(member, record, specs), staff.write)
     record.source, record.flags = asked.source or record.source, (*asked.flags,) or record.flags
+    spending.apply(member, staff.limits, record)
     run.unpause()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice, takewhile
 
 from gossip.actors.mail.views import BODY_CAP, WHOLE, parts_view
+from gossip.actors.orchestrator import spending
 from gossip.protocol.control.answers.runs import (
     Assignment,
     AttemptView,
@@ -23,7 +24,8 @@ from gossip.protocol.control.answers.runs import (
     WholeRun,
     WorkerView,
 )
-from gossip.protocol.work import proof
+from gossip.protocol.control.answers.usage import budget_view, usage_view
+from gossip.protocol.work import ledger, proof
 from gossip.protocol.work.availability import Candidate
 from gossip.protocol.work.evidence import Attempt, CheckRun, flaky
 from gossip.protocol.work.plan import Subtask
@@ -31,6 +33,7 @@ from gossip.protocol.work.record import Branch, Pause, Purpose, RunRecord, Spawn
 from gossip.protocol.work.run import Run, awaiting, checks_of, token
 from gossip.protocol.work.scheduler import Transition
 from gossip.protocol.work.step import State, Step
+from gossip.protocol.work.usage import UNKNOWN, total
 
 _DUE_AT_ONCE = 16
 _ALL_RESULTS = 4 << 20  # characters, shared out among the subtasks
@@ -58,6 +61,9 @@ def summary(record: RunRecord, counts: Mapping[str, int]) -> RunSummary:
         "commit": record.branch.tip if record.branch else None,
         "tip": record.branch.tip if record.branch else None,
         "pause": _pause_view(record.pause) if record.pause and not has_ended else None,
+        "usage": usage_view(ledger.spent(record)),
+        "budget": budget_view(record.budget),
+        "left": budget_view(ledger.left(record)),
     }
 
 
@@ -73,6 +79,7 @@ def attempt_view(attempt: Attempt, names: Mapping[str, str], cap: int) -> Attemp
         "seconds": round(attempt.seconds, 3),
         "reason": attempt.reason[:cap] or None,
         "transcript": attempt.transcript or None,
+        "usage": usage_view(attempt.usage),
         "judge": attempt.judge or None,
         "checks": [_check_view(check, cap) for check in attempt.checks],
     }
@@ -118,6 +125,9 @@ def step_view(
         "awaiting": awaiting(record, step),
         "reason": step.reason[:cap] or None,
         "history": [attempt_view(attempt, names, cap) for attempt in history],
+        "usage": usage_view(total(attempt.usage or UNKNOWN for attempt in history)),
+        "action": (step.state is State.WORKING and step.report.action) or None,
+        "acted": (step.state is State.WORKING and step.report.acted) or None,
     }
     if result.get("truncated"):
         view["truncated"] = True
@@ -221,6 +231,9 @@ def _assignment(run: Run, step: Step, names: Mapping[str, str]) -> Assignment:
         "worker": worker,
         "seconds": seconds,
         "action": step.report.action or None,
+        "action_age": round(max(0, run.clock() - acted), 1)
+        if (acted := step.report.acted)
+        else None,
     }
 
 
@@ -325,6 +338,8 @@ def whole(run: Run, names: Mapping[str, str]) -> WholeRun:
         "start": branch.start if branch else None,
         "checks": [_check_view(check, cap) for check in final],
         "flaky": flaky(final),
+        "usage_by_worker": spending.by_worker(run.record, {**_names(run), **names}),
+        "resting": spending.resting(run, _names(run)),
         "reason": (branch and branch.broken) or None,
     }
 

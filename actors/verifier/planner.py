@@ -8,14 +8,19 @@ import trio
 from attrs import evolve
 
 from gossip.actors.confinement.sandbox import Sandbox
-from gossip.actors.worker.driver import Job
+from gossip.actors.worker.driver import Job, Spent
 from gossip.actors.worker.drivers.harness import HarnessDriver
+from gossip.actors.worker.meter import Meter
+from gossip.actors.worker.settings import price_for
 from gossip.protocol import text
 from gossip.protocol.control.answers.runs import DueView
+from gossip.protocol.control.answers.work import WorkConfig
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.work import plan as plans
+from gossip.protocol.work.budget import Budget
 from gossip.protocol.work.evidence import Doubt
 from gossip.protocol.work.replies import json_in
+from gossip.protocol.work.usage import NOTHING
 
 type Json = dict[str, Any]
 
@@ -53,7 +58,10 @@ class Planner:
         self._sandbox = sandbox
         self.spec, self._harness, self._folder = spec, HarnessDriver.of(spec), folder
 
-    async def plan(self, goal: str, git: bool, checks: bool) -> plans.Plan:
+    def meter(self, left: Budget, config: WorkConfig) -> Meter:
+        return Meter(left.less, price_for(self._harness, config), NOTHING)
+
+    async def plan(self, goal: str, git: bool, checks: bool, meter: Meter) -> plans.Plan:
         """What may run or write is the user's choice, whatever the planner asks for."""
 
         def read(reply: Json) -> plans.Plan:
@@ -62,9 +70,9 @@ class Planner:
             return plans.Plan(tuple(_limited(subtask, checks) for subtask in subtasks), goal, git)
 
         prompt = _PLAN.format(goal=goal, check=_CHECK * checks, writing=_WRITING * git)
-        return await self._consult(prompt, "subtasks", list, read)
+        return await self._consult(prompt, "subtasks", list, read, meter)
 
-    async def judge(self, goal: str, due: DueView, change: str) -> tuple[bool, str]:
+    async def judge(self, goal: str, due: DueView, change: str, meter: Meter) -> tuple[bool, str]:
         checks = [
             f"$ {check['command']}{' (with the protected files put back)' * bool(check['without'])}"
             f"\n{check['output']}\nexit status {check['status']}"
@@ -80,20 +88,33 @@ class Planner:
             f"The result:\n{_quoted(due['result'] or '')}",
         )
         return await self._consult(
-            prompt, "approve", bool, lambda r: (r["approve"], str(r.get("feedback") or ""))
+            prompt, "approve", bool, lambda r: (r["approve"], str(r.get("feedback") or "")), meter
         )
 
-    async def answer(self, goal: str, due: DueView) -> str:
+    async def answer(self, goal: str, due: DueView, meter: Meter) -> str:
         prompt = text.lines(_ANSWER, _about(goal, due), _quoted(due["question"]))
-        return await self._consult(prompt, "answer", str, lambda reply: str(reply["answer"]))
+        return await self._consult(prompt, "answer", str, lambda reply: str(reply["answer"]), meter)
 
-    async def _consult[R](self, prompt: str, key: str, kind: type, read: Callable[[Json], R]) -> R:
+    async def _consult[R](
+        self, prompt: str, key: str, kind: type, read: Callable[[Json], R], meter: Meter
+    ) -> R:
         fault = ""
         for turn in range(1, _TRIES + 1):
+            if meter.left.is_spent:
+                raise Spent("the budget is spent")
             asked = text.lines(prompt, fault and f"\nYour last reply could not be used: {fault}")
             with trio.move_on_after(_TIME_LIMIT) as limit:
                 reply = await self._harness.run(
-                    Job("", "the user", asked, asked, turn, self._folder, sandbox=self._sandbox)
+                    Job(
+                        "",
+                        "the user",
+                        asked,
+                        asked,
+                        turn,
+                        self._folder,
+                        meter=meter,
+                        sandbox=self._sandbox,
+                    )
                 )
             if limit.cancelled_caught:
                 raise Refusal(f"the planner gave no reply in {_TIME_LIMIT:.0f} s")

@@ -22,7 +22,9 @@ from gossip.actors.verifier.checker import Checker, MachineFault
 from gossip.actors.verifier.examination import Examination, GitRun
 from gossip.actors.verifier.exhibit import exhibit_of
 from gossip.actors.verifier.final import FinalExamination
+from gossip.actors.verifier.planner_usage import metered
 from gossip.actors.verifier.queue import Entry, MergeQueue
+from gossip.actors.worker.driver import CannotWork, Spent
 from gossip.actors.workspaces.change import Unfit
 from gossip.protocol.control.answers.runs import BranchView, DueView, RunState
 from gossip.protocol.control.operation import Operation
@@ -51,11 +53,13 @@ from gossip.protocol.errors import (
 from gossip.protocol.work.evidence import CheckRun, Doubt, Outcome, is_machine_fault
 from gossip.protocol.work.proof import Finding
 from gossip.protocol.work.record import Cause, Pause
+from gossip.protocol.work.rest import rest_until
 from gossip.protocol.work.run import VerifierTerms
 
 ABANDONED = 24 * 3600.0  # with nothing to do for this long, it ends; a resume starts another
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 300.0  # after a fault of the machine; it doubles in between
 _PLANNER_JOBS = 4
+_SPENT = "nothing is left for the planner; resume it with a higher --max-tokens or --max-cost"
 _SHOWN_TO_PLANNER = 150_000
 
 
@@ -79,6 +83,8 @@ class Verifier:
                 error = first_leaf(group)
             if isinstance(error, Absent):  # the supervisor was stopped
                 return None
+            if isinstance(error, Spent):
+                return await self._call(PauseRun(run=self._id, pause=Pause(Cause.BUDGET, _SPENT)))
             if not _may_pass(error):
                 why = (
                     str(error)
@@ -87,9 +93,13 @@ class Verifier:
                 )
                 return await self._call(PauseRun(run=self._id, pause=Pause(Cause.ERROR, why)))
             pause = Pause(Cause.FAULT, str(error), time.time() + self._delay)
+            if isinstance(error, CannotWork):
+                until = rest_until(error.halt, error.until or 0, 1, time.time())
+                why = f"the planner rests ({error.halt.value}): {error}"
+                pause = Pause(Cause.FAULT, why, max(until, pause.until))
             with suppress(Refusal):  # the journal may be on the same disk
                 await self._call(PauseRun(run=self._id, pause=pause))
-            await trio.sleep(self._delay)
+            await trio.sleep(max(pause.until - time.time(), 0))
             self._delay = min(2 * self._delay, _LONGEST_PAUSE)
             with suppress(Refusal):
                 state = await self._client.call(AwaitWork(run=self._id, terms=self._terms))
@@ -235,16 +245,16 @@ class Verifier:
     async def _consult(self, due: DueView) -> None:
         planner = self._allowed.planner
         assert planner
-        async with self._consulting:
+        async with self._consulting, metered(self._client, self._id, planner) as meter:
             if due["awaiting"] == "answer":
-                answer = await planner.answer(self._goal, due)
+                answer = await planner.answer(self._goal, due, meter)
                 await self._call(AnswerWorker(run=self._id, id=due["id"], text=answer))
                 return
             due["result"], shown = await self._whole(due["result"], due.get("body")), ""
             if git := self._git:
                 show = partial(exhibit_of, git.branch, git.view, due, _SHOWN_TO_PLANNER)
                 shown, _ = await self._client.in_thread(show)
-            approved, feedback = await planner.judge(self._goal, due, shown)
+            approved, feedback = await planner.judge(self._goal, due, shown, meter)
         await self._call(
             JudgeResult(
                 run=self._id,
@@ -269,5 +279,5 @@ class Verifier:
 
 def _may_pass(error: BaseException) -> bool:
     """Whether it is a fault of the machine or a restart, and so worth waiting out."""
-    passing = MachineFault | StoreFailed | Unavailable | Unresponsive | Lost
+    passing = MachineFault | StoreFailed | Unavailable | Unresponsive | Lost | CannotWork
     return isinstance(error, passing) or is_machine_fault(str(error))

@@ -146,6 +146,8 @@ async def _of_runs(member: Member, rows: dict[str, TaskRow], is_awake: bool) -> 
 
 def _trouble(run: RunState, needs_command: bool) -> tuple[str, str, str] | None:
     """Its kind, its cause, and how the remedy starts."""
+    if run["pause"] and run["pause"]["cause"] == "budget":
+        return kinds.PAUSED, "is paused, as its budget is spent", "Give a higher one to"
     if run["state"] == "paused":
         return kinds.PAUSED, "is paused", "See why, and go on, with"
     if run["stalled"]:

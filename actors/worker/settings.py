@@ -26,8 +26,12 @@ class WorkerSettings:
     stall_seconds: float = 300.0
 
 
+def price_for(driver: Driver, config: WorkConfig) -> Price | None:
+    return price_of(codec.parse(dict[str, Price], config["prices"]), driver.harness, driver.model)
+
+
 def configured(settings: WorkerSettings, driver: Driver, config: WorkConfig) -> WorkerSettings:
-    price = price_of(codec.parse(dict[str, Price], config["prices"]), driver.harness, driver.model)
+    price = price_for(driver, config)
     cap, metering = settings.daily_cap, driver.metering.given(price)
     if cap.cost is not None and metering is not Metering.COST:
         raise Refusal(no_price(driver.harness, "--daily-cost", metering))

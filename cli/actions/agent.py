@@ -337,10 +337,18 @@ class Agent:
         workers: Sequence[str] = (),
         spawn: Sequence[str] = (),
         wait: float | None = None,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        timeout: float | None = None,
     ) -> RunReport:
         """Run a plan or a plan's file, until it ends, needs your verdict, or `wait` is over."""
         options = Options(
-            workers=several("workers", workers), spawn=several("spawn", spawn), wait=wait
+            workers=several("workers", workers),
+            spawn=several("spawn", spawn),
+            wait=wait,
+            max_tokens=max_tokens,
+            max_cost=max_cost,
+            timeout=timeout,
         )
         return orchestrate.run_plan(self._transfer, orchestrate.load(plan), options)
 
@@ -355,6 +363,9 @@ class Agent:
         retry: bool | Sequence[str] = False,
         cancel: bool = False,
         wait: float | None = None,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        timeout: float | None = None,
     ) -> RunReport:
         """Settle subtasks, by id, and attend to a run again. Checks run only from a given plan."""
         options = Options(
@@ -364,6 +375,9 @@ class Agent:
             answer=[*answer.items()],
             retry=() if retry is True else [retry] if isinstance(retry, str) else retry or None,
             cancel=cancel,
+            max_tokens=max_tokens,
+            max_cost=max_cost,
+            timeout=timeout,
             wait=wait,
         )
         given = None if plan is None else orchestrate.load(plan)

@@ -29,6 +29,9 @@ def consult(context: Context, args: Namespace, purpose: str) -> tuple[Panel, lis
         listed(args.workers),
         listed(args.spawn),
         wait=args.wait,
+        max_tokens=args.max_tokens,
+        max_cost=args.max_cost,
+        timeout=args.timeout,
         widening=sandbox_flags.widening(args),
     )
     run = _open(context, args, purpose, orchestrate.staff(transfer, options))
@@ -46,8 +49,11 @@ def consult(context: Context, args: Namespace, purpose: str) -> tuple[Panel, lis
         print("gossip: every peer failed; the output says why", file=sys.stderr)
     return {
         "run": report["run"],
-        "state": "waiting" if pending else "done" if replies else "failed",
+        "state": report["state"] if pending else "done" if replies else "failed",
         "kind": purpose,
+        "usage": report["usage"],
+        "usage_by_worker": report["usage_by_worker"],
+        "pause": report["pause"],
         "failed": [{"from": s["id"], "reason": s["reason"] or s["state"]} for s in failed],
         "pending": pending,
         "questions": [{"from": d["id"], "text": d["question"]} for d in report["due"]],

@@ -21,8 +21,7 @@ from gossip.actors.confinement.sandbox import Sandbox
 from gossip.actors.runtime import program
 from gossip.actors.verifier import branch, spawn, trial
 from gossip.actors.verifier.attendant import Attendant, Verdict
-from gossip.actors.worker.drivers.harness import HarnessDriver
-from gossip.cli.actions import verifying
+from gossip.cli.actions import spending, verifying
 from gossip.cli.actions.run_options import Options
 from gossip.cli.output import plans as shown_plans
 from gossip.cli.output import runs
@@ -39,6 +38,7 @@ from gossip.protocol.control.operations.runs import (
 from gossip.protocol.errors import Refusal, Usage
 from gossip.protocol.work import plan as plans
 from gossip.protocol.work.record import Branch
+from gossip.protocol.work.usage import TokenUsage
 lazy from gossip.protocol.control.answers.runs import (
     DryRun,
     OpenedRun,
@@ -58,6 +58,7 @@ class GivenPlan:
     plan: plans.Plan
     source: str = ""  # its file
     tried: Sequence[str] = ()  # checks that have had their trial
+    planning: TokenUsage | None = None  # what it cost to write
 
 
 @frozen
@@ -77,13 +78,18 @@ def load(given: Mapping[str, object] | str | os.PathLike[str]) -> GivenPlan:
     return GivenPlan(plans.read(Path(given).read_text("utf-8-sig")), os.path.abspath(given))
 
 
-def staff(transfer: Transfer, options: Options) -> Staff:
-    for spec in filter(None, (*options.spawn, options.planner)):
-        HarnessDriver.of(spec)  # refused now, rather than after the run has begun
+def staff(transfer: Transfer, options: Options, planning: TokenUsage | None = None) -> Staff:
+    limits = spending.limits(transfer.client, options, planning)
     if options.spawn:
         Sandbox(options.widening, transfer.client.home).refuse_if_absent()
     by_tool = not transfer.permissions.may_run_commands
-    return Staff(workers=options.workers, spawn=options.spawn, write=options.write, by_tool=by_tool)
+    return Staff(
+        workers=options.workers,
+        spawn=options.spawn,
+        write=options.write,
+        by_tool=by_tool,
+        limits=limits,
+    )
 
 
 def write_plan(
@@ -99,13 +105,14 @@ def write_plan(
     transfer.progress("planning", 0, 0)
     planner = _mandate(transfer, options, None).allowed.planner
     assert planner
-    written = program.run(partial(planner.plan, outline.goal, outline.git, checks))
+    with spending.planning(transfer.client, options, planner) as meter:
+        written = program.run(partial(planner.plan, outline.goal, outline.git, checks, meter))
     plan = evolve(outline, subtasks=written.subtasks)
     path = _save(plan, Path(transfer.client.home, "plans"))
     listener.say(
         text.lines(f"The planner's plan is saved in {path}:", shown_plans.outline(_planned(plan)))
     )
-    return GivenPlan(plan, str(path), outline.checks)
+    return GivenPlan(plan, str(path), outline.checks, meter.usage)
 
 
 def _save(plan: plans.Plan, folder: Path) -> Path:
@@ -176,7 +183,7 @@ def run_plan(
 
 
 def _start(transfer: Transfer, given: GivenPlan, options: Options) -> OpenedRun:
-    plan, named = given.plan, staff(transfer, options)
+    plan, named = given.plan, staff(transfer, options, given.planning)
     if git := _begin(transfer, plan):
         transfer.client.call(CheckStaff(staff=named, plan=plan))  # it is quicker than the trial
         _refuse_obstacles(_try(transfer, options, plan, git, given.tried))

@@ -26,12 +26,16 @@ class Options:
     cancel: bool = False
     retry: Sequence[str] | None = None  # the subtasks to take up again; if empty, all
     flags: Sequence[str] = ()  # those of the command line that a resume should repeat
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    timeout: float | None = None  # for a turn
     widening: Widening = field(factory=Widening)
 
     def for_verifier(self) -> Options:
         """Without those that the command itself acts on."""
         own = "workers", "spawn", "write", "wait", "resume", "approve", "revise", "answer"
-        unset = Options()
+        limits, unset = ("max_tokens", "max_cost", "timeout"), Options()
         return evolve(
-            self, **{key: getattr(unset, key) for key in (*own, "cancel", "retry", "flags")}
+            self,
+            **{key: getattr(unset, key) for key in (*own, *limits, "cancel", "retry", "flags")},
         )

@@ -48,6 +48,9 @@ def _orchestrate(context: Context, args: Namespace) -> RunReport | RunList | Dry
         cancel=args.cancel,
         retry=None if args.retry is False else listed(args.retry),
         flags=_flags(args),
+        max_tokens=args.max_tokens,
+        max_cost=args.max_cost,
+        timeout=args.timeout,
         widening=sandbox_flags.widening(args),
     )
 

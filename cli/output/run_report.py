@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from gossip.cli.output import usage
 from gossip.protocol import text
 lazy from gossip.protocol.control.answers.runs import (
     AttemptView,
@@ -45,6 +46,7 @@ def markdown(run: RunReport, headline: str, resume: str, whole: bool = False) ->
         f"# {text.line(run['goal'], 200) or 'Run ' + run['run']}",
         text.lines(headline, branch(run), run["warning"]),
         _tally(subtasks),
+        usage.of_run(run),
         *(_section(subtask, share) for subtask in shown),
         left and f"{left} more subtasks: `{resume} --report PATH` saves them all",
         _final(run, whole),
@@ -115,6 +117,7 @@ def _section(subtask: SubtaskView, share: int) -> str:
     listed = paths(files, _FILES_SHOWN if share else 0)
     facts = [
         count and f"- by {subtask['worker']}, in {count} attempt{'s' * (count > 1)}",
+        (spent := usage.brief(subtask["usage"])) and f"- used {spent}",
         subtask["commit"] and f"- commit {subtask['commit'][:12]}: {code(subtask['title'])}",
         files and f"- files: {listed}",
         *check_lines(last["checks"] if last else (), subtask["flaky"]),

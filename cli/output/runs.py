@@ -4,7 +4,7 @@ import shlex
 import time
 from collections.abc import Sequence
 
-from gossip.cli.output import plans, run_report
+from gossip.cli.output import plans, run_report, usage
 from gossip.cli.output.run_report import OUTPUT_CAP, excerpt
 from gossip.protocol import text
 lazy from gossip.protocol.control.answers.runs import (
@@ -12,7 +12,9 @@ lazy from gossip.protocol.control.answers.runs import (
     DryRun,
     OpenedRun,
     Panel,
+    PauseView,
     ReportedDue,
+    RestView,
     RunEvent,
     RunList,
     RunReport,
@@ -76,11 +78,32 @@ def _assignment(each: Assignment) -> str:
     return f"{each['worker']} has had {text.line(each['id'])} for {text.age(each['seconds'])}"
 
 
+def _action(each: Assignment) -> str:
+    if not each["action"]:
+        return ""
+    return (
+        f"its last action, {text.age(each['action_age'] or 0)} ago:\n{text.quote(each['action'])}"
+    )
+
+
+def _paused(pause: PauseView | None) -> str:
+    if not pause:
+        return ""
+    until = _moment(pause["until"]) if pause["until"] else "you resume it"
+    return f"It is paused until {until}:\n{text.quote(pause['reason'][:1000])}"
+
+
+def _rest(rest: RestView) -> str:
+    why = text.quote(rest["reason"][:200])
+    return f"{rest['worker']} rests until {_moment(rest['until'])}:\n{why}"
+
+
+def _moment(at: float) -> str:
+    return time.strftime("%a %d %b %H:%M:%S", time.localtime(at))
+
+
 def _working(working: Sequence[Assignment]) -> list[str]:
-    lines = [
-        text.lines(_assignment(each), each["action"] and text.quote(each["action"]))
-        for each in working[:_WORKING_SHOWN]
-    ]
+    lines = [text.lines(_assignment(each), _action(each)) for each in working[:_WORKING_SHOWN]]
     left = len(working) - len(lines)
     return lines + [f"{left} more are being worked on"] * bool(left)
 
@@ -94,21 +117,21 @@ def _waiting(run: RunReport) -> str:
     advice = f"next: `{resume(run)}`"
     if options:
         advice += f" with {' or '.join(options)}; each is repeatable"
+    elif pause and pause["cause"] == "budget":
+        advice += " with a higher --max-tokens or --max-cost; all its work is kept"
     elif run["stalled"]:
         advice += ": no worker is there, so that starts spawned ones again; or add --workers"
     elif run["goes_on"]:
         advice += " to wait again; it goes on meanwhile, and your inbox says when something is due"
     else:
         advice += "; it waits until then"
-    until = (
-        pause and pause["until"] and time.strftime("%a %H:%M:%S", time.localtime(pause["until"]))
-    )
     return text.lines(
         headline(run),
         run_report.branch(run),
         run["warning"],
-        pause
-        and f"It is paused until {until or 'you resume it'}:\n{text.quote(pause['reason'][:1000])}",
+        _paused(pause),
+        *map(_rest, run["resting"][:_WORKING_SHOWN] if len(run["resting"]) > bool(pause) else ()),
+        usage.of_run(run),
         *_working(run["working"]),
         *(_due(item, OUTPUT_CAP // len(due)) for item in due),
         more > 0 and f"{more} more are due",
@@ -171,6 +194,8 @@ def stragglers(panel: Panel) -> str:
             f"next: `gossip orchestrate --resume {run} --answer {q['from']} TEXT`"
             for q in panel["questions"]
         ),
+        _paused(panel["pause"]),
+        (spent := usage.brief(panel["usage"])) and f"used {spent}",
         panel["pending"]
         and f"still to come: {', '.join(panel['pending'])}\nnext: `{resume(panel)}` to wait again",
     )

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 
+from gossip.cli.output import usage
 from gossip.cli.tui import cells
 from gossip.cli.tui.cells import ACCENT, BAD, DIM, DUE, GOOD, Line, flat, span
 from gossip.cli.tui.pane import Column, Listing
@@ -186,7 +187,8 @@ def _banner(run: LiveRun) -> Line:
     colour = {"done": GOOD, "failed": BAD, "canceled": DIM}.get(words, ACCENT)
     goal = span(text.line(run["goal"], 200) or run["kind"], "bold")
     counts = f"{run['counts'].get('done', 0)}/{sum(run['counts'].values())}"
-    parts = goal, span(f"{words} {counts}", colour), cells.name(run["owner"]), span(run["run"], DIM)
+    progress, spent = span(f"{words} {counts}", colour), span(usage.brief(run["usage"]), DIM)
+    parts = goal, progress, spent, cells.name(run["owner"]), span(run["run"], DIM)
     return cells.join(_DOT, parts)
 
 
@@ -198,10 +200,12 @@ def _subtask(run: LiveRun, step: SubtaskView) -> Row:
         verdict = span(again, DUE) + flat(step["result"], DIM)
     elif step["state"] in ENDED:
         verdict = flat(reason, BAD if step["state"] == "failed" else DIM)
+    elif step["action"] and step["acted"]:
+        verdict = span(f"{age(step['acted'])} ago: ", DIM) + flat(step["action"])
     else:
         verdict = flat(reason and f"↩ {reason}", DUE)
     after = span(step["after"] and "← " + " ".join(step["after"]), DIM)
-    words = cells.join(span("  "), [verdict, after])
+    words = cells.join(span("  "), [span(usage.brief(step["usage"]), DIM), verdict, after])
     row = span(" ") + flat(step["id"]), state(step), cells.name(step["worker"]), words
     return SubtaskRow(f"{run['run']} {step['id']}", step, row, run)
 

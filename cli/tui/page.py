@@ -6,6 +6,7 @@ from typing import Final
 
 from attrs import field, frozen
 
+from gossip.cli.output import usage
 from gossip.cli.tui import cells, listings
 from gossip.cli.tui.cells import ACCENT, DIM, Line, flat, span
 from gossip.cli.tui.listings import Names
@@ -142,6 +143,8 @@ def of_run(run: LiveRun) -> Content:
         "owner": cells.name(run["owner"]),
         "subtasks": span(counts),
         "started": _when(run["created"]),
+        "usage": span(usage.whole(run["usage"])),
+        "paused": flat(run["pause"] and run["pause"]["reason"]),
         "plan": flat(run["plan"]),
         "branch": flat(run["branch"]),
     }
@@ -155,6 +158,7 @@ def of_subtask(run: LiveRun, step: SubtaskView, task: LiveTask | None, names: Na
     facts = whole.facts | {
         "state": listings.state(step),
         "attempts": span(step["attempts"]),
+        "usage": span(usage.whole(step["usage"])),
         "after": flat(", ".join(step["after"])),
     }
     bodies = [*whole.bodies, Body("Last miss", step["reason"] or "")]

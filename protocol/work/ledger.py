@@ -84,4 +84,4 @@ def exhaustion(record: RunRecord) -> str:
             f"{text.money(used.dollars)} of its {text.money(budget.cost or 0)}",
             "--max-cost",
         )
-    return f"it has spent {words}; resume it with a higher {option}"
+    return f"it has spent {words}, as {option} allowed"

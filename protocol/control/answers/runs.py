@@ -4,12 +4,19 @@ from collections.abc import Sequence
 from typing import NotRequired, TypedDict, final
 
 from gossip.protocol.control.answers.parts import FileView, From, Named
+from gossip.protocol.control.answers.usage import BudgetView, UsageView, WorkerUsage
 
 
 class PauseView(TypedDict):
     cause: str  # rest, budget, fault or error
     reason: str
     until: float | None  # if there is none, it lasts until a resume
+
+
+class RestView(TypedDict):
+    worker: str
+    reason: str
+    until: float
 
 
 class RunSummary(TypedDict):
@@ -27,6 +34,9 @@ class RunSummary(TypedDict):
     commit: str | None
     tip: str | None  # the same commit
     pause: PauseView | None
+    usage: UsageView
+    budget: BudgetView
+    left: BudgetView
 
 
 class CheckView(TypedDict):
@@ -49,6 +59,7 @@ class AttemptView(TypedDict):
     transcript: str | None
     judge: str | None  # who approved it
     checks: list[CheckView]
+    usage: UsageView
 
 
 class SubtaskView(TypedDict):
@@ -71,6 +82,9 @@ class SubtaskView(TypedDict):
     awaiting: str | None
     reason: str | None
     history: list[AttemptView]  # oldest first
+    usage: UsageView
+    action: str | None  # its worker's latest, while it works
+    acted: float | None  # when
 
 
 class Due(SubtaskView):
@@ -128,6 +142,7 @@ class Assignment(TypedDict):
     worker: str
     seconds: float
     action: str | None  # its latest, in the worker's own words
+    action_age: float | None  # in seconds
 
 
 class WorkerView(TypedDict):
@@ -195,6 +210,8 @@ class Evidence(TypedDict):
     checks: list[CheckView]  # on the last tip
     flaky: list[str]
     reason: str | None  # why those failed, if no subtask was left to mend it
+    usage_by_worker: list[WorkerUsage]
+    resting: list[RestView]
 
 
 class WholeRun(RunState, Evidence):
@@ -293,6 +310,9 @@ class Panel(TypedDict):
     failed: list[FailedPeer]
     pending: list[str]
     questions: list[AskingPeer]
+    usage: UsageView
+    usage_by_worker: list[WorkerUsage]
+    pause: PauseView | None
 
 
 class PeerAnswer(From):

@@ -3,6 +3,7 @@
 from typing import Literal, NotRequired, TypedDict
 
 from gossip.protocol.control.answers.parts import FileView, JsonValue, Waited
+from gossip.protocol.control.answers.usage import UsageView
 
 
 class TaskView(Waited):
@@ -25,6 +26,8 @@ class TaskView(Waited):
     turn: Literal["yours", "theirs"] | None  # nobody's, once it has ended
     truncated: NotRequired[bool]
     held: NotRequired[bool]  # the worker will not be woken for it
+    usage: NotRequired[UsageView]  # of a harness's latest turn
+    transcript: NotRequired[str]
     brief_body: NotRequired[str]
     brief_files: NotRequired[list[FileView]]
     brief_data: NotRequired[JsonValue]

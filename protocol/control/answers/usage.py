@@ -2,6 +2,7 @@
 
 from typing import TypedDict
 
+from gossip.protocol.work.budget import Budget
 from gossip.protocol.work.usage import UNKNOWN, TokenUsage
 
 
@@ -24,3 +25,17 @@ def usage_view(usage: TokenUsage | None) -> UsageView:
         "cost_at_least": round(usage.dollars, 6),
         "partial": usage.unreported > 0,
     }
+
+
+class BudgetView(TypedDict):
+    tokens: int | None
+    cost: float | None
+
+
+class WorkerUsage(TypedDict):
+    worker: str  # or "planner"
+    usage: UsageView
+
+
+def budget_view(budget: Budget) -> BudgetView:
+    return {"tokens": budget.tokens, "cost": budget.cost}

@@ -14,10 +14,20 @@ lazy from gossip.protocol.control.answers.runs import (
     Staffing,
     WholeRun,
 )
+lazy from gossip.protocol.work.budget import Budget
 lazy from gossip.protocol.work.plan import Plan
 lazy from gossip.protocol.work.proof import FinalFinding, Finding
 lazy from gossip.protocol.work.record import Branch, Pause, Purpose
 lazy from gossip.protocol.work.run import VerifierTerms
+lazy from gossip.protocol.work.usage import TokenUsage
+
+
+class Limits(Fields):
+    """Those that are not given stay as they were."""
+
+    budget: Budget
+    timeout: float = 0  # for a turn
+    planning: TokenUsage | None = None  # what the planner spent before there was a run
 
 
 class Staff(Fields):
@@ -27,6 +37,7 @@ class Staff(Fields):
     spawn: Sequence[str] = ()
     write: bool = False
     by_tool: bool = False  # an MCP tool asks, and may spawn only what the user has listed
+    limits: Limits | None = None
 
 
 class CheckStaff(Operation["Staffing"], op="run.muster", repeatable=True):
@@ -158,6 +169,13 @@ class PauseRun(Operation[None], op="run.pause", repeatable=True):
 
     run: str
     pause: Pause
+
+
+class ChargePlanner(Operation[None], op="run.charge"):
+    """Add what the planner has used on a verdict or an answer."""
+
+    run: str
+    usage: TokenUsage
 
 
 class AnswerWorker(Operation[None], op="run.answer"):
