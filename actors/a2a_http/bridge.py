@@ -86,6 +86,8 @@ async def expose(
 
     async def handle(exchange: Exchange) -> None:
         target = {"/": to.target, CARD_PATH: to.folder + CARD_PATH}.get(exchange.target)
+        if not target and not to.holds(exchange.target):
+            raise HttpError(404, "the bridge serves only what is under the address in its --to")
         await proxy.forward(
             exchange,
             lambda: http.dial(to),

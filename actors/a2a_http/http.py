@@ -5,7 +5,7 @@ import ssl
 from codecs import BOM_UTF8
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import h11
 import trio
@@ -93,6 +93,14 @@ class Url:
     @property
     def folder(self) -> str:
         return self.target.partition("?")[0].rstrip("/")
+
+    def holds(self, target: str) -> bool:
+        """Whether a request stays under this address, however the server reads its path."""
+        path = spelt = target.partition("?")[0]
+        while (plainer := unquote(spelt)) != spelt:
+            spelt = plainer
+        climbs = re.search(r"[/\\]\.\.(?![\w.])", spelt)
+        return not self.folder or (f"{path}/".startswith(f"{self.folder}/") and not climbs)
 
 
 @asynccontextmanager

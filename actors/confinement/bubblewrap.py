@@ -51,9 +51,12 @@ class Bubblewrap:
         words = [*_PARENT, self._program, *_ISOLATION, "--cap-drop", "ALL"]
         if any(endpoint.port < 1024 for endpoint in loopback):
             words += "--cap-add", "CAP_NET_BIND_SERVICE"
-        for _, mount in sorted(self._mounts(view), key=lambda pair: len(pair[0].parts)):
+        empty = [Path("/")]
+        for place, mount in sorted(self._mounts(view), key=lambda pair: len(pair[0].parts)):
             words += map(str, mount)
-        return [*words, "--remount-ro", "/", "--chdir", str(view.folder), "--"]
+            empty += [place] * (mount[0] == "--tmpfs")
+        words += (word for place in empty for word in ("--remount-ro", str(place)))
+        return [*words, "--chdir", str(view.folder), "--"]
 
     def _mounts(self, view: View) -> Iterator[tuple[Path, tuple[object, ...]]]:
         """Each with its place. Of two in one place, the later wins."""
@@ -73,8 +76,8 @@ class Bubblewrap:
                 place = view.home / name
                 yield place, ("--overlay-src", source, "--tmp-overlay", place)
         for path in (*view.hidden, *_private_system_files()):
-            if view.shows(path.parent):
-                cover = ("--tmpfs",) if path.is_dir() else ("--ro-bind", "/dev/null")
+            if view.shows(path.parent):  # the canary's file is empty
+                cover = ("--tmpfs",) if path.is_dir() else ("--ro-bind", view.private / "canary")
                 yield path, (*cover, path)
         for link, target in view.links.items():
             if view.home in link.parents and _is_furnished(view, link):

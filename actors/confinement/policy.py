@@ -17,6 +17,7 @@ class Needs:
     places: Mapping[str, str] = frozendict()  # variables to set, each to a path in the home
     secrets: tuple[str, ...] = ()  # those that `files` hold
     read: tuple[Path, ...] = ()
+    masked: tuple[Path, ...] = ()  # shown as empty, since it would obey them whatever it is told
     hosts: tuple[str, ...] = ()  # each is a URL, a host or HOST:PORT
     sessions: tuple[str, ...] = ()  # folders that must outlive a turn
 

@@ -154,7 +154,7 @@ class Sandbox:
         links = {k: v for way in survey.links.values() for k, v in way.items()}
         for path in (*own, *granted, *policy.write, policy.folder, self._home):
             links |= dict(links_to(path)) if path.exists() else {}
-        hidden = hidden - asked - write | state
+        hidden = hidden - asked - write | state | real(policy.needs.masked)
         folder, kept = policy.folder.resolve(), policy.sessions
         sessions = {name: kept / name.replace("/", "-") for name in policy.needs.sessions if kept}
         return View(
@@ -162,7 +162,7 @@ class Sandbox:
             home,
             private,
             frozenset(read) - hidden,
-            write,
+            write - hidden,
             hidden,
             {link: target for link, target in links.items() if not is_within(link, hidden)},
             {**survey.caches, **self._settings_folders(home)},

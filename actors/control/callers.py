@@ -4,12 +4,18 @@ import os
 from copy import replace
 
 from gossip.actors.scopes.scopes import Home
-from gossip.actors.sessions.sessions import ONE_AT_A_TIME, Identify, IdentityChanged, Sessions
+from gossip.actors.sessions.sessions import (
+    ONE_AT_A_TIME,
+    Holders,
+    Identify,
+    IdentityChanged,
+    Sessions,
+)
 from gossip.actors.store import identities
 from gossip.protocol.control.answers.parts import Noted
-from gossip.protocol.control.caller import Caller
+from gossip.protocol.control.caller import Caller, Origin
 from gossip.protocol.control.hooks import TOKEN, TOKEN_DIGITS
-from gossip.protocol.errors import NotJoined
+from gossip.protocol.errors import NotJoined, Refusal
 from gossip.protocol.keys.identity import check_name, name_from
 
 
@@ -22,6 +28,8 @@ def with_token(caller: Caller) -> Caller:
 
 async def identity_name(home: Home, caller: Caller, joining: bool = False) -> str:
     if caller.name:
+        if caller.must_own_name and caller.origin:
+            await _refuse_anothers(home, caller.origin, caller.name)
         return check_name(caller.name)
     if not (caller.origin and caller.origin.sessions):
         project = await home.transact(identities.of_project, caller.folder)
@@ -32,6 +40,22 @@ async def identity_name(home: Home, caller: Caller, joining: bool = False) -> st
             "this session is in no gossip: run `gossip join`, or pass --as NAME if it has joined"
         )
     return session.name
+
+
+async def _refuse_anothers(home: Home, origin: Origin, name: str) -> None:
+    sessions = home.address(Sessions)
+    if own := await sessions.ask(Identify(origin)):
+        is_own = own.name == name
+    else:  # its harness gives no id, so its sessions in one folder cannot be told apart
+        holder = (await sessions.ask(Holders())).get(name)
+        is_own = bool(
+            holder and holder.harness in origin.sessions and holder.folder == origin.folder
+        )
+    if not is_own:
+        raise Refusal(
+            f"{name[:64]} is not this session's identity; leave `as` out, "
+            "or first call join with it, which asks the user"
+        )
 
 
 async def on_joined(home: Home, caller: Caller, name: str) -> Noted:

@@ -96,7 +96,11 @@ async def enter_safe_mode(call: Call, _: EnterSafeMode) -> SafeMode:
     exposed, now = _among_strangers(home), home.clock()
 
     def tighten(db: Db) -> list[str]:
-        changes = [] if trust.in_safe_mode(db) else ["workers that may write now refuse every task"]
+        changes = (
+            []
+            if trust.in_safe_mode(db)
+            else ["workers that may write now refuse every task, and no check runs"]
+        )
         trust.set_safe_mode(db, now)
         for name, key in identities.keys(db).items():
             changes += _tighten(db, name, key, key in exposed, now)

@@ -17,6 +17,7 @@ def signer_view(db: Db, me: bytes, record: Record) -> Signer:
         "from": labels.get(record.fingerprint) or record.name,
         "fingerprint": record.fingerprint,
         "trusted": trust.trusted(db, me, bytes.fromhex(record.key)),
+        "mine": record.key == me.hex(),
         "issued": record.issued,
     }
 

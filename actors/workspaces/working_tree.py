@@ -12,6 +12,7 @@ from pathlib import Path
 
 from attrs import frozen
 
+from gossip.actors.confinement.secrets import Secrets
 from gossip.actors.workspaces import cache, dependencies
 from gossip.actors.workspaces.patch import Heading, Patch, listing
 from gossip.actors.workspaces.repository import Entry, Repository, joined, lineage, split
@@ -62,13 +63,15 @@ class WorkingTree:
             (self.root / path).mkdir()
         return [self.prefix + path for path in (*tops, *self._unlisted(tree))]
 
-    def collect(self, base: str, turn: int, is_given: Callable[[str], bool]) -> Patch:
+    def collect(
+        self, base: str, turn: int, is_given: Callable[[str], bool], secrets: Secrets | None = None
+    ) -> Patch:
         """All that differs from the commit, but for the untracked files that were put there."""
         diffs, trees, unfilled = [], [], []
         ignored: list[str] = []
         for each in self.family():
             if dependencies.is_real_folder(self.root, each.prefix):
-                left = each._stage(is_given)
+                left = each._stage(is_given, secrets)
                 ignored += [each.prefix + path for path in left if each._is_work(path)]
                 trees.append(each.repository.word("write-tree", index=each.index))
                 diffs.append(each.repository.patch(each.commit, trees[-1], each.prefix))
@@ -86,7 +89,7 @@ class WorkingTree:
             with suppress(FileNotFoundError):
                 each._beside("seen").rename(each._beside("resting"))
 
-    def _stage(self, is_given: Callable[[str], bool]) -> list[str]:
+    def _stage(self, is_given: Callable[[str], bool], secrets: Secrets | None) -> list[str]:
         """Put the edits in the index. Returns the new paths that git ignores."""
 
         def made(paths: Iterable[str]) -> set[str]:
@@ -110,10 +113,12 @@ class WorkingTree:
         if gone:
             self._git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(gone))
         if written := changed - gone | new:
+            if secrets:  # now, so that git never stores them
+                secrets.scrub_files(self.root.resolve() / path for path in written)
             self._git("update-index", "--add", "--replace", "-z", "--stdin", stdin=joined(written))
         # A folder in the place of a tracked file is listed only once that has left the index.
         if any((self.root / path).is_dir(follow_symlinks=False) for path in gone):
-            return self._stage(is_given)
+            return self._stage(is_given, secrets)
         untracked -= new
         if gone or any(path.endswith("/") for path in tops if new):
             untracked = self._scan("-o", "--directory")[1]

@@ -65,6 +65,8 @@ def _clear(context: Context, _: Namespace) -> BrainStatus:
 
 
 def _publish(context: Context, args: Namespace) -> Json:
+    if bool(args.id) == args.all:
+        raise Usage("name the insights to publish, or pass --all; see `gossip insight list`")
     passed, withheld = [], []
     for id in args.id or context.call(ListOwnInsights())["ids"]:
         try:
@@ -127,7 +129,8 @@ COMMANDS = [
         _publish,
         _render_published,
         [
-            Arg("id", "only these insights", nargs="*", metavar="ID"),
+            Arg("id", "the insights", nargs="*", metavar="ID"),
+            flag("--all", "all your own, even those that you have never shared"),
             Arg("--registry", "write them to this registry, not to the gossip", metavar="DIR"),
         ],
     ),

@@ -17,6 +17,7 @@ def _audit(context: Context) -> Json:
     answer = context.call(RunAudit())
     local = [
         *audit.of_home(context.client.home),
+        *audit.of_sandbox(context.client.home),
         *audit.of_harnesses(project_folder(context.permissions)),
     ]
     found = [*(finding.view() for finding in local), *answer["findings"]]
@@ -49,7 +50,7 @@ def _safe_mode(context: Context, args: Namespace) -> Json:
 
 
 def _render_posture(answer: Json) -> str:
-    counts = ", ".join(f"{count} {level}(s)" for level, count in answer["counts"].items())
+    counts = ", ".join(text.counted(count, level) for level, count in answer["counts"].items())
     return f"{answer['posture']}: {counts}; safe mode is {'on' if answer['safe_mode'] else 'off'}"
 
 
@@ -83,12 +84,12 @@ COMMANDS = [
         _safe_mode,
         _render,
         details="It closes the home to other users, stops workers that may write from taking "
-        "tasks, ends grants of work and permanent invites, and makes identities in open gossips "
+        "tasks, stops checks, ends grants of work and permanent invites, and makes identities in open gossips "
         "hear only trusted keys.",
     ),
     Command(
         "security leave-safe-mode",
-        "Let workers write again",
+        "Let workers write and checks run again",
         TRUST,
         lambda context, _: context.call(LeaveSafeMode()),
         lambda _: "safe mode is off; what it ended stays ended",

@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
+from gossip.actors.confinement.widening import Widening
 from gossip.cli import harnesses
 from gossip.cli.harnesses.adapter import Adapter
 from gossip.cli.harnesses.install.jsonc import Jsonc
@@ -39,6 +40,15 @@ def of_home(home: str) -> Iterator[Finding]:
     if not key_files.has_passphrase(home):
         what = "there is no passphrase, so a copy of the home gives away its keys and history"
         yield Finding(Level.NOTE, "passphrase", what, "gossip id passphrase")
+
+
+def of_sandbox(home: str) -> Iterator[Finding]:
+    saved, remedy = Widening().with_config(Path(home)), f"remove it from {home}/config.toml"
+    if saved.unconfined:
+        what = "unconfined is set, so workers and checks can read and change all that you can"
+        yield Finding(Level.WARNING, "sandbox", what, remedy)
+    elif words := saved.words():
+        yield Finding(Level.NOTE, "sandbox", f"every sandbox has {shlex.join(words)}", remedy)
 
 
 def of_harnesses(project: str) -> Iterator[Finding]:

@@ -7,7 +7,8 @@ import re
 import shutil
 import tempfile
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -15,6 +16,7 @@ from attrs import evolve, frozen
 from gossip.actors import files
 from gossip.cli.context import Context
 from gossip.cli.knowledge import render
+from gossip.cli.knowledge.private_files import PrivateFiles
 from gossip.protocol import codec, text
 from gossip.protocol.control.operations.blobs import Content, File
 from gossip.protocol.control.operations.chat import SendMessages
@@ -45,12 +47,12 @@ class Skill:
     contents: Contents
 
 
-def _walk(root: Path, folder: Path) -> Iterator[Path]:
+def _walk(root: Path, folder: Path, left_out: Container[Path]) -> Iterator[Path]:
     """All that is in a folder. A link within the skill counts as what it points to."""
     if len(folder.relative_to(root).parts) > _MAX_DEPTH:
         raise Refusal(f"{root} is over {_MAX_DEPTH} folders deep, or has a link that loops")
     for path in sorted(folder.iterdir()):
-        if path == root / ".git":
+        if path == root / ".git" or path in left_out:
             continue
         if not Path(os.path.realpath(path)).is_relative_to(root):
             raise Refusal(f"{path} is a link that leaves the skill's folder; copy its target in")
@@ -58,12 +60,12 @@ def _walk(root: Path, folder: Path) -> Iterator[Path]:
             raise Refusal(f"{path} is a broken link, or no plain file; remove it")
         yield path
         if path.is_dir():
-            yield from _walk(root, path)
+            yield from _walk(root, path, left_out)
 
 
-def _read(root: Path) -> Contents:
+def _read(root: Path, left_out: Container[Path] = ()) -> Contents:
     contents, room = {}, MAX_SIZE
-    for count, path in enumerate(_walk(root, root)):
+    for count, path in enumerate(_walk(root, root, left_out)):
         if path.is_file():
             with path.open("rb") as file:
                 data = file.read(room + 1)
@@ -94,7 +96,7 @@ def sign(context: Context, given: str) -> SkillView:
     root = _folder(context, given)
     hashed = {
         path: Hashed(hashlib.sha256(data).hexdigest(), os.access(root / path, os.X_OK))
-        for path, data in _read(root).items()
+        for path, data in _read(root, PrivateFiles(root)).items()
         if path != MANIFEST and not _is_finders(path, data)
     }
     if not hashed:
@@ -145,10 +147,22 @@ def _received(context: Context, id: str) -> Contents:
     return codec.decode(Contents, b"".join(context.transfer.fetch(bundles[0]["blob"])))
 
 
+def _read_signed(context: Context, root: Path) -> Contents:
+    """Another's skill is read whole, so that nothing unsigned can hide in it."""
+    with suppress(OSError, Malformed):  # `_read` and `_match` word these
+        manifest = _read(root, set(root.iterdir()) - {root / MANIFEST}).get(MANIFEST, b"")
+        record = Record.read(manifest.decode("utf-8-sig", "replace"))
+        if context.call(DescribeSigner(record=record))["mine"]:
+            return _read(root, PrivateFiles(root))
+    return _read(root)
+
+
 def load(context: Context, given: str) -> tuple[Skill, SkillView]:
     """From a folder or a message's id, if it is as it was signed and its publisher is trusted."""
     is_id = re.fullmatch("[0-9a-f]+", given) and not os.path.exists(context.path(given))
-    contents = _received(context, given) if is_id else _read(_folder(context, given))
+    contents = (
+        _received(context, given) if is_id else _read_signed(context, _folder(context, given))
+    )
     skill = _match(contents, f"the skill in message {given}" if is_id else given)
     signer = context.call(DescribeSigner(record=skill.record))
     if not signer["trusted"]:

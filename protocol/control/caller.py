@@ -16,6 +16,7 @@ class Origin(Fields):
 
 class Caller(Fields):
     name: str = ""  # --as
+    must_own_name: bool = False  # a model chose it in a call that nobody was asked about
     gossip: str = ""  # --in
     user: str = ""
     folder: str = ""

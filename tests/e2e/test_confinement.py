@@ -169,8 +169,9 @@ def test_a_check_and_a_setup_reach_nothing_until_the_owner_says_so(shop, user):
     path = plan(alice, {"id": "a", "brief": "x", "check": check}, git=True)
     options = "--net", "localhost:7654", "--env", "PRIVATE_NOTE", "--read", shop.home / "diary"
     assert alice.json("orchestrate", path, *options)["state"] == "done"
+    bob.run("leave")
     alice.run("security", "safe-mode")
-    assert "safe mode is on" in alice.refused("orchestrate", path, *options)
+    assert "safe mode is on" in alice.refused("orchestrate", path, *options, "--spawn", "pi")
 
 
 def test_a_worker_in_the_users_own_folder_cannot_plant_hooks_there(shop):

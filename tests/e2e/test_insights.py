@@ -147,7 +147,8 @@ def test_only_insights_that_pass_the_leak_check_leave(pair):
     good, bad = learnt(alice, "Cache the wheels."), learnt(alice, f"Use {SECRET}")
     assert "leak check" in alice.refused("insight", "share", bad)
     assert "leak check" in alice.refused("registry", "announce", "--insight", bad)
-    answer = alice.json("brain", "publish")
+    assert "--all" in alice.run("brain", "publish", status=2)
+    answer = alice.json("brain", "publish", "--all")
     assert (answer["published"], [item["id"] for item in answer["withheld"]]) == ([good], [bad])
     assert [found["id"] for found in bob.call("insight.search")["insights"]] == [good]
     assert not list(alice.cwd.iterdir())

@@ -109,3 +109,16 @@ def test_a_shared_skill_is_installed_only_when_trusted_and_agreed(pair, copy, tm
     bob.run("skill", "sign", installed)
     assert "another publisher" in bob.refused(*install, "--yes")
     assert (installed / "SKILL.md").read_text() == "my own notes"
+
+
+def test_hidden_and_ignored_files_are_not_shared(pair, copy):
+    alice, bob = pair
+    (copy / "out").mkdir()
+    for name in (".env", "bin/.token", "out/log", "bin/key.pem"):
+        (copy / name).write_text("CANARY")
+    (copy / "alias").symlink_to(".env")
+    (copy / ".gitignore").write_text("out/\n*.pem\n")
+    alice.run("skill", "sign", copy)
+    shared = alice.json("skill", "share", copy)
+    assert [file["path"] for file in shared["files"]] == ["README.md", "SKILL.md", "bin/run"]
+    assert "added: .env" in bob.refused("skill", "verify", copy)

@@ -56,7 +56,11 @@ class Codex(Adapter):
         self._reset: float | None = None
 
     def arguments(self) -> list[str]:
-        return ["app-server", *(word for setting in _SETTINGS for word in ("-c", setting))]
+        """Left to itself, it trusts the folder of a thread that may write, and so its servers."""
+        folders = (json.dumps(str(folder), ensure_ascii=False) for folder in self.request.project)
+        untrusted = ", ".join(f'{folder} = {{trust_level = "untrusted"}}' for folder in folders)
+        settings = (*_SETTINGS, f"projects={{{untrusted}}}")
+        return ["app-server", *(word for setting in settings for word in ("-c", setting))]
 
     def needs(self, user: User) -> Needs:
         own = user.folder("CODEX_HOME", ".codex")

@@ -41,6 +41,12 @@ _READING = ("read", "grep", "glob", "list")
 _WRITING = (*_READING, "edit", "bash", "task")
 
 _OFFLINE = tuple(f"OPENCODE_DISABLE_{name}" for name in ("AUTOUPDATE", "MODELS_FETCH"))
+# It loads the plugins that these hold or name, even with OPENCODE_DISABLE_PROJECT_CONFIG.
+_PLUGINS = (
+    *(".opencode/plugin", ".opencode/plugins"),
+    *(f"{at}{name}" for at in ("", ".opencode/") for name in ("opencode.json", "opencode.jsonc")),
+    ".opencode/config.json",
+)
 _SETTINGS = ("provider", "model", "*abled_providers", "compaction")
 
 
@@ -107,6 +113,7 @@ class Opencode(Adapter):
             sealed=(".config/opencode",),  # or it would wait to install its plugin library there
             places={"OPENCODE_DB": ".sessions/opencode.db", "GOSSIP_KEYS": ".config/opencode/keys"},
             secrets=tuple(secrets_in(settings)),
+            masked=tuple(at / name for at in self.request.project for name in _PLUGINS),
             read=(PLUGIN, cache / "models.json", cache / "bin"),
             hosts=(*(_expanded(url, user) for url in urls), *providers.hosts(user, names)),
             sessions=(".sessions",),

@@ -9,6 +9,7 @@ from gossip.protocol.control.answers.parts import From
 class Signer(From):
     fingerprint: str
     trusted: bool
+    mine: bool
     issued: int
 
 
