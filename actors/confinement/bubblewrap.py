@@ -108,6 +108,7 @@ def _private_system_files() -> tuple[Path, ...]:
         for name in (*folders, *names):
             path = os.path.join(parent, name)
             if not os.lstat(path).st_mode & stat.S_IROTH and os.access(path, os.R_OK):
-                found.append(Path(path))
+                is_empty = not (os.listdir(path) if name in folders else os.path.getsize(path))
+                found += [Path(path)] * (not is_empty)  # each mount takes time
                 folders[:] = (folder for folder in folders if folder != name)
     return tuple(found)

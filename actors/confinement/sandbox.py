@@ -42,6 +42,7 @@ class NoSandbox(Refusal):
             f"there is no working sandbox: {cause}. Or pass --unconfined, which lets workers and "
             "checks read and change all that you can."
         )
+        self.cause = cause  # with its remedy
 
 
 class Backend(Protocol):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 
 from attrs import frozen
@@ -24,12 +25,15 @@ class View:
     sessions: Mapping[str, Path]  # by name in the home
 
     def shows(self, path: Path) -> bool:
-        for each in (path, *path.parents):
-            if each in self.hidden or each == self.home:
-                return False
-            if each in self.read or each in self.write:
-                return True
-        return False
+        name = str(path)
+        while name and name not in self._shown:
+            name = name.rpartition("/")[0]
+        return self._shown.get(name, False)
+
+    @cached_property
+    def _shown(self) -> dict[str, bool]:
+        shown = dict.fromkeys(map(str, self.read | self.write), True)
+        return shown | dict.fromkeys(map(str, (*self.hidden, self.home)), False)
 
 
 def real(paths: Iterable[Path]) -> frozenset[Path]:

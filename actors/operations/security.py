@@ -58,7 +58,9 @@ def _findings(
     for label in trust.writing_workers(db, key):
         what = f"{name} has a worker ({label}) that may write for its peers"
         level = Level.NOTE if trust.in_safe_mode(db) else Level.WARNING
-        yield Finding(level, "worker", what, "stop it, or use --harness without --write")
+        yield Finding(
+            level, "worker", what, "stop it, or use --harness without --write or --unconfined"
+        )
 
 
 @handles(RunAudit)

@@ -192,4 +192,6 @@ class Dispatcher(Actor[_Heard | TurnEnded]):
 
 
 def _allow(driver: Driver, settings: WorkerSettings) -> AllowPeers:
-    return AllowPeers(peers=settings.allow, label=driver.harness, write=settings.write)
+    label = driver.harness + ", unconfined" * settings.is_unconfined
+    write = settings.write or settings.is_unconfined
+    return AllowPeers(peers=settings.allow, label=label, write=write)

@@ -22,6 +22,7 @@ class WorkerSettings:
     temporary: bool = False  # it works for one run, and ends at `gossip stop`
     daily_cap: Budget = field(factory=Budget)  # for each peer
     sandbox: Sandbox | None = None  # by default, as config.toml has it
+    is_unconfined: bool = False  # a harness with no sandbox, which nothing keeps from writing
     price: Price | None = None  # these two are from config.toml
     stall_seconds: float = 300.0
 

@@ -84,8 +84,8 @@ COMMANDS = [
         _safe_mode,
         _render,
         details="It closes the home to other users, stops workers that may write from taking "
-        "tasks, stops checks, ends grants of work and permanent invites, and makes identities in open gossips "
-        "hear only trusted keys.",
+        "tasks, stops checks, ends grants of work and permanent invites, and makes identities "
+        "in open gossips hear only trusted keys.",
     ),
     Command(
         "security leave-safe-mode",

@@ -46,6 +46,7 @@ def _work(context: Context, args: Namespace) -> None:
         args.temporary,
         Budget(args.daily_tokens, args.daily_cost),
         sandbox,
+        is_unconfined=bool(is_harness) and not sandbox.is_on,
     )
     client = serve.prepare(context.client, settings)
 

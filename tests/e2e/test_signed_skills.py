@@ -67,7 +67,7 @@ def sign_an_escape(skill):
 )
 def test_verification_names_what_is_wrong(pair, copy, spoil, cause):
     spoil(copy)
-    assert cause in pair[0].refused("skill", "verify", copy)
+    assert cause in pair[1].refused("skill", "verify", copy)
 
 
 def test_a_manifest_saved_on_windows_still_verifies(pair, copy):

@@ -39,6 +39,7 @@ _SETTINGS = (
     "features.hooks=false",
 )
 _KEPT = ("model*", "*base_url", "forced_*", "project_doc_*", "service_tier", "profile")
+_MAX_INSTRUCTIONS = 32_768  # characters, as Codex has it
 _HOSTS = ("api.openai.com", "chatgpt.com", "auth.openai.com")
 _RETRY = re.compile(r"retrying .* delay=(\d{1,9})[.\d]*s .*http_status_code=(\d{3})")
 _TOOLS = ("commandExecution", "fileChange", "mcpToolCall", "webSearch", "collabAgentToolCall")
@@ -129,6 +130,7 @@ class Codex(Adapter):
             "cwd": str(request.folder),
             "model": request.model or None,
             "approvalPolicy": "never",
+            "developerInstructions": _instructions(request.project) or None,
             # Its own sandbox cannot start inside Seatbelt, nor inside bubblewrap as root.
             "sandbox": "danger-full-access" if request.confined else own,
         }
@@ -179,6 +181,21 @@ class Codex(Adapter):
         if isinstance(ending, Limited) and ending.halt is Halt.USAGE_LIMIT:
             return evolve(ending, until=self._reset or ending.until)
         return ending
+
+
+def _instructions(project: tuple[Path, ...]) -> str:
+    """It reads none in a folder that it does not trust. A link could lead to any file of ours."""
+    found = []
+    for folder in project:
+        paths = [(folder / name).resolve() for name in ("AGENTS.override.md", "AGENTS.md")]
+        for path in [p for p in paths if p.is_relative_to(project[0].resolve()) and p.is_file()][
+            :1
+        ]:
+            with path.open(encoding="utf-8", errors="replace") as file:
+                found.append(
+                    f"# AGENTS.md instructions for {folder}\n\n{file.read(_MAX_INSTRUCTIONS)}"
+                )
+    return "\n\n".join(found)
 
 
 def _status(error: Json) -> int | None:
