@@ -96,7 +96,7 @@ def _interruption(step: Step) -> str:
 
 def _edits(home: Home, step: Step) -> list[Part]:
     """The patch of its latest turn, from which the next goes on."""
-    patches = (part for part in step.kept or step.result if part.filename == PATCH)
+    patches = (part for part in step.kept if part.filename == PATCH)
     return [part for part in patches if (blob := Blob.of(part)) and home.blobs.has(blob.hash)][:1]
 
 

@@ -7,7 +7,7 @@ from attrs import field, frozen
 from gossip.actors.confinement.sandbox import Sandbox
 from gossip.actors.programs import process
 from gossip.actors.verifier.planner import Planner
-from gossip.actors.workspaces import setup
+from gossip.actors.workspaces import dependencies, setup
 from gossip.actors.workspaces.workspace import Workspace
 
 CHECK_TIME = 600.0
@@ -24,6 +24,7 @@ class Allowed:
     sandbox: Sandbox = field(factory=Sandbox)
 
     async def run_setup(self, workspace: Workspace, command: str) -> process.Ended:
-        if command not in map(workspace.localize, self.commands):
+        rebuilds = dependencies.BUILDERS.values() if self.commands else ()
+        if command not in (*map(workspace.localize, self.commands), *rebuilds):
             raise setup.SetupFailed("The plan's setup runs only if the command names the plan.")
         return await setup.run(workspace, command, self.sandbox)

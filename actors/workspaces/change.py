@@ -7,6 +7,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
+from gossip.actors.client.home import cache_folder
 from gossip.actors.programs.git import GitFailed
 from gossip.actors.workspaces import dependencies
 from gossip.actors.workspaces.export import Export
@@ -79,11 +80,14 @@ class Changes:
             sent = self.export.tree(base)
             tree = self._filter(base, sent, self._apply(patch, sent, submodules), notes)
         found = repository.differences(base, tree)
-        harmful = self._harmful(found)
-        if harmful:
-            notes.append(
-                f"Left out, since merging would replace ignored files: {listing(harmful)}."
-            )
+        unsafe = {
+            "merging would replace ignored files": self._harmful(found),
+            "these links lead only to folders of this machine": self._local_links(found),
+        }
+        notes += [
+            f"Left out, since {why}: {listing(them)}." for why, them in unsafe.items() if them
+        ]
+        harmful = [*them for them in unsafe.values()]
         files = {path: each.status for path, each in found.items()}
         objection = self._objection(patch, inside) or self._exposed(base, tree, found)
         change = Change(base, tree, files, tuple(notes), objection)
@@ -162,6 +166,17 @@ class Changes:
                 if at.casefold() in holding or ignored.intersection(lineage(at.casefold())):
                     harmful.append(path)
         return sorted(set(harmful))
+
+    def _local_links(self, found: Mapping[str, Difference]) -> list[str]:
+        """Through one, a check would see the user's checkout or the worker's ignored files."""
+        if not (checkout := self._repository.checkout):
+            return []
+        links = {path: each.new.id for path, each in found.items() if each.new.mode == SYMLINK}
+        targets = {
+            path: self._repository.word("cat-file", "blob", id) for path, id in links.items()
+        }
+        places = checkout, Path(cache_folder()).resolve()
+        return [path for path, to in targets.items() if any(map(Path(to).is_relative_to, places))]
 
     def _objection(self, patch: Patch, in_submodules: list[str]) -> str:
         if in_submodules:

@@ -23,6 +23,15 @@ _WRITTEN_AT_INSTALL = _names("_version.py __version__.py version.py")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _COMPILED = _names("*.so *.pyd *.dylib *.node")
 _NATIVE = _names("*.c *.cc *.cpp *.cxx *.h *.hpp *.m *.rs *.pyx *.pxd *.f90 *.zig *.gyp")
+_REINSTALL = (
+    ".venv/bin/python -m pip install --no-deps -e . || uv pip install -p .venv --no-deps -e ."
+)
+BUILDERS = frozendict(
+    {
+        "setup.py": f"PATH=.venv/bin:venv/bin:$PATH python3 setup.py build_ext -i || {_REINSTALL}",
+        "pyproject.toml": _REINSTALL,
+    }
+)
 _MANIFESTS = _names(
     "package.json *-lock.* *.lock *.lockb npm-shrinkwrap.json pnpm-workspace.yaml .npmrc .yarnrc*"
     " pyproject.toml setup.py setup.cfg *requirements*.txt *requirements*.in constraints*.txt"
@@ -47,6 +56,13 @@ def is_made_by_tools(path: str) -> bool:
     return is_named(path) or name == "target" or bool(_CACHES.match(name))
 
 
+def without_compiled(paths: list[str], folder: Path) -> tuple[list[str], str]:
+    """The paths that outlast a change to a native source, and a command that remakes the rest."""
+    kept = [path for path in paths if not _COMPILED.match(os.path.basename(path))]
+    builders = (command for name, command in BUILDERS.items() if (folder / name).exists())
+    return kept, next(builders, "") if kept != paths else ""
+
+
 def is_native_source(path: str) -> bool:
     return bool(_NATIVE.match(os.path.basename(path)))
 
@@ -62,8 +78,8 @@ def ignored(repository: Repository) -> list[str]:
     return _others(repository, "-i", "--exclude-standard", "--directory")
 
 
-def find(repository: Repository, with_compiled: bool) -> list[str]:
-    """What the user's checkout has installed. Compiled modules are stale once a source changes."""
+def find(repository: Repository) -> list[str]:
+    """What the user's checkout has installed."""
     checkout, found = repository.checkout, []
     if checkout is None or not (untracked := _others(repository, "--directory")):
         return []
@@ -78,9 +94,11 @@ def find(repository: Repository, with_compiled: bool) -> list[str]:
         elif there.is_dir():
             is_installed = any(_IF_IGNORED.match(part) for part in path.split("/")[-2:])
             found += [path] if is_installed else []
-        elif _COMPILED.match(name):
-            found += [path] if with_compiled else []
-        elif _WRITTEN_AT_INSTALL.match(name) or path.endswith("vendor/autoload.php"):
+        elif (
+            _COMPILED.match(name)
+            or _WRITTEN_AT_INSTALL.match(name)
+            or path.endswith("vendor/autoload.php")
+        ):
             found.append(path)
     return found
 

@@ -10,10 +10,14 @@ import stat
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from pathlib import Path
+
+from attrs import evolve
 
 from gossip.actors import files
 from gossip.actors.workspaces import cache, dependencies
+from gossip.actors.workspaces.patch import Patch, listing
 from gossip.actors.workspaces.relocation import Relocation
 from gossip.actors.workspaces.repository import lineage
 
@@ -38,6 +42,20 @@ class Extras:
         """Whether we put it there, so that it is no work of the worker's."""
         is_file = self._held.get(path, [_FOLDER])[0] != _FOLDER
         return is_file or any(at in self._brought for at in lineage(path))
+
+    def explain(self, patch: Patch) -> Patch:
+        """The patch, with a note of the edits that it lacks because they were made to copies."""
+        edited = [
+            path
+            for top in filterfalse(dependencies.is_made_by_tools, self._brought)
+            for path, stamp in _walk(self._root / top, top)
+            if stamp not in (_FOLDER, self._held.get(path, [None])[0])
+            if not any(map(dependencies.is_made_by_tools, lineage(path)))
+        ]
+        if not edited:
+            return patch
+        note = f"Left out, since they are among the untracked files provided: {listing(edited)}."
+        return evolve(patch, heading=evolve(patch.heading, notes=(*patch.heading.notes, note)))
 
     def tidy(self, untracked: Iterable[str]) -> None:
         """Remove all that is not as it was recorded."""
@@ -68,6 +86,7 @@ class Extras:
                 continue
             for path, stamp in _walk(Path(source), top, _STALE):
                 wanted[path] = stamp, source + path[len(top) :]
+        tops = [top for top in tops if top in wanted]
         folders = {at for top in tops for at in lineage(top)[:-1]}
         for path in [path for path in held if path not in folders]:
             if held[path][1] != wanted.get(path, [None])[0]:

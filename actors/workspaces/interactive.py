@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from gossip.actors.client.transfer import Transfer
+from gossip.actors.confinement.sandbox import Sandbox
 from gossip.actors.programs import process
 from gossip.actors.workspaces import cache, pool, setup
 from gossip.actors.workspaces.extras import Extras
@@ -52,7 +53,8 @@ class Checkout:
         with suppress(FileExistsError), (home.parent / ".gitignore").open("x") as rules:
             rules.write("*\n")
         with self._private() as private:
-            runner = _leave_to_the_agent if self._is_tool else setup.run
+            confined = setup.runner(Sandbox(gossip_home=transfer.client.home))
+            runner = _leave_to_the_agent if self._is_tool else confined
             opened = open_source(self._task, taken, transfer, runner, home, private)
             lease = opened.lend(transfer)
         with lease.workspace as workspace:
@@ -83,8 +85,9 @@ class Checkout:
             tree = WorkingTree(repository, root, private / "index", editing.commit)
             for each in tree.family():
                 each.repository.git("read-tree", each.commit, index=each.index)
-            given = Extras(root, place / ".extras").is_given
-            return tree.collect(editing.base, editing.turn, given)
+            return tree.collect(
+                editing.base, editing.turn, Extras(root, place / ".extras").is_given
+            )
 
     def remove(self) -> None:
         home = self._home

@@ -160,7 +160,8 @@ class Project:
         patch = None
         if root.is_dir(follow_symlinks=False):
             tree = WorkingTree(self.repository, root, place.index, editing.commit)
-            patch = tree.collect(editing.base, editing.turn, Extras(root, place.extras).is_given)
+            held = Extras(root, place.extras)
+            patch = held.explain(tree.collect(editing.base, editing.turn, held.is_given))
             if not place.state.reserved and place.folder.name.startswith(WORK):
                 tree.rest()
             path = self.patch_path(editing.name)
@@ -258,7 +259,10 @@ class Project:
         if tree != commit:
             held.tidy(reset())
         changed = self.repository.differences(recipe.start, tree) if tree != recipe.start else {}
-        tops = self._wanted(place, family, not any(map(dependencies.is_native_source, changed)))
+        tops, rebuild = self._wanted(place, family), ""
+        if any(map(dependencies.is_native_source, changed)):
+            tops, rebuild = dependencies.without_compiled(tops, root / recipe.folder)
+        command = recipe.setup or rebuild
         relocation = None
         if checkout:
             links = [path for path in tops if (checkout / path).is_symlink()]
@@ -267,19 +271,19 @@ class Project:
             )
 
         def as_prepared() -> Workspace:
-            (folder := root / recipe.folder).mkdir(parents=True, exist_ok=True)
-            if not folder.resolve().is_relative_to(root):
+            if not (folder := root / recipe.folder).resolve().is_relative_to(root):
                 raise Unfit(f"The run's folder, {listing([recipe.folder])}, has become a link.")
+            folder.mkdir(parents=True, exist_ok=True)
             needed = (*readable, IMPORT_HOOK, *map(Path, held.outside))
             return Workspace(root, folder, needed, checkout, relocation, place.lock)
 
         needs = ""
-        if recipe.setup:
+        if command:
             inputs = [
                 f"{p} {it.new.id}" for p, it in changed.items() if dependencies.affects_setup(p)
             ]
             inputs += extras.fingerprint(checkout, tops) if checkout else ()
-            needs = _digest([recipe.run, recipe.setup, *inputs])
+            needs = _digest([recipe.start, recipe.folder, command, *inputs])
         failure = None
         if not needs or held.prepared_for != needs:
             held.bring(
@@ -288,9 +292,9 @@ class Project:
             held.save()
         if held.prepared_for != needs:
             try:
-                setup.complete(self._run_setup, as_prepared(), recipe.setup)
+                setup.complete(self._run_setup, as_prepared(), command)
             except setup.SetupFailed as error:
-                failure = error
+                failure = error if recipe.setup else None  # the check may build for itself
             held.adopt(reset(), "" if failure else needs)  # it may have rewritten a lock file
         held.save()
         return as_prepared(), failure
@@ -328,21 +332,18 @@ class Project:
             readable += filter(Path.exists, [shared, git_folder.lfs_store(repository) / "objects"])
         return readable, untracked
 
-    def _wanted(self, place: Place, family: list[WorkingTree], with_compiled: bool) -> list[str]:
+    def _wanted(self, place: Place, family: list[WorkingTree]) -> list[str]:
         """What to bring from the user's checkout. It is searched again once a folder changes."""
         recipe, state, checkout = self._recipe, place.state, self.repository.checkout
         if checkout is None:
             return []
-        folders = (
-            f"{checkout}/{path}" for path in ("", *self.repository.folders(family[0].commit))
-        )
+        watched = "", ".worktreeinclude", *self.repository.folders(family[0].commit)
+        folders = (f"{checkout}/{path}" for path in watched)
         times = [str(os.stat(path).st_ctime_ns) for path in folders if os.path.exists(path)]
-        if state.wanted_for != (key := _digest([repr(recipe), str(with_compiled), *times])):
+        if state.wanted_for != (key := _digest([repr(recipe), *times])):
             found = dependencies.asked_for(self.repository, recipe.copy, recipe.folder)
             for each in family:
-                found += [
-                    each.prefix + p for p in dependencies.find(each.repository, with_compiled)
-                ]
+                found += [each.prefix + p for p in dependencies.find(each.repository)]
             apart = (path for path in found if not self.home.is_relative_to(checkout / path))
             state.wanted, state.wanted_for = tuple(dependencies.outermost(apart)), key
             place.save()

@@ -72,7 +72,7 @@ class WorkingTree:
         for each in self.family():
             if dependencies.is_real_folder(self.root, each.prefix):
                 left = each._stage(is_given, secrets)
-                ignored += [each.prefix + path for path in left if each._is_work(path)]
+                ignored += [each.prefix + path for path in left if each._is_work(path, is_given)]
                 trees.append(each.repository.word("write-tree", index=each.index))
                 diffs.append(each.repository.patch(each.commit, trees[-1], each.prefix))
                 unfilled += [each.prefix + p for p in each._unfilled() if os.listdir(each.root / p)]
@@ -156,13 +156,15 @@ class WorkingTree:
                         if not is_listed or (folder and entry.name == ".git"):
                             yield folder + entry.name
 
-    def _is_work(self, path: str) -> bool:
+    def _is_work(self, path: str, is_given: Callable[[str], bool]) -> bool:
         """Whether an ignored path may hold something that a person would miss."""
-        if dependencies.is_made_by_tools(path):
+        if dependencies.is_made_by_tools(path) or is_given(self.prefix + path):
             return False
         if not (self.root / path).is_dir(follow_symlinks=False):
             return True
-        return any(self._is_work(f"{path}/{name}") for name in os.listdir(self.root / path))
+        return any(
+            self._is_work(f"{path}/{name}", is_given) for name in os.listdir(self.root / path)
+        )
 
     def _is_file(self, path: str) -> bool:
         there = self.root / path

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from tests.benchmarks import exchanges, footprint, plan, stream
+from tests.benchmarks import exchanges, footprint, git_runs, plan, stream
 from tests.benchmarks.broadcast import (
     IROH,
     LIBP2P,
@@ -122,6 +122,13 @@ ROWS = [
         {},
         "<=1.05",
     ),
+    Row(
+        "A git subtask among 20,000 files, ms",
+        git_runs.subtask_ms,
+        {"git worktree add": git_runs.worktree_ms},
+        "<=0.25",
+    ),
+    Row("Bytes to a remote git worker, times the changes", git_runs.bytes_sent, {}, "<=2"),
     Row("Idle with ten members, MiB", footprint.idle_mib, {}, "<=60"),
     Row("Idle with ten members, % of a core", footprint.idle_percent, {}, "<=0.1"),
 ]

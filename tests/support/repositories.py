@@ -4,7 +4,9 @@ import os
 import subprocess
 from pathlib import Path
 
-from gossip.actors.workspaces import cache, export
+from gossip.actors.confinement.sandbox import Sandbox
+from gossip.actors.confinement.widening import Widening
+from gossip.actors.workspaces import cache, export, setup
 from gossip.actors.workspaces.patch import Patch
 from gossip.actors.workspaces.project import Project, Recipe
 from gossip.actors.workspaces.repository import Repository
@@ -39,7 +41,8 @@ class Run:
         self.checkout, self._remote, self._id = checkout, remote, id
         self.start = self.tip = sh(checkout, "git rev-parse HEAD").strip()
         self._recipe, self.blobs, self._sent = recipe, {}, []
-        self.owner = Project(Repository.at(checkout), Recipe(id, self.start, **recipe))
+        self._setup = setup.runner(Sandbox(Widening(unconfined=True), str(checkout.parent / "g")))
+        self.owner = Project(Repository.at(checkout), Recipe(id, self.start, **recipe), self._setup)
 
     def lend(self, subtask="a", offered=()):
         if not self._remote:
@@ -48,7 +51,7 @@ class Run:
         bundles = self.owner.changes.export.bundles
         self._sent = bundles(self.start, self.tip, self._sent, record, self._put)
         mirror, snapshots = export.mirror(home / "mirror", self.tip, self._sent, self._fetch)
-        project = Project(mirror, Recipe(self._id, snapshots[0], **self._recipe), home=home)
+        project = Project(mirror, Recipe(self._id, snapshots[0], **self._recipe), self._setup, home)
         return project.lend(subtask, snapshots[-1], self.tip, offered)
 
     def work(self, script, subtask="a"):

@@ -4,12 +4,15 @@ A workspace puts this folder on PYTHONPATH. It runs in the project's own interpr
 read its `.pth` files, so it must suit old versions of Python too.
 """
 
+from __future__ import annotations
+
 import os
 import sys
+from importlib.machinery import PathFinder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
 
@@ -25,6 +28,7 @@ class _Relocator:
         self._checkout, self._root = checkout, root
         # An interpreter may itself be in the checkout, and then its own modules stay.
         own = (os.path.realpath(prefix) for prefix in (sys.prefix, sys.base_prefix))
+        self.sources: dict[str, tuple[str, list[str]]] = {}  # see `_installed_copies`
         self._staying = [root, *(p for p in own if p != checkout and _is_within(p, checkout))]
 
     def moved(self, path: str) -> str:
@@ -36,6 +40,14 @@ class _Relocator:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        if name in self.sources:
+            folder, built = self.sources[name]
+            spec = PathFinder.find_spec(name, [folder])
+            if spec is None:
+                raise ModuleNotFoundError("No module named " + repr(name), name=name)
+            if spec.submodule_search_locations:
+                spec.submodule_search_locations = [*spec.submodule_search_locations, *built]
+            return spec
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             find = getattr(finder, "find_spec", None)
             spec = find(name, path, target) if find else None
@@ -60,6 +72,36 @@ class _Relocator:
         return spec
 
 
+def _installed_copies(
+    relocator: _Relocator, checkout: str, root: str
+) -> Iterator[tuple[str, tuple[str, list[str]]]]:
+    """Each package that a plain `pip install .` copied from the project.
+
+    With it come the folder of its source, and the copy if that has files that only a build makes.
+    """
+    for site in filter(os.path.isdir, sys.path):
+        for name in os.listdir(site) if site.endswith("-packages") else ():
+            origin = os.path.join(site, name, "direct_url.json")
+            if not name.endswith(".dist-info") or not os.path.exists(origin):
+                continue
+            import json
+            from urllib.parse import unquote
+
+            with open(origin, encoding="utf-8") as file:
+                url = json.load(file)["url"]
+            project = relocator.moved(unquote(url[len("file://") :]))
+            if not url.startswith("file://") or not _is_within(project, root):
+                continue
+            with open(os.path.join(site, name, "RECORD"), encoding="utf-8") as file:
+                files = [line.split(",")[0] for line in file]
+            for top in {path.split("/")[0] for path in files if path.endswith(".py")} - {".."}:
+                is_built = any(path.endswith((".so", "version.py")) for path in files)
+                for folder in (project, *(os.path.join(project, at) for at in ("lib", "src"))):
+                    source = os.path.join(folder, top)  # a change may have deleted it
+                    if os.path.exists(source) or os.path.exists(checkout + source[len(root) :]):
+                        yield top.split(".")[0], (folder, [os.path.join(site, top)] * is_built)
+
+
 def _install() -> None:
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
@@ -67,6 +109,7 @@ def _install() -> None:
     if len(places) == 2:
         relocator = _Relocator(*places)
         sys.path[:] = [relocator.moved(entry) for entry in sys.path]
+        relocator.sources.update(_installed_copies(relocator, *places))
         sys.meta_path.insert(0, relocator)
     this = sys.modules.pop(__name__)
     try:

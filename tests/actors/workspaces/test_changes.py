@@ -70,6 +70,12 @@ def test_merging_cannot_harm_an_ignored_file(checkout, remote, script):
     assert sh(checkout, f"cat {mine} later/l b.txt") == "mine\n" * 5 + "two\n"
 
 
+def test_a_link_into_the_checkout_or_the_workspace_is_left_out(checkout):
+    run = Run(repository(checkout))
+    change = run.work(f'ln -s "$PWD/a.txt" here; ln -s "{checkout.parent}"/my\\ project there')
+    assert not change.files and "here, there" in change.notes[0]
+
+
 def test_git_crypt_files_are_clear_here_and_nowhere_else(checkout, remote):
     run = Run(repository(checkout, CRYPT), remote)
     run.land(run.work("git status -s; cat secret/old || mkdir secret; echo CLEAR-NEW > secret/new"))

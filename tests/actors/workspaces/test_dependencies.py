@@ -1,5 +1,6 @@
 """A workspace has the user's dependencies, and nothing in it leads back to the user's files."""
 
+import json
 import os
 import sys
 
@@ -35,7 +36,7 @@ def test_only_dependencies_and_what_is_asked_for_are_brought(checkout):
         f"ls {brought} {left} 2>/dev/null || true; : > .gitignore; echo x | tee {brought}"
     )
     assert set(run.said.splitlines()) == {*brought.split(), "x"}
-    assert change.files.keys() == {".gitignore"}
+    assert change.files.keys() == {".gitignore"} and "keys/k, vendor/d." in change.notes[0]
     assert sh(checkout, f"cat {brought}") == run.check(f"cat {brought}") == "mine\n" * 7
 
 
@@ -58,18 +59,24 @@ def test_a_workspace_is_clean_whatever_its_last_user_did(checkout):
 
 
 @pytest.mark.parametrize("place", [".venv", "../outside", "linked"])
-@pytest.mark.parametrize("install", ["path", "finder", "link"])
+@pytest.mark.parametrize("install", ["path", "finder", "link", "copy"])
 def test_python_imports_the_workspace_wherever_its_environment_is(
     checkout, monkeypatch, place, install
 ):
     repository(checkout, SHOP)
+    python = "/usr/bin/python3" if place == "../outside" else sys.executable  # an older one too
     venv = checkout / {"linked": "../outside"}.get(place, place)
-    sh(checkout, f"{sys.executable} -m venv --without-pip '{venv}'")
+    sh(checkout, f"{python} -m venv --without-pip '{venv}'")
     if place == "linked":
         (checkout / ".venv").symlink_to(venv)
     [site] = venv.glob("lib/*/site-packages")
     if install == "link":
         (site / "shop").symlink_to(checkout / "src/shop")
+    if install == "copy":
+        (checkout / "src/shop").copy(site / "shop")
+        (record := site / "shop-1.dist-info").mkdir()
+        (record / "direct_url.json").write_text(json.dumps({"url": checkout.as_uri()}))
+        (record / "RECORD").write_text("shop/__init__.py,,\n")
     (site / "finder.py").write_text(FINDER.format(str(checkout / "src/shop/__init__.py")))
     (site / "shop.pth").write_text(
         {"path": f"{checkout}/src", "finder": "import finder"}.get(install, "")
