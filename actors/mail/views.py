@@ -92,6 +92,7 @@ def task_view(node: Node, row: TaskRow, cap: int = BODY_CAP) -> TaskView:
         "note": said["text"] if task.verb is not Verb.RESULT else "",
         "pending": task.pending.value if task.pending else None,
         "revision": task.revision,
+        "interruptions": task.interruptions,
         "created": round(row.created, 3),
         "updated": round(row.updated, 3),
         "turn": None if task.phase.final else "yours" if task.is_our_turn else "theirs",

@@ -4,9 +4,15 @@ from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
 from gossip.actors.scopes.scopes import Member, Node
 from gossip.actors.shared import cards
+from gossip.actors.shared.claims import Claims, MakeClaim
 from gossip.actors.shared.documents import CaughtUp, Documents, Merge, Read
-from gossip.protocol.control.answers.documents import DocumentView, Merged
-from gossip.protocol.control.operations.documents import GetDocument, MergeDocument
+from gossip.protocol.control.answers.documents import Claimed, DocumentView, Merged
+from gossip.protocol.control.operations.documents import (
+    ClaimItem,
+    GetDocument,
+    MergeDocument,
+    keys_of,
+)
 from gossip.protocol.errors import Refusal
 from gossip.protocol.shared.document import CARDS, Json
 
@@ -54,3 +60,11 @@ async def merge(call: Call, request: MergeDocument) -> Merged:
     member = await call.member()
     await change(member, request.name, request.patch)
     return {"document": await read(member.node, request.name)} if request.show else {}
+
+
+@handles(ClaimItem)
+async def claim(call: Call, request: ClaimItem) -> Claimed:
+    member = await call.member()
+    await _caught_up(member.node)
+    await member.node.address(Claims).ask(MakeClaim(member, tuple(keys_of(request.path))))
+    return {"path": request.path, "owner": member.name}

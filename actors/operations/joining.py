@@ -21,6 +21,7 @@ from gossip.actors.scopes.search import patience
 from gossip.actors.store import chains, deposits, machines, members, roster, trust
 from gossip.actors.store.database import Db
 from gossip.actors.store.invites import kept_gossip
+from gossip.actors.tasks.leaving import end_open_tasks
 from gossip.protocol.addresses import Address, parse_address
 from gossip.protocol.cipher import derive
 from gossip.protocol.control.answers.joining import Joined, Left
@@ -224,10 +225,11 @@ async def resolve(peers: Sequence[str]) -> list[Address]:
 
 
 @handles(LeaveGossip)
-async def leave(call: Call, _: LeaveGossip) -> Left:
+async def leave(call: Call, request: LeaveGossip) -> Left:
     member = await call.member()
     if member.node.hash.terms.pair:
         raise Refusal("that is your conversation with a contact: use `gossip contact remove`")
+    await end_open_tasks(member, request.force)
     lingers = await call.home.address(Membership).ask(Leave(member))
     me: Named = {"name": member.name, "fingerprint": member.identity.fingerprint}
     return {"hash": str(member.node.hash), "name": member.node.name, "me": me, "lingers": lingers}

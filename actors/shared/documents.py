@@ -10,7 +10,6 @@ import trio
 from attrs import frozen
 
 from gossip.actors.network.link import Heard, Link, LinkDown, LinkUp
-from gossip.actors.runtime.actor import refusing
 from gossip.actors.runtime.mailbox import Request
 from gossip.actors.scopes.news import Rekeyed, Relink
 from gossip.actors.scopes.scopes import Member, Node, ScopedActor
@@ -20,12 +19,13 @@ from gossip.actors.store.database import Db
 from gossip.protocol.errors import Malformed, Refusal, StoreFailed
 from gossip.protocol.keys.trust import Standing
 from gossip.protocol.logs.exchange import NodeId
-from gossip.protocol.shared import document, document_sync
+from gossip.protocol.shared import claims, document, document_sync
 from gossip.protocol.shared.document import Changes, Json, Write
 from gossip.protocol.shared.document_sync import DocumentWrites
 
 logger = logging.getLogger(__name__)
 
+_MAX_REPLACED = 20
 _MAX_TOLD = 8000  # bytes of a change that its event carries
 
 
@@ -36,6 +36,15 @@ class Merge(Request[None]):
     member: Member
     name: str
     patch: Json
+
+
+@frozen(eq=False)
+class Claim(Request[bytes]):
+    """Answered with the item's keeper. If that is this node, the claim has been granted."""
+
+    member: Member  # who signs the write
+    keys: tuple[str, ...]
+    owner: str
 
 
 @frozen(eq=False)
@@ -67,6 +76,7 @@ class Merged:
 
 type _Message = (
     Merge
+    | Claim
     | Read
     | CaughtUp
     | Export
@@ -102,12 +112,14 @@ class Documents(ScopedActor[Node, _Message]):
     async def handle(self, message: _Message) -> None:
         match message:
             case Merge(member, name, patch):
-                with refusing(message):
-                    await self._check_writer(member)
-                    self._documents.merge(member.identity, name, patch, self.scope.home.clock())
-                await self._commit()
-                self.scope.announce(Merged())
+                await self._merge(member, name, patch)
                 message.reply.give(None)
+            case Claim(member, keys, owner):
+                if (keeper := claims.keeper(self._documents, keys)) == self.scope.id:
+                    await self._merge(
+                        member, "state", claims.patch_for(self._documents, keys, owner)
+                    )
+                message.reply.give(keeper)
             case Export():
                 writes = sorted(self._documents.writes.values(), key=lambda write: write.clock)
                 message.reply.give([write.signed for write in writes])
@@ -174,6 +186,12 @@ class Documents(ScopedActor[Node, _Message]):
                 "of the documents; it can run `gossip contact unblock`"
             )
 
+    async def _merge(self, member: Member, name: str, patch: Json) -> None:
+        await self._check_writer(member)
+        self._documents.merge(member.identity, name, patch, self.scope.home.clock())
+        await self._commit()
+        self.scope.announce(Merged())
+
     async def _hear(self, link: Link, message: document_sync.Message) -> None:
         if isinstance(message, DocumentWrites):
             await self._load_blocked()
@@ -196,6 +214,12 @@ class Documents(ScopedActor[Node, _Message]):
             records.save(db, node.row, changes)
             for author, text, readers in notices:
                 rows = [member.row for member in readers if trust.hears(db, member.key, author)]
+                for member in (member for member in readers if member.row in rows):
+                    if lost := _replaced(changes, author, member.key):
+                        records.notify(
+                            db, node.row, author, text, now, [member.row], member.key, lost
+                        )
+                        rows.remove(member.row)
                 records.notify(db, node.row, author, text, now, rows)
 
         if changes.added:
@@ -226,6 +250,12 @@ class Documents(ScopedActor[Node, _Message]):
             ]
             if readers:
                 yield author, _told(writes), readers
+
+
+def _replaced(changes: Changes, author: bytes, loser: bytes) -> list[str]:
+    """Where one key's writes have taken the place of another's."""
+    gone = [old for old, new in changes.replaced if (old.author, new.author) == (loser, author)]
+    return ["/".join(filter(None, write.path))[:200] for write in gone[:_MAX_REPLACED]]
 
 
 def _told(writes: list[Write]) -> str:

@@ -1,5 +1,7 @@
 """The documents' writes, and the events that tell members of them."""
 
+from collections.abc import Sequence
+
 from gossip.actors.store import events
 from gossip.actors.store.database import Db
 from gossip.protocol.a2a import Message, Part, Role
@@ -28,9 +30,19 @@ def save(db: Db, gossip: int, changes: Changes) -> None:
     )
 
 
-def notify(db: Db, gossip: int, author: bytes, text: str, now: float, readers: list[int]) -> None:
+def notify(
+    db: Db,
+    gossip: int,
+    author: bytes,
+    text: str,
+    now: float,
+    readers: list[int],
+    loser: bytes = EVERYONE,
+    replaced: Sequence[str] = (),
+) -> None:
     """Only the latest changes stay as events, and the oldest of those stands for the rest."""
-    events.notify(db, gossip, KIND, author, EVERYONE, text, now, readers)
+    data = {"replaced": list(replaced)} if replaced else None
+    events.notify(db, gossip, KIND, author, loser, text, now, readers, data)
     old = db.execute(
         f"SELECT seq, id FROM events WHERE gossip = ? AND kind = '{KIND}'"
         " ORDER BY seq DESC LIMIT -1 OFFSET ?",

@@ -95,11 +95,12 @@ def notify(
     text: str,
     now: float,
     readers: list[int],
+    data: object = None,
 ) -> None:
     """File a notice that this node wrote about `author`, such as a gap or an arrival."""
     if readers:
         id = os.urandom(8).hex()
-        entry = Entry(kind, Message(id, Role.AGENT, [Part(text)]))
+        entry = Entry(kind, Message(id, Role.AGENT, [Part(text), *[Part(data=data)] * bool(data)]))
         db.execute(
             "INSERT INTO events (id, gossip, kind, author, recipient, task, written, sealed)"
             " VALUES (?, ?, ?, ?, ?, '', ?, ?)",

@@ -37,6 +37,7 @@ _LEGS = frozendict(
         Verb.RESULT: Sort("task result", Lane.TASKS),
         Verb.REVISE: Sort("change request", Lane.TASKS),
         Verb.FAIL: Sort("failed task", Lane.TASKS),
+        Verb.INTERRUPT: Sort("interrupted task", Lane.TASKS),
         Verb.REJECT: Sort("rejected task", Lane.TASKS),
         Verb.CANCEL: Sort("canceled task", Lane.TASKS, wakes=False),
     }

@@ -1,6 +1,7 @@
 """The worker feed actor: tells a headless worker of its tasks, and the gossip of that worker."""
 
 import math
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -15,15 +16,20 @@ from gossip.actors.scopes.scopes import Member, ScopedActor
 from gossip.actors.store import events, legs, logs
 from gossip.actors.store import tasks as records
 from gossip.actors.store.database import Db
-from gossip.actors.tasks.tasks import TaskChanged
+from gossip.actors.tasks.tasks import Act, TaskChanged, Tasks
 from gossip.protocol import codec
+from gossip.protocol.a2a import Message, Part, Role
 from gossip.protocol.errors import Refusal
 from gossip.protocol.work.budget import Metering
-from gossip.protocol.work.tasks import Phase, Task, Verb
+from gossip.protocol.work.tasks import OF_TASK, Phase, Task, Verb
 from gossip.protocol.work.usage import Price
 
 OFFER = "shift"  # the subject of the register that holds a `WorkerOffer`
 MAX_SLOTS = 256
+_STOPPED = Part(
+    "The worker stopped in the middle of this task. The task will be run again when `gossip work` "
+    "is back, so what was done already may be done twice. Cancel the task to prevent that."
+)
 _RETURN_TIME = 10.0  # how long after a restart a worker has to connect again
 
 
@@ -66,6 +72,13 @@ class IsOn(Request[bool]):
     """Whether a worker is connected."""
 
 
+@frozen(eq=False)
+class Taking(Request[bool]):
+    """The worker is beginning a turn. Answered with whether that turn was begun before."""
+
+    id: str
+
+
 @frozen
 class End:
     subscriber: Subscriber
@@ -89,7 +102,10 @@ async def mark_read(member: Member, ids: Iterable[str]) -> None:
         await member.address(Inbox).ask(MarkRead(seqs))
 
 
-class WorkerFeed(ScopedActor[Member, Start | IsOn | End | TaskChanged]):
+_Message = Start | IsOn | Taking | End | TaskChanged
+
+
+class WorkerFeed(ScopedActor[Member, _Message]):
     name = "worker feed"
     hears = (TaskChanged,)
 
@@ -97,12 +113,13 @@ class WorkerFeed(ScopedActor[Member, Start | IsOn | End | TaskChanged]):
         super().__init__(member)
         self._subscriber: Subscriber | None = None
         self._withdraw_at = trio.current_time() + _RETURN_TIME
+        self._taken: set[str] = set()  # the tasks whose turns the worker has begun
 
     def stop(self) -> None:
         if self._subscriber is not None:
             self._subscriber.nudge(None)
 
-    async def handle(self, message: Start | IsOn | End | TaskChanged) -> None:
+    async def handle(self, message: _Message) -> None:
         match message:
             case Start():
                 message.reply.give(await self._start(message))
@@ -110,6 +127,9 @@ class WorkerFeed(ScopedActor[Member, Start | IsOn | End | TaskChanged]):
                 message.reply.give(self._subscriber is not None)
             case End(subscriber) if subscriber is self._subscriber:
                 self._subscriber, self._withdraw_at = None, -math.inf
+                await self.on_deadline()  # now, as its successor may be next in the mailbox
+            case Taking(id):
+                message.reply.give(await self._taking(id))
             case TaskChanged(id) if self._subscriber is not None:
                 await self._pass_on(id, self._subscriber)
 
@@ -119,6 +139,10 @@ class WorkerFeed(ScopedActor[Member, Start | IsOn | End | TaskChanged]):
     async def on_deadline(self) -> None:
         self._withdraw_at = trio.current_time() + 1
         with suppress(Refusal):
+            if (await self.scope.transact(offer_of, self.scope)).slots:
+                for task in await self._active():
+                    if task.id in self._taken or task.verb is Verb.PROGRESS:
+                        await self._interrupt(task)
             await self._publish(WorkerOffer(), wake="")
             self._withdraw_at = math.inf
 
@@ -130,9 +154,31 @@ class WorkerFeed(ScopedActor[Member, Start | IsOn | End | TaskChanged]):
             )
         await self._publish(start.offer, wake="headless", harness=start.harness, model=start.model)
         self._subscriber, self._withdraw_at = start.subscriber, math.inf
+        return [Turn(task.id, True) for task in await self._active()]
+
+    async def _active(self) -> list[Task]:
+        """Oldest first."""
+        member = self.scope
         ids = await member.transact(legs.open_ids, member.row)
         tasks = await member.transact(records.load, member.row, set(ids))
-        return [Turn(id, True) for id in ids if is_active(tasks[id])]
+        return [tasks[id] for id in ids if id in tasks and is_active(tasks[id])]
+
+    async def _taking(self, id: str) -> bool:
+        task = (await self.scope.transact(records.load, self.scope.row, {id})).get(id)
+        if self._subscriber is None or task is None:
+            return False
+        # Its worker died along with an earlier supervisor, so nobody has said so.
+        if was_lost := task.verb is Verb.PROGRESS and id not in self._taken:
+            await self._interrupt(task)
+        self._taken.add(id)
+        return was_lost or task.verb is Verb.INTERRUPT
+
+    async def _interrupt(self, task: Task) -> None:
+        said = Message(
+            os.urandom(8).hex(), Role.AGENT, [_STOPPED], metadata={OF_TASK: task.metadata}
+        )
+        await self.scope.address(Tasks).ask(Act(task.id, Verb.INTERRUPT, said))
+        self._taken.discard(task.id)
 
     async def _publish(self, offer: WorkerOffer, **about: str) -> None:
         member = self.scope
@@ -145,7 +191,9 @@ class WorkerFeed(ScopedActor[Member, Start | IsOn | End | TaskChanged]):
         task = (await member.transact(records.load, member.row, {id})).get(id)
         if task is None or not task.is_worker:
             return
-        if is_active(task) and task.verb is not Verb.PROGRESS:
+        if not is_active(task):
+            self._taken.discard(id)
+        if is_active(task) and task.verb not in (Verb.PROGRESS, Verb.INTERRUPT):
             subscriber.nudge(Turn(id, True))
         elif task.phase.final:
             subscriber.nudge(Turn(id, False))

@@ -27,6 +27,7 @@ class Job:
     files: tuple[Path, ...] = ()  # what the initiator attached
     progress: Callable[[str], None] = lambda news: None  # may be called at any rate
     worker: str = ""  # the member's own name
+    is_rerun: bool = False  # a worker stopped in the middle of this turn
     meter: Meter = field(factory=Meter)
     kept: Path | None = None  # a folder that every turn of this task or subtask gets
     stall_seconds: float = 300.0

@@ -59,6 +59,7 @@ class Turn:
             turn,
             Path.cwd(),
             worker=taken["worker"],
+            is_rerun=taken["is_rerun"],
             sandbox=self._sandbox,
         )
         if self.wants_change:

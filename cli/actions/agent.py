@@ -34,7 +34,7 @@ lazy from gossip.protocol.control.answers.peers import PeerView
 lazy from gossip.protocol.control.answers.runs import ListedRun, RunReport
 lazy from gossip.protocol.control.answers.tasks import CheckedOut, TaskView
 lazy from gossip.protocol.control.operations.chat import SendMessages
-lazy from gossip.protocol.control.operations.documents import GetDocument, MergeDocument
+lazy from gossip.protocol.control.operations.documents import ClaimItem, GetDocument, MergeDocument
 lazy from gossip.protocol.control.operations.history import ListHistory, ShowEvent
 lazy from gossip.protocol.control.operations.inbox import ConfirmRead, ReadInbox
 lazy from gossip.protocol.control.operations.invites import MintInvite
@@ -177,8 +177,9 @@ class Agent:
     def add_owner(self, peer: str) -> MachineList:
         return self._call(AddOwner(peer=peer))
 
-    def leave(self) -> Left:
-        return self._call(LeaveGossip())
+    def leave(self, *, force: bool = False) -> Left:
+        """It is refused while you have open tasks, unless `force` ends them."""
+        return self._call(LeaveGossip(force=force))
 
     def peers(self) -> list[PeerView]:
         return self._call(ListPeers())["peers"]
@@ -327,6 +328,10 @@ class Agent:
     def merge_state(self, patch: Mapping[str, JsonValue]) -> None:
         """Objects merge key by key, None deletes a key, and any other value is replaced whole."""
         self._call(MergeDocument(name="state", patch=dict(patch)))
+
+    def claim(self, path: str) -> None:
+        """Become the `owner` of the object at KEY/KEY in the state. Of rivals, only one can."""
+        self._call(ClaimItem(path=path))
 
     # Runs
 

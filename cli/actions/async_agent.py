@@ -66,6 +66,7 @@ class AsyncAgent:
     checkout = _awaitable(Agent.checkout)
     fetch = _awaitable(Agent.fetch)
     state = _awaitable(Agent.state)
+    claim = _awaitable(Agent.claim)
     merge_state = _awaitable(Agent.merge_state)
     orchestrate = _awaitable(Agent.orchestrate)
     resume = _awaitable(Agent.resume)

@@ -8,7 +8,7 @@ lazy from typing import Any, Literal
 from gossip.cli import command
 from gossip.cli.command import SHARE, Arg, Command
 from gossip.protocol import text
-from gossip.protocol.control.operations.documents import GetDocument, MergeDocument
+from gossip.protocol.control.operations.documents import GetDocument, MergeDocument, keys_of
 from gossip.protocol.errors import Refusal
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
@@ -31,9 +31,7 @@ def json_argument(context: Context, args: Namespace, required: bool = True) -> A
 
 
 def _at(value: Any, path: str) -> Any:
-    """A JSON Pointer, whose first slash may be left out."""
-    for step in path.removeprefix("/").split("/") if path else ():
-        key = step.replace("~1", "/").replace("~0", "~")
+    for key in keys_of(path):
         if isinstance(value, list):
             value = {str(index): item for index, item in enumerate(value)}
         if not isinstance(value, dict) or key not in value:

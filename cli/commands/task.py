@@ -67,7 +67,11 @@ def _headline(task: TaskView) -> str:
     side = "from" if task["role"] == "worker" else "for"
     awaiting = f", awaiting {task['awaiting']}" if task["awaiting"] else ""
     pending = f"; your {task['pending']} is on its way" if task["pending"] else ""
-    return f"task {task['task']} {side} {task['peer']}: {task['state']}{awaiting}{pending}"
+    state = f"{task['state']}{awaiting}{pending}"
+    if count := task["interruptions"]:
+        rerun = "it waits to be run again" if task["state"] == "submitted" else "it was run again"
+        state += f"; {rerun} after {text.counted(count, 'interruption')}"
+    return f"task {task['task']} {side} {task['peer']}: {state}"
 
 
 def _said(
@@ -97,7 +101,7 @@ def _advice(task: TaskView) -> str:
         return ""
     if task["turn"] == "theirs":
         return f"next: nothing; {task['peer']}'s reply will come to your inbox"
-    verb = "answer" if task["verb"] == "progress" else task["verb"]
+    verb = "answer" if task["verb"] in ("progress", "interrupt") else task["verb"]
     data = task.get("brief_data") if task["role"] == "worker" else None
     return events.next_step(verb, task["task"], task["state"], data)
 

@@ -63,6 +63,7 @@ from gossip.actors.scopes.transient import TransientNodes
 from gossip.actors.sessions.sessions import Sessions
 from gossip.actors.sessions.waker import MailWatcher, Waker
 from gossip.actors.shared.board import BoardWriter
+from gossip.actors.shared.claims import Claims
 from gossip.actors.shared.documents import Documents
 from gossip.actors.store.receipts import file_receipts
 from gossip.actors.store.roster import file_profile
@@ -115,6 +116,7 @@ TREE = Tree(
         DirectLinks,
         Compatibility,
         Documents,
+        Claims,
         ContactHandshake,
         ContactArrivals,
         Depot,

@@ -108,7 +108,7 @@ TOOLS = (
     Tool(
         "state",
         "Read or merge-patch shared JSON.",
-        _same("state get", "state merge", "meta get", "meta merge"),
+        _same("state get", "state merge", "state claim", "meta get", "meta merge"),
         {"patch": _OBJECT, "path": _TEXT},
         routine=True,
     ),
@@ -132,7 +132,7 @@ TOOLS = (
         (
             *_LOOKUPS,
             *("password", "password_file", "secret", "secret_file", "invite_only", "advertise"),
-            *("peer", "directory", "wait", "ttl", "uses"),
+            *("peer", "directory", "wait", "force", "ttl", "uses"),
         ),
     ),
     Tool(

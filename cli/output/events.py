@@ -16,7 +16,13 @@ _NEXT = frozendict(
 )
 _REQUESTS = ("answer", "revise", "approve", "cancel")
 _LEGS = frozendict(
-    {"send": "new task", "ask": "question", "revise": "change request", "fail": "failure"}
+    {
+        "send": "new task",
+        "ask": "question",
+        "revise": "change request",
+        "fail": "failure",
+        "interrupt": "interruption",
+    }
 )
 
 
@@ -72,6 +78,7 @@ def render(event: EventView, advise: bool = True) -> str:
     return text.lines(
         header(event),
         event["text"] and text.quote(event["text"]),
+        event["kind"] == "state" and "data" in event and "this has replaced what you wrote:",
         "data" in event and data_of(event["data"]),
         event.get("truncated") and f"truncated: `gossip show {event['id']}` has all of it",
         attachments(event.get("files"), f"show {event['id']}"),

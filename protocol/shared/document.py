@@ -148,6 +148,9 @@ class Changes:
 
     added: dict[bytes, Write] = field(factory=dict)
     removed: set[bytes] = field(factory=set)
+    replaced: list[tuple[Write, Write]] = field(
+        factory=list
+    )  # a value, and another key's in its place
     swept_values: bool = False  # values went whose own deletions never reached us
 
 
@@ -178,7 +181,7 @@ class Documents:
             raise Refusal(f"a value is over {MAX_VALUE >> 20} MiB; send it as a file")
         if self._deletions > _SWEEP_AFTER + len(self.writes) // 4:
             self._write(by, now, (), self._swept())
-        masked = [write for path, _ in leaves for write in self._beneath(path)]
+        masked = [write for path, _ in leaves for write in self.beneath(path)]
         if reason := self._excess(by.key, sum(_size(*leaf) for leaf in leaves), masked, 1):
             raise Refusal(f"{reason}; merge null over keys that are no longer needed")
         for path, value in leaves:
@@ -190,7 +193,7 @@ class Documents:
         if write.clock > 2**32 + max(now, 0) * 1000:
             raise Deferred("the write's clock is too far ahead")
         if write.path and not self._is_masked(write):
-            masked = [old for old in self._beneath(write.path) if old.rank < write.rank]
+            masked = [old for old in self.beneath(write.path) if old.rank < write.rank]
             if reason := self._excess(write.author, write.size, masked, _SLACK):
                 raise Deferred(reason)
         self._apply(write)
@@ -223,7 +226,7 @@ class Documents:
             trail.append(trail[-1].children[name])
         return trail
 
-    def _beneath(self, path: Path) -> list[Write]:
+    def beneath(self, path: Path) -> list[Write]:
         trail = self._trail(path)
         return list(trail[-1].writes()) if len(trail) > len(path) else []
 
@@ -236,9 +239,11 @@ class Documents:
         if not write.path:
             self._apply_sweep(write)
         elif not self._is_masked(write):
-            for old in self._beneath(write.path):
+            for old in self.beneath(write.path):
                 if old.rank < write.rank:
                     self._remove(old)
+                    if old.author != write.author and old.value not in (b"", write.value):
+                        self._changes.replaced.append((old, write))
             branch = self._root
             for name in write.path:
                 branch = branch.children.setdefault(name, _Branch())
@@ -258,7 +263,7 @@ class Documents:
         seen = {writer: min(clock, write.clock) for writer, clock in claimed.seen.items()}
         self._sweep = _Sweep(seen, claimed.kept)
         for old in list(filter(self._sweep.removes, self._root.writes())):
-            self._changes.swept_values |= bool(old.value) and len(self._beneath(old.path)) == 1
+            self._changes.swept_values |= bool(old.value) and len(self.beneath(old.path)) == 1
             self._remove(old)
         self._deletions = 0
 

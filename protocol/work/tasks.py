@@ -65,6 +65,7 @@ class Verb(Enum):
     REVISE = "revise"
     APPROVE = "approve"
     CANCEL = "cancel"
+    INTERRUPT = "interrupt"  # its headless worker stopped in mid-turn
 
 
 @frozen
@@ -85,6 +86,7 @@ MOVES = frozendict(
         Verb.FAIL: Move(True, _OPEN, Phase.FAILED),
         Verb.REJECT: Move(True, _ACTIVE, Phase.REJECTED),
         Verb.WITHDRAW: Move(True, _OPEN, Phase.CANCELED),
+        Verb.INTERRUPT: Move(True, _ACTIVE, Phase.SUBMITTED),
         Verb.ANSWER: Move(False, frozenset({Phase.ANSWER}), Phase.WORKING),
         Verb.REVISE: Move(False, frozenset({Phase.VERDICT}), Phase.WORKING),
         Verb.APPROVE: Move(False, frozenset({Phase.VERDICT}), Phase.COMPLETED),
@@ -126,6 +128,7 @@ class Task:
     pending: Verb | None = None  # the initiator's request that the worker has yet to apply
     metadata: Struct | None = None  # the worker's, as of its latest move
     trail: str = ""
+    interruptions: int = 0  # turns that were cut short, and whose effects may be repeated
 
     @property
     def result(self) -> list[Part]:
@@ -247,6 +250,8 @@ def _advance(task: Task, verb: Verb, said: Message | None) -> Task:
     phase = MOVES[verb].target
     if phase is Phase.VERDICT and not task.approval:
         phase = Phase.COMPLETED
+    if verb is Verb.INTERRUPT:
+        task = evolve(task, interruptions=task.interruptions + 1)
     return evolve(task, phase=phase, revision=task.revision + 1, verb=verb, said=said)
 
 

@@ -67,7 +67,11 @@ def main():
             if (elapsed := time.monotonic() - began) > churned + _CHURN:
                 churned, victim = elapsed, rng.choice(agents[_STEADY:])
                 rng.choice(
-                    [victim.kill, lambda v=victim: v.run("stop"), lambda v=victim: v.run("leave")]
+                    [
+                        victim.kill,
+                        lambda v=victim: v.run("stop"),
+                        lambda v=victim: v.run("leave", "--force"),
+                    ]
                 )()
                 victim.run("join", hash)
             if elapsed / 60 >= (reported + 1) * minutes / 10:

@@ -141,3 +141,28 @@ def test_commands_that_race_an_upgrade_are_each_sent_once(pair):
         list(pool.map(lambda number: alice.run("msg", "bob", number), range(10)))
     assert alice.json("status")["version"] == "99.0.0"
     assert sorted(int(event["text"]) for event in bob.mail(10)) == list(range(10))
+
+
+def test_a_killed_worker_says_so_and_its_rerun_is_marked(pair):
+    alice, bob = pair
+    command = 'if [ "$GOSSIP_RERUN" ]; then echo again; else kill -9 "$(cat pid)"; fi'
+    serve = "work", "--allow", "alice", "--exec", command
+    worker = bob.start(*serve)
+    (bob.cwd / "pid").write_text(str(worker.process.pid))
+    id = alice.json("task", "send", "bob", "job")["task"]
+    while (event := alice.mail()[-1])["verb"] != "interrupt":
+        pass
+    assert event["state"] == "submitted"
+    bob.start(*serve)
+    task = alice.task("show", id)
+    assert (task["result"].strip(), task["interruptions"]) == ("again", 1)
+
+
+def test_leaving_drops_no_open_task(pair):
+    alice, bob = pair
+    sent = bob.json("task", "send", "alice", "job")["task"]
+    received = alice.json("task", "send", "bob", "job")["task"]
+    assert "2 open tasks" in bob.refused("leave")
+    bob.run("leave", "--force")
+    assert alice.task("show", received)["state"] == "failed"
+    assert alice.json("task", "show", sent)["state"] == "canceled"

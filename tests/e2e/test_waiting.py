@@ -82,7 +82,7 @@ def test_a_run_is_listed_while_it_needs_a_verdict_or_a_worker(agents):
     assert "one of run" in verdict["text"]
     ann.run("waiting", "answer", verdict["id"], "--approve")
     listed(ann)
-    bob.run("leave")
+    bob.run("leave", "--force")
     assert "--resume" in listed(ann, "stalled")[0]["next"]
 
 

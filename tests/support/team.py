@@ -33,4 +33,4 @@ def team(shared_home):
     with closing(agents):
         yield gossip
     for agent in made:
-        agent.call("leave")
+        agent.call("leave", force=True)

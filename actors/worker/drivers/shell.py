@@ -26,6 +26,7 @@ class ShellDriver:
             "GOSSIP_WORKER": job.worker,
             "GOSSIP_FROM": job.initiator,
             "GOSSIP_TURN": str(job.turn),
+            "GOSSIP_RERUN": "1" if job.is_rerun else "",
             "GOSSIP_FILES": "\n".join(map(str, job.files)),
         }
         argv, brief, hints = process.shell(self._command), job.prompt.encode(), ""

@@ -11,3 +11,8 @@ class DocumentView(TypedDict):
 
 class Merged(TypedDict, total=False):
     document: JsonObject
+
+
+class Claimed(TypedDict):
+    path: str
+    owner: str

@@ -21,6 +21,7 @@ class TaskView(Waited):
     note: str  # what was said with it
     pending: str | None  # the initiator's move that is still on its way
     revision: int
+    interruptions: int  # turns that a worker stopped in, and whose effects may be repeated
     created: float
     updated: float
     turn: Literal["yours", "theirs"] | None  # nobody's, once it has ended

@@ -28,6 +28,7 @@ class TakenTurn(From):
     terms: JsonObject  # the metadata of the initiator's latest request
     report: JsonObject  # and of our latest move
     refusal: str | None  # why it may not run
+    is_rerun: bool  # a worker stopped in the middle of this turn
     local: bool  # the initiator is of this home
     brief: PartsView
     earlier: PartsView | None  # the last result

@@ -44,6 +44,8 @@ class JoinProject(Operation["Joined"], op="join.project"):
 class LeaveGossip(Operation["Left"], op="leave"):
     """The member's key and history are kept."""
 
+    force: bool = False  # end its open tasks, which otherwise keep it from leaving
+
 
 class JoinChannel(Operation["Joined"], op="channel", repeatable=True):
     """Space at either end is dropped: one that cannot be seen would part two agents silently."""

@@ -117,7 +117,7 @@ async def test_a_crew_leaves_with_its_owner(world):
     await alice("run.start", plan=plan, staff={"spawn": ["codex"]})
     node = (await alice.member()).node
     assert len(node.members) == 2
-    await alice("leave")
+    await alice("leave", force=True)
 
     async def is_alone():
         return not (await bob("peers"))["peers"]
