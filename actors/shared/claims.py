@@ -18,7 +18,7 @@ from gossip.protocol.text import line
 _PATIENCE = 10.0
 _AWAY = (
     "the machine that listed that item decides who gets it, and it does not answer; "
-    "try again when it is back"
+    "claim it again when that is back, which also tells you if this claim got through"
 )
 
 

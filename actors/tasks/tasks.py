@@ -141,9 +141,9 @@ class Tasks(ScopedActor[Member, Begin | Act | Held | Rekeyed]):
             logger.debug("leg %s ignored: %s", event.id, refusal)
             (step.unshown if event.kind == KIND else step.shown).append(event.seq)  # or damaged
             return
-        if task is before:  # it had ended, and a restored worker has gone on with it
+        if task is before:  # the peer has another past of this task, and is told of ours
             step.legs += [report] if report else []
-            step.shown.append(event.seq)
+            (step.unshown if task.is_worker else step.shown).append(event.seq)
             return
         if task.verb is Verb.SEND and objection:
             said = Message(os.urandom(8).hex(), Role.AGENT, [Part(objection)])

@@ -201,6 +201,10 @@ def hear(task: Task | None, peer: bytes, entry: Entry, now: float) -> tuple[Task
         verb = Verb.APPROVE if leg.ended is Phase.COMPLETED else Verb.CANCEL
         return evolve(_advance(task, verb, entry.message), phase=leg.ended), None
     move, is_behind = MOVES[leg.verb], _is_behind(task, leg)
+    is_foreign = leg.trail and task.trail and leg.trail[-_STAMP:] not in _stamps(task.trail)
+    if is_foreign and (task.phase.final or not (is_behind or leg.verb is Verb.CANCEL)):
+        # The initiator has last heard from a copy of this home, or from its lost past.
+        return task, _report_of(task, now, task.artifacts if task.verb is Verb.RESULT else ())
     if task.phase not in (_OPEN if is_behind else move.sources):
         raise Refusal("the leg crossed another")
     is_current = leg.trail == task.trail if leg.trail else leg.revision == task.revision
@@ -264,6 +268,10 @@ def _report(task: Task, now: float, artifacts: tuple[Artifact, ...] = ()) -> tup
     made_of = f"{task.trail} {task.verb.value} {now} {task.said and task.said.message_id}"
     stamp = digest(made_of.encode()).hex()[:_STAMP]
     task = evolve(task, trail=(task.trail + stamp)[-_STAMP * _TRAIL :])
+    return task, _report_of(task, now, artifacts)
+
+
+def _report_of(task: Task, now: float, artifacts: tuple[Artifact, ...]) -> Entry:
     leg = Leg(task.verb, task.revision, task.approval, task.trail)
     said = task.said if MOVES[task.verb].by_worker and task.said and task.said.parts else None
     report = a2a.Task(
@@ -273,7 +281,7 @@ def _report(task: Task, now: float, artifacts: tuple[Artifact, ...] = ()) -> tup
         artifacts,
         metadata={**(task.metadata or {}), _LEG: codec.plain(leg)},
     )
-    return task, Entry(KIND, task=report)
+    return Entry(KIND, task=report)
 
 
 def _describe(task: Task) -> str:

@@ -39,6 +39,8 @@ _RESTARTS = 2  # in one turn
 _START = 25.0  # for a harness to begin its session; each restart has twice as long
 _VERSION_WAIT = 60.0
 
+_RERUN = "An earlier run of this was cut short. Check what it did before you repeat any effect."
+
 # Our own words go first, so that a brief cannot be one of the harness's slash commands.
 _OPENING = (
     "A task from {initiator}. Your last message is the result, so make it complete. If you cannot "
@@ -116,7 +118,9 @@ class HarnessDriver:
 
     def _fresh(self, job: Job, note: str = "") -> Request:
         opening = _OPENING.format(initiator=job.initiator)
-        prompt = text.lines(opening, _attachments(job), "\n" + job.prompt + note)
+        prompt = text.lines(
+            opening, job.is_rerun and _RERUN, _attachments(job), "\n" + job.prompt + note
+        )
         granted = filter(Path.is_dir, map(Path, job.sandbox.widening.read))
         return Request(
             prompt,

@@ -10,7 +10,7 @@ from gossip.protocol.control.operations.chat import SendMessages
 from gossip.protocol.control.operations.tasks import Move, ShowTask
 from gossip.protocol.errors import Malformed, NotFound, NotJoined
 from gossip.protocol.shared.board import PostKind
-from gossip.protocol.work.tasks import MOVES
+from gossip.protocol.work.tasks import MOVES, Verb
 from tests.support.operations import DECLARED
 from tests.support.world import Agent
 
@@ -20,7 +20,8 @@ def test_every_operation_has_a_handler_and_every_handler_an_operation():
 
 
 @pytest.mark.parametrize(
-    ("names", "kind"), [(Move, MOVES), (PostKindName, PostKind), (BrainMode, Mode)]
+    ("names", "kind"),
+    [(Move, MOVES.keys() - {Verb.INTERRUPT}), (PostKindName, PostKind), (BrainMode, Mode)],
 )
 def test_a_choice_on_the_socket_names_the_members_of_its_enumeration(names, kind):
     assert set(get_args(names.__value__)) == {member.value for member in kind}

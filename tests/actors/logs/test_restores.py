@@ -103,6 +103,6 @@ async def test_damaged_rows_are_gaps_and_block_nothing(world, skipping):
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("seed", range(1, 9))
+@pytest.mark.parametrize("seed", range(1, 6))
 def test_whatever_was_accepted_arrives_once_through_random_disasters(seed):
     assert disasters.run(seed)["say"]

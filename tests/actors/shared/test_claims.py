@@ -45,5 +45,5 @@ async def test_a_partition_refuses_a_claim_and_the_loser_of_a_merge_is_told(worl
     world.unplugged.clear()
     await trio.sleep(30)
     winner = (await alice("document.get", name="state"))["document"]["key"]
-    [event] = await (bob if winner == "alice" else alice).mail()
-    assert event["data"] == {"replaced": ["state/key"]}
+    events = await (bob if winner == "alice" else alice).mail()
+    assert [event["data"] for event in events if "data" in event] == [{"replaced": ["state/key"]}]
