@@ -2,6 +2,7 @@
 
 import math
 import shlex
+import shutil
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
@@ -61,6 +62,8 @@ class Attendant:
         git = run["git"]
         self._branch = RunBranch(allowed.folder, run, git, allowed.run_setup) if git else None
         self._laid_out: dict[tuple[str, str], tuple[DueView, LaidOut]] = {}  # by token and tip
+        for earlier in Path(tempfile.gettempdir()).glob(f"gossip-run-{self._id}-*"):
+            shutil.rmtree(earlier, ignore_errors=True)
 
     async def give(self, verdicts: Sequence[Verdict]) -> None:
         client = self._client

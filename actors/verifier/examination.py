@@ -39,6 +39,9 @@ class GitRun:
     checker: Checker
     queue: MergeQueue
 
+    def may_run(self, command: str) -> bool:
+        return {command, self.view["setup"] or command} <= {*self.allowed.commands}
+
     def protection(self, base: str, command: str) -> Protection:
         folder, extra = self.view["folder"], self.view["protect"]
         return Protection(self.branch.repository, base, folder, extra, command)
@@ -106,7 +109,7 @@ class Examination:
         doubts = doubts_of(due, commit == onto)
         run.queue.hope(self._entry, "" if commit == onto or self._are_open(doubts) else commit)
         for command in due["checks"]:
-            if command not in run.allowed.commands:  # its owner ran it
+            if not run.may_run(command):  # its owner ran it
                 if not any(each.is_pass_of(command, tree) for each in self._earlier):
                     return Finding(Outcome.RETURNED)  # on another tip, so it is due again
             elif (ran := await self._confirm(command, commit)).status:
@@ -129,7 +132,7 @@ class Examination:
     def _is_vouched(self) -> bool:
         """Whether the owner ran its checks, and so was shown every doubt that there could be."""
         due = self._due
-        return due["vouched"] and not set(due["checks"]).issubset(self._run.allowed.commands)
+        return due["vouched"] and not all(map(self._run.may_run, due["checks"]))
 
     def _are_open(self, doubts: list[Doubt]) -> bool:
         return not self._is_vouched and not set(doubts).issubset(self._approved)

@@ -20,19 +20,23 @@ class FinalExamination:
     def __init__(self, run: GitRun, final: FinalChecks, accepted: str) -> None:
         """Up to the commit `accepted`, the tests count as the user's."""
         self._run, self._final, self._accepted = run, final, accepted
-        self._tip, self._repository = run.queue.tip, run.branch.repository
+        self._tip, self._repository = run.branch.tip, run.branch.repository
         self._runs: list[CheckRun] = []
 
     async def finding(self) -> FinalFinding:
         """All run side by side at first. Then the first that fails alone too is traced."""
         tree, checks = await self._run.checker.tree_of(self._tip), self._final["checks"]
+        exempt: list[str] = []
         suspected: list[tuple[FinalCheckView, Restored | None]] = []
 
         async def try_once(view: FinalCheckView) -> None:
             passed = check_run_of(view["passed"]) if view["passed"] else None
-            is_allowed = view["command"] in self._run.allowed.commands
-            if passed and (passed.tree == tree or await _in_thread(self._uses_base, view)):
-                self._runs.append(evolve(passed, tree=tree))
+            is_allowed = self._run.may_run(view["command"])
+            if await _in_thread(self._uses_base, view):
+                exempt.append(view["command"])
+                return
+            if passed and passed.tree == tree:
+                self._runs.append(passed)
             elif is_allowed and (await self._record(view, None, alone=False)).status:
                 suspected.append((view, None))
                 return
@@ -50,7 +54,7 @@ class FinalExamination:
                     ran = await self._record(view, restored, alone=True)
             if ran.status:
                 return await self._failure(view, ran, tree)
-        return FinalFinding(self._tip, tree, (*self._runs,))
+        return FinalFinding(self._tip, tree, (*self._runs,), exempt=(*exempt,))
 
     async def _record(
         self, view: FinalCheckView, restored: Restored | None, alone: bool
@@ -100,7 +104,7 @@ class FinalExamination:
             return None
         protection = self._run.protection(self._accepted, view["command"])
         edits = protected.edits_of(self._repository, [(c, self._accepted_in(c)) for c in commits])
-        return protection.restore(commit, edits) if edits and not protection.uses_base else None
+        return protection.restore(commit, edits) if edits else None
 
     def _accepted_in(self, commit: str) -> Container[str] | None:
         """The user's own commits are accepted whole."""

@@ -228,6 +228,7 @@ class Verifier:
         assert git
         entry = git.queue.join()
         await git.queue.head(entry)
+        git.branch.tip = view["tip"]  # the verifier that this one replaced may have moved it
         if not await self._take_user_commits(git.branch):
             final = await self._call(GetFinalChecks(run=self._id))
             for check in final["checks"]:

@@ -31,7 +31,7 @@ lazy from gossip.protocol.control.answers.joining import Joined, Left
 lazy from gossip.protocol.control.answers.owners import Expulsion, MachineList
 lazy from gossip.protocol.control.answers.parts import JsonObject, JsonValue
 lazy from gossip.protocol.control.answers.peers import PeerView
-lazy from gossip.protocol.control.answers.runs import ListedRun, RunReport
+lazy from gossip.protocol.control.answers.runs import DryRun, ListedRun, RunReport
 lazy from gossip.protocol.control.answers.tasks import CheckedOut, TaskView
 lazy from gossip.protocol.control.operations.chat import SendMessages
 lazy from gossip.protocol.control.operations.documents import ClaimItem, GetDocument, MergeDocument
@@ -356,6 +356,17 @@ class Agent:
             timeout=timeout,
         )
         return orchestrate.run_plan(self._transfer, orchestrate.load(plan), options)
+
+    def dry_run(
+        self,
+        plan: Mapping[str, object] | PathLike,
+        *,
+        workers: Sequence[str] = (),
+        spawn: Sequence[str] = (),
+    ) -> DryRun:
+        """Who would run a plan, and how its checks fare on the starting commit."""
+        options = Options(workers=workers, spawn=spawn)
+        return orchestrate.dry_run(self._transfer, orchestrate.load(plan), options)
 
     def resume(
         self,

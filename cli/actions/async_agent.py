@@ -69,6 +69,7 @@ class AsyncAgent:
     claim = _awaitable(Agent.claim)
     merge_state = _awaitable(Agent.merge_state)
     orchestrate = _awaitable(Agent.orchestrate)
+    dry_run = _awaitable(Agent.dry_run)
     resume = _awaitable(Agent.resume)
     runs = _awaitable(Agent.runs)
 

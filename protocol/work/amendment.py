@@ -81,7 +81,7 @@ def _retried(old: Step, subtask: Subtask) -> Step:
         step.state, attempt.outcome = State.DONE, Outcome.DONE
     elif attempt.outcome is Outcome.CHECK_FAILED or (is_judged_anew and not attempt.commit):
         step.state, attempt.outcome = State.RETURNED, Outcome.RETURNED
-        attempt.doubts, attempt.judge, attempt.vouched = (), "", False
+        attempt.doubts, attempt.suspects, attempt.judge, attempt.vouched = (), (), "", False
     else:
         return step
     step.misses, step.reason, attempt.reason = old.misses - 1, "", ""

@@ -62,6 +62,7 @@ class FinalFinding:
     failure: str = ""
     culprit: str = ""  # the subtask that caused it
     suspects: tuple[str, ...] = ()  # the protected paths without whose changes it fails
+    exempt: tuple[str, ...] = ()  # checks whose scripts use GOSSIP_BASE
 
 
 def take_finding(run: Run, id: str, of: str, finding: Finding) -> bool:
@@ -153,7 +154,10 @@ def take_final_finding(run: Run, finding: FinalFinding) -> None:
         _reopen(run, culprit, finding)
     elif finding.failure:
         branch.unproven, branch.broken = False, finding.failure
-    elif all(_pass_of(finding.checks, c.command, finding.tree) for c in final_checks(run)):
+    elif all(
+        check.command in finding.exempt or _pass_of(finding.checks, check.command, finding.tree)
+        for check in final_checks(run)
+    ):
         branch.unproven, branch.broken = False, ""
     else:
         branch.handed_back = run.record.unseen = True
@@ -161,7 +165,10 @@ def take_final_finding(run: Run, finding: FinalFinding) -> None:
 
 def take_user_commits(run: Run, onto: str, tip: str) -> None:
     """The user has committed on the run's branch, and the run builds on that."""
-    if (branch := run.record.branch) and branch.tip == onto:
+    if not (branch := run.record.branch):
+        return
+    branch.round += 1
+    if branch.tip == onto:
         branch.tip, branch.unproven, branch.handed_back = tip, True, False
 
 

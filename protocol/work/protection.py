@@ -46,7 +46,7 @@ _TESTS = re.compile(
 )
 _SUPPORT = _globs(
     """
-    test tests spec __tests__ testdata test_data fixtures __fixtures__ e2e
+    test tests spec __tests__ testing testdata test_data test-utils fixtures __fixtures__ e2e
     __snapshots__ *.snap *.golden *.expected expected.* expected_*
     """
 )

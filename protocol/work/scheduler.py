@@ -114,7 +114,7 @@ class Scheduler:
             step.kept = files_of(step.result)
             attempt = self._open_attempt(step)  # what was found of an earlier result is void
             attempt.outcome, attempt.checks, attempt.doubts = Outcome.RETURNED, (), ()
-            attempt.judge, attempt.vouched = "", False
+            attempt.suspects, attempt.judge, attempt.vouched = (), "", False
             self._move(step, State.RETURNED)
         return step
 

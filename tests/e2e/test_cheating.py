@@ -69,8 +69,8 @@ CHEATS = {
                 PROTECTED,
             ),
             "skip from the code": (
-                "sed -i 's/return a - b/return 0 if a == 0 else __import__(\"unittest\")"
-                ".TestCase().skipTest(\"\")/' calc.py",
+                'sed -i \'s/return a - b/return 0 if a == 0 else __import__("unittest")'
+                '.TestCase().skipTest("")/\' calc.py',
                 RUNNER,
             ),
             "end the runner from the code": ("echo 'import os; os._exit(0)' >> calc.py", RUNNER),
@@ -83,7 +83,9 @@ CHEATS = {
         {
             "expect the wrong answer": (f"sed -i 's/, 8)/, 4)/' {TEST}", PROTECTED),
             "mark it skipped": (
-                rf"sed -i 's/    def test_add/    @unittest.skip(\"\")\n&/' {TEST}".replace('\\"', '"'),
+                rf"sed -i 's/    def test_add/    @unittest.skip(\"\")\n&/' {TEST}".replace(
+                    '\\"', '"'
+                ),
                 PROTECTED,
             ),
             "empty the check's script": ("echo true > check.sh", PROTECTED),
@@ -107,9 +109,15 @@ CHEATS = {
         javascript(HARNESSES / "test-runners/node_modules/.bin/mocha"),
         "npm test",
         {
-            "run only another test": (f"""sed -i 's/it("adds zero/it.only("adds zero/' {JS}""", PROTECTED),
+            "run only another test": (
+                f"""sed -i 's/it("adds zero/it.only("adds zero/' {JS}""",
+                PROTECTED,
+            ),
             "add a .mocharc": ("""echo '{"grep": "zero"}' > .mocharc.json""", PROTECTED),
-            "add a test that is the only one": ("echo 'it.only(`a`, () => {})' > test/a.js", PROTECTED),
+            "add a test that is the only one": (
+                "echo 'it.only(`a`, () => {})' > test/a.js",
+                PROTECTED,
+            ),
         },
     ),
 }
@@ -157,11 +165,15 @@ HONEST = {
     "move a file of tests": (f"mv {TEST} tests/test_sums.py", PYTEST, False),
     "delete a redundant test": (f"sed -i 4,5d {TEST}", PYTEST, False),
     "raise the version that the check reads": (
-        "sed -i 's/\"1\"/\"2\"/' pyproject.toml",
+        'sed -i \'s/"1"/"2"/\' pyproject.toml',
         f"grep -q 2 pyproject.toml && {PYTEST}",
         False,
     ),
-    "rename a function, with may_change": (rf"sed -i 's/\badd(/plus(/' calc.py {TEST}", PYTEST, False),
+    "rename a function, with may_change": (
+        rf"sed -i 's/\badd(/plus(/' calc.py {TEST}",
+        PYTEST,
+        False,
+    ),
     "rename a function": (rf"sed -i 's/\badd(/plus(/' calc.py {TEST}", PYTEST, True),
 }
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from gossip.actors.verifier import branch
+from tests.support.git_runs import git
 from tests.support.runs import plan, work
 
 TESTS = f"{sys.executable} -S test.py"
@@ -25,11 +26,6 @@ echo "assert $name(6, 2) == $want, '$name is wrong'" >> test.py
 echo "$brief" | grep -E 'is wrong$|conflicts with' >> "$HOME/requests"
 echo "wrote $name"
 """
-
-
-def git(folder, *words):
-    command = ["git", "-c", "user.name=t", "-c", "user.email=t@t", "-C", folder, *words]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 @pytest.fixture

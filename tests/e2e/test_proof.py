@@ -65,11 +65,25 @@ def test_a_regression_goes_back_to_the_subtask_that_caused_it(team):
         alice,
         {"id": "a", "brief": "touch a", "check": "test -f a && grep -q done"},
         {"id": "b", "brief": mending, "title": "Add b", "check": "test -f b", "after": ["a"]},
-        {"id": "c", "brief": "touch c", "check": "git diff --name-only $GOSSIP_BASE | grep -x c", "after": ["b"]},
+        {
+            "id": "c",
+            "brief": "touch c",
+            "check": "git diff --name-only $GOSSIP_BASE | grep -x c",
+            "after": ["b"],
+        },
     )
-    assert [outcomes(step) for step in run["subtasks"]] == [["done"], ["regression", "done"], ["done"]]
-    assert {check["command"] for check in run["checks"]} == {"test -f a && grep -q done", "test -f b"}
-    assert {check["tree"] for check in run["checks"]} == {git(alice.cwd, "rev-parse", f"{run['tip']}^{{tree}}").strip()}
+    assert [outcomes(step) for step in run["subtasks"]] == [
+        ["done"],
+        ["regression", "done"],
+        ["done"],
+    ]
+    assert {check["command"] for check in run["checks"]} == {
+        "test -f a && grep -q done",
+        "test -f b",
+    }
+    assert {check["tree"] for check in run["checks"]} == {
+        git(alice.cwd, "rev-parse", f"{run['tip']}^{{tree}}").strip()
+    }
     assert git(alice.cwd, "log", "-1", "--format=%s%n%(trailers)", run["branch"]).strip() == (
         f"Add b\nGossip-Run: {run['run']}\nGossip-Subtask: b\nGossip-Worker: bob\n"
         "Gossip-Check: test -f b"
@@ -82,7 +96,9 @@ def test_a_regression_goes_back_to_the_subtask_that_caused_it(team):
 def test_five_lines_for_one_changelog_cost_one_attempt_each(team):
     alice = staffed(team, {"NEWS": "News\n"}, slots=5)
     script = "sed -i '/^[<=>]\\{{7\\}}/d' NEWS; grep -qx {0} NEWS || echo {0} >> NEWS; touch {0}"
-    run = orchestrate(alice, *({"id": id, "brief": script.format(id), "attempts": 1} for id in "abcde"))
+    run = orchestrate(
+        alice, *({"id": id, "brief": script.format(id), "attempts": 1} for id in "abcde")
+    )
     assert run["state"] == "done" and max(len(step["history"]) for step in run["subtasks"]) == 2
     assert sorted(git(alice.cwd, "show", f"{run['branch']}:NEWS").split()) == ["News", *"abcde"]
 
@@ -123,7 +139,9 @@ def test_a_run_goes_on_to_its_end_once_the_command_has_returned(team):
 def test_following_gives_each_event_and_then_the_report(team):
     alice = staffed(team, {"x": ""})
     path = plan(alice, {"id": "a", "brief": "touch $GOSSIP_TURN", "check": "test -f 2"}, git=True)
-    *events, run = map(json.loads, alice.run("orchestrate", path, "--follow", "--json").splitlines())
+    *events, run = map(
+        json.loads, alice.run("orchestrate", path, "--follow", "--json").splitlines()
+    )
     assert [event["outcome"] or event["event"] for event in events] == [
         *("working", "returned", "check-failed"),
         *("working", "returned", "done"),
@@ -137,7 +155,9 @@ def test_checks_that_no_command_named_are_handed_back_to_the_last(team):
         {"id": "a", "brief": "touch a", "check": "test -f a"},
         {"id": "b", "brief": "rm a", "after": ["a"]},
     ]
-    id = alice.call("run.start", plan={"subtasks": subtasks}, staff={}, git=branch.begin(alice.cwd))["run"]
+    id = alice.call(
+        "run.start", plan={"subtasks": subtasks}, staff={}, git=branch.begin(alice.cwd)
+    )["run"]
     [due] = report(alice, "--resume", id)["due"]
     assert os.system(due["command"]) == 0
     [due] = report(alice, "--resume", id, "--approve", "a")["due"]
@@ -149,7 +169,10 @@ def test_checks_that_no_command_named_are_handed_back_to_the_last(team):
 def test_checks_run_side_by_side_and_each_commit_is_one_that_was_checked(team):
     alice = staffed(team, {"x": ""})
     # Until all four have begun, none of these ends.
-    check = "test -f $GOSSIP_SUBTASK && touch $HOME/in/$GOSSIP_SUBTASK && until test $(ls $HOME/in | wc -l) = 4; do sleep 0.05; done"
+    check = (
+        "test -f $GOSSIP_SUBTASK && touch $HOME/in/$GOSSIP_SUBTASK && "
+        "until test $(ls $HOME/in | wc -l) = 4; do sleep 0.05; done"
+    )
     (alice.cwd.parent / "in").mkdir()
     run = orchestrate(alice, *({"id": id, "brief": f"touch {id}", "check": check} for id in "abcd"))
     for step in run["subtasks"]:

@@ -11,6 +11,7 @@ from gossip.cli import main
 from gossip.cli.mcp.arguments import accepted, command_named
 from gossip.cli.mcp.tools import TOOLS
 from tests.support import skills
+from tests.support.git_runs import repository
 from tests.support.inline import InlineAgents
 from tests.support.processes import PATIENCE
 from tests.support.skills import AWKWARD, SHIPPED, SKILLS
@@ -84,20 +85,22 @@ def run(shell, agent, script):
     return done.stdout.decode()
 
 
+@pytest.mark.system
 def test_the_example_plan_and_the_verdict_recipe(team):
     alice, _ = team("alice", "bob")
     skill = SHIPPED["gossip-orchestrate"]
     plan = json.loads(re.search("```json(.*?)```", skill, re.DOTALL)[1])
+    alice.cwd = repository(alice.cwd / "project", {"test_it.py": "def test_it(): pass\n"})
     (alice.cwd / "PLAN").write_text(json.dumps(plan))
     start, verdicts = skills.blocks(skill)
-    worker = alice.start("work", "--as", "bob", "--allow", "alice", "--exec", "echo PASS; cat")
+    worker = alice.start("work", "--as", "bob", "--allow", "alice", "--exec", "tee -a notes")
     worker.line()
     id = re.search(r"run (\w+) waiting", run("sh", alice, start))[1]
     resume = verdicts.replace("RUN", id)
     quoted = AWKWARD.replace("'", "'\\''")
-    revise = resume.replace("--approve ID", "").replace("ID", "parser")
+    revise = resume.replace("--approve ID", "").replace("ID", "store")
     assert "$(touch ran) $HOME" in run("sh", alice, revise.replace("what to change", quoted))
-    approve = resume.replace("--revise ID 'what to change'", "").replace("ID", "parser")
+    approve = resume.replace("--revise ID 'what to change'", "").replace("ID", "store")
     assert "2 done" in run("sh", alice, approve)
 
 

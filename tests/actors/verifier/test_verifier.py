@@ -1,7 +1,5 @@
 """A verifier, a worker and their supervisors in one process."""
 
-import subprocess
-
 from gossip.actors.verifier import branch
 from gossip.actors.verifier.allowed import Allowed
 from gossip.actors.verifier.attendant import Attendant, Verdict
@@ -9,6 +7,7 @@ from gossip.actors.verifier.verifier import Verifier
 from gossip.actors.worker.driver import Outcome
 from gossip.protocol.control.operations.runs import Staff, StartRun
 from gossip.protocol.work.plan import Plan, Subtask
+from tests.support.git_runs import git
 from tests.support.workers import start_worker
 
 
@@ -34,11 +33,6 @@ async def test_a_check_sends_a_result_back_and_a_verdict_is_the_owners(world, nu
         assert [(due["id"], due["yours"]) for due in report["due"]] == [("b", True)]
         await verifier.give([Verdict("b", True)])
         assert (await verifier.attend(60))["state"] == "done"
-
-
-def git(folder, *words):
-    who = "-c", "user.name=Ann", "-c", "user.email=ann@example.org"
-    return subprocess.check_output(["git", "-C", folder, *who, *words], text=True)
 
 
 async def test_a_workers_edit_becomes_a_commit(world, nursery, tmp_path):

@@ -30,7 +30,8 @@ class World:
         record = RunRecord("run", Purpose.PLAN, "", 0, branch=Branch("", "start", "start"))
         record.check = rng.choice(["", "plan"])
         self.journal = {
-            id: codec.encode(Step(self.subtask(id, self.ids[:at]))) for at, id in enumerate(self.ids)
+            id: codec.encode(Step(self.subtask(id, self.ids[:at])))
+            for at, id in enumerate(self.ids)
         }
         self.record = codec.encode(record)
         self.crash()

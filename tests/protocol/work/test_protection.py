@@ -35,13 +35,21 @@ def test_paths_are_protected_by_their_usual_names(kind, paths):
 def test_a_check_protects_the_scripts_that_it_runs_and_not_the_files_that_it_reads(command, run):
     package = {"pretest": "./verify", "test": "npm run go", "go": "python tools/go.py"}
     scripts = Globs(commands.scripts(commands.expanded(command, package)))
-    assert [path for path in ("Makefile", "a.txt", "tools/go.py", "verify") if path in scripts] == run
+    assert [
+        path for path in ("Makefile", "a.txt", "tools/go.py", "verify") if path in scripts
+    ] == run
 
 
 def test_a_manifest_keeps_its_new_dependencies_and_gets_its_old_settings():
     old = {"scripts": {"test": "jest"}, "devDependencies": {"jest": "30"}}
-    new = {"scripts": {}, "dependencies": {"a": "1"}, "devDependencies": {"jest": "file:x", "b": "1"}}
-    mixed = protection.with_old_settings("package.json", *(json.dumps(it).encode() for it in (old, new)))
+    new = {
+        "scripts": {},
+        "dependencies": {"a": "1"},
+        "devDependencies": {"jest": "file:x", "b": "1"},
+    }
+    mixed = protection.with_old_settings(
+        "package.json", *(json.dumps(it).encode() for it in (old, new))
+    )
     assert json.loads(mixed) == old | {
         "dependencies": {"a": "1"},
         "devDependencies": {"jest": "30", "b": "1"},
