@@ -30,7 +30,7 @@ class LiveView:
     def __init__(self, node: Node) -> None:
         self.node = node
         self._tasks: dict[tuple[int, str, float], LiveTask] = {}  # by member, id and last change
-        self._ended_runs: dict[tuple[str, int], LiveRun] = {}  # by id and number of subtasks
+        self._ended_runs: dict[str, LiveRun] = {}  # by summary, since a retry may change one
         self._messages: list[tuple[Event, LiveMessage]] = []
         self._seen = 0  # the last event looked at
 
@@ -72,10 +72,10 @@ class LiveView:
 
     def _take_runs(self, db: Db, owners: dict[int, str]) -> list[LiveRun]:
         shown: list[LiveRun] = []
-        ended: dict[tuple[str, int], LiveRun] = {}
+        ended: dict[str, LiveRun] = {}
         for member, id in live.runs(db, self.node.row, MAX_RUNS):
             counts = runs.counts(db, id)
-            key = id, sum(counts.values())
+            key = repr(views.summary(runs.find(db, member, id)[0], counts))
             view = self._ended_runs.get(key) or self._run(db, member, id, counts, owners)
             shown.append(view)
             ended |= {key: view} if view["ended"] else {}

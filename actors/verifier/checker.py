@@ -29,6 +29,7 @@ class Checker:
         self._allowed, self._run, self._project = allowed, run, project
         self._jobs = allowed.check_jobs if project else min(allowed.check_jobs, _IN_ONE_FOLDER)
         self._free, self._entering = trio.Semaphore(self._jobs), trio.Lock()
+        self._trees: dict[str, str] = {}  # by commit
 
     async def run(self, check: Check, commit: str = "", alone: bool = False) -> CheckRun:
         async with self._room(self._jobs if alone else 1):
@@ -47,7 +48,10 @@ class Checker:
 
     async def tree_of(self, commit: str) -> str:
         assert self._project
-        return await trio.to_thread.run_sync(self._project.repository.resolve, f"{commit}^{{tree}}")
+        if commit not in self._trees:
+            resolve = self._project.repository.resolve
+            self._trees[commit] = await trio.to_thread.run_sync(resolve, f"{commit}^{{tree}}")
+        return self._trees[commit]
 
     @asynccontextmanager
     async def _room(self, jobs: int) -> AsyncIterator[None]:

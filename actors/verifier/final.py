@@ -8,7 +8,7 @@ from attrs import evolve
 from gossip.actors.verifier import protected
 from gossip.actors.verifier.check import Check
 from gossip.actors.verifier.examination import GitRun, check_run_of, printable
-from gossip.actors.verifier.protected import Restored
+from gossip.actors.verifier.protected import Edit, Restored
 from gossip.protocol.control.answers.runs import FinalChecks, FinalCheckView
 from gossip.protocol.work.evidence import CheckRun
 from gossip.protocol.work.proof import FinalFinding
@@ -22,10 +22,12 @@ class FinalExamination:
         self._run, self._final, self._accepted = run, final, accepted
         self._tip, self._repository = run.branch.tip, run.branch.repository
         self._runs: list[CheckRun] = []
+        self._edits: dict[str, dict[str, Edit]] = {}  # by the commit that they lead to
 
     async def finding(self) -> FinalFinding:
         """All run side by side at first. Then the first that fails alone too is traced."""
         tree, checks = await self._run.checker.tree_of(self._tip), self._final["checks"]
+        await _in_thread(self._edits_until, self._tip)  # once, and not for each check
         exempt: list[str] = []
         suspected: list[tuple[FinalCheckView, Restored | None]] = []
 
@@ -99,12 +101,17 @@ class FinalExamination:
         return self._run.protection(self._tip, view["command"]).uses_base
 
     def _restore(self, view: FinalCheckView, commit: str) -> Restored | None:
-        commits = self._commits_since(self._accepted, commit)
-        if len(commits) == 1 and commits == [view["commit"]]:  # this was done when it landed
-            return None
-        protection = self._run.protection(self._accepted, view["command"])
-        edits = protected.edits_of(self._repository, [(c, self._accepted_in(c)) for c in commits])
-        return protection.restore(commit, edits) if edits else None
+        if commit == view["commit"] and self._commits_since(self._accepted, commit) == [commit]:
+            return None  # this very thing was tried when it landed
+        edits = self._edits_until(commit)
+        return self._run.protection(self._accepted, view["command"]).restore(commit, edits)
+
+    def _edits_until(self, commit: str) -> dict[str, Edit]:
+        if commit not in self._edits:
+            commits = self._commits_since(self._accepted, commit)
+            accepted = [(each, self._accepted_in(each)) for each in commits]
+            self._edits[commit] = protected.edits_of(self._repository, accepted)
+        return self._edits[commit]
 
     def _accepted_in(self, commit: str) -> Container[str] | None:
         """The user's own commits are accepted whole."""

@@ -129,8 +129,9 @@ class Planner:
 
 
 def _limited(subtask: plans.Subtask, checks: bool) -> plans.Subtask:
-    criteria = subtask.criteria or "it does what the brief asks"
-    return evolve(subtask, worker="", criteria=criteria, check=subtask.check if checks else "")
+    check = subtask.check if checks else ""
+    criteria = subtask.criteria or "it does what the brief asks" * (not check)
+    return evolve(subtask, worker="", criteria=criteria, check=check)
 
 
 def _about(goal: str, due: DueView) -> str:

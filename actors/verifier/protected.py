@@ -72,8 +72,9 @@ class Protection:
     ) -> None:
         self._repository, self._base, self._folder = repository, base, folder
         self._extra = Globs(extra)
-        self._command = commands.expanded(command, self._package_scripts())
-        self._scripts = Globs(commands.scripts(self._command))
+        self._command = commands.expanded(command, self._package_scripts)
+        self._script_globs = commands.scripts(self._command)
+        self._scripts = Globs(self._script_globs)
 
     @cached_property
     def uses_base(self) -> bool:
@@ -152,7 +153,7 @@ class Protection:
 
     @cached_property
     def _script_paths(self) -> list[str]:
-        return [path for path in self._files if path in self._scripts]
+        return [path for path in self._files if path in self._scripts] if self._script_globs else []
 
     @cached_property
     def _text(self) -> str:

@@ -147,17 +147,18 @@ class Verifier:
         branch = await trio.to_thread.run_sync(open_branch)
         checker = Checker(allowed, self._id, branch.project)
         await self._take_user_commits(branch)
+        await trio.to_thread.run_sync(branch.follow)
         return GitRun(
             self._id, view, allowed, branch, checker, MergeQueue(branch.tip, allowed.check_jobs)
         )
 
     async def _take_user_commits(self, branch: RunBranch) -> bool:
-        """Says whether there were any. Either way, the refs then hold the tip."""
+        """Says whether there were any."""
         onto, tip = branch.tip, await trio.to_thread.run_sync(branch.reconcile)
         if tip != onto:
             await self._call(RecordUserCommits(run=self._id, onto=onto, tip=tip))
             branch.tip = tip
-        await trio.to_thread.run_sync(branch.follow)
+            await trio.to_thread.run_sync(branch.follow)
         return tip != onto
 
     def _job(self, due: DueView) -> Callable[[], Awaitable[None]]:
@@ -235,6 +236,7 @@ class Verifier:
                 check["result"] = await self._whole(check["result"], check["body"])
             finding = await FinalExamination(git, final, view["accepted"]).finding()
             if not await self._take_user_commits(git.branch):
+                await trio.to_thread.run_sync(git.branch.follow)  # a ref holds it before it is done
                 await self._call(RecordFinalFinding(run=self._id, finding=finding))
         git.queue.leave(entry, git.branch.tip)
 

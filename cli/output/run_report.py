@@ -8,6 +8,7 @@ lazy from gossip.protocol.control.answers.runs import (
     AttemptView,
     CheckView,
     RunReport,
+    RunSummary,
     SubtaskView,
 )
 
@@ -51,7 +52,7 @@ def markdown(run: RunReport, headline: str, resume: str, whole: bool = False) ->
         left and f"{left} more subtasks: `{resume} --report PATH` saves them all",
         _final(run, whole),
         can_retry and f"`{resume} --retry` takes up what did not succeed, with its work kept.",
-        _merging(run),
+        merging(run),
     ]
     return "\n\n".join(str(section) for section in sections if section)
 
@@ -152,7 +153,7 @@ def _final(run: RunReport, whole: bool) -> str:
     return text.lines("## Checks on the last commit", *lines, reason) if lines or reason else ""
 
 
-def _merging(run: RunReport) -> str:
+def merging(run: RunSummary) -> str:
     if not run["start"] or not run["branch"]:
         return ""
     if run["tip"] == run["start"]:

@@ -197,7 +197,11 @@ def _subtask(run: LiveRun, step: SubtaskView) -> Row:
     reason = (step["reason"] or "").strip().rpartition("\n")[2]
     if step["state"] == "done":
         again = f"try {step['attempts']}: " if step["attempts"] > 1 else ""
-        verdict = span(again, DUE) + flat(step["result"], DIM)
+        proof = " ".join(filter(None, [(step["commit"] or "")[:7], step["evidence"]]))
+        colour = DUE if step["evidence"] == "unchecked" else GOOD
+        verdict = (
+            span(again, DUE) + span(proof and f"{proof}: ", colour) + flat(step["result"], DIM)
+        )
     elif step["state"] in ENDED:
         verdict = flat(reason, BAD if step["state"] == "failed" else DIM)
     elif step["action"] and step["acted"]:

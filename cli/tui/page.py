@@ -6,7 +6,7 @@ from typing import Final
 
 from attrs import field, frozen
 
-from gossip.cli.output import usage
+from gossip.cli.output import run_report, usage
 from gossip.cli.tui import cells, listings
 from gossip.cli.tui.cells import ACCENT, DIM, Line, flat, span
 from gossip.cli.tui.listings import Names
@@ -148,8 +148,12 @@ def of_run(run: LiveRun) -> Content:
         "plan": flat(run["plan"]),
         "branch": flat(run["branch"]),
     }
-    steps = (f"{s['id']}: {s['state']}, by {s['worker'] or 'nobody yet'}" for s in run["subtasks"])
+    steps = (
+        f"{s['id']}: {s['evidence'] or s['state']}, by {s['worker'] or 'nobody yet'}"
+        for s in run["subtasks"]
+    )
     bodies = [Body("Goal", run["goal"]), Body("Subtasks", "\n".join(steps))]
+    bodies += [Body("The branch", run_report.merging(run))] if run["ended"] else []
     return Content(f"Run {run['run']}", facts, bodies)
 
 
@@ -157,11 +161,16 @@ def of_subtask(run: LiveRun, step: SubtaskView, task: LiveTask | None, names: Na
     whole = of_task(task, names) if task else Content("", {})
     facts = whole.facts | {
         "state": listings.state(step),
+        "evidence": span(step["evidence"]),
+        "commit": span(step["commit"] and step["commit"][:12]),
+        "files": flat(", ".join(step["files"])),
         "attempts": span(step["attempts"]),
         "usage": span(usage.whole(step["usage"])),
         "after": flat(", ".join(step["after"])),
     }
-    bodies = [*whole.bodies, Body("Last miss", step["reason"] or "")]
+    checks = step["history"][-1]["checks"] if step["history"] else []
+    evidence = Body("Checks", "\n".join(run_report.check_lines(checks, step["flaky"])))
+    bodies = [*whole.bodies, evidence, Body("Last miss", step["reason"] or "")]
     return Content(f"Subtask {text.line(step['id'])} of run {run['run']}", facts, bodies)
 
 

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 _INTERPRETER = re.compile(
     r"(ba|da|z|k)?sh|source|\.|python[\d.]*|pypy[\d.]*|node|nodejs|deno|bun|tsx|ts-node|ruby|perl"
@@ -32,9 +32,9 @@ _SELECTING = frozenset({"-k", "-t", "-g", "-run", "--grep", "--testNamePattern"}
 }
 
 
-def expanded(command: str, scripts: Mapping[str, str]) -> str:
+def expanded(command: str, package_scripts: Callable[[], Mapping[str, str]]) -> str:
     """With the lines of the package scripts that it runs, and that those run."""
-    lines, left = [command], dict(scripts)
+    lines, left = [command], dict(package_scripts() if _PACKAGE_RUNNER.search(command) else {})
     for line in lines:  # it grows as it is read
         for call in _PACKAGE_RUNNER.findall(line):
             names = [f"{when}{word}" for word in call.split() for when in ("pre", "", "post")]

@@ -2,12 +2,16 @@
 
 import re
 
+from gossip.protocol.work import commands
 from gossip.protocol.work.evidence import CheckRun
 
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
-_MISSING = re.compile(
-    r"([^\s:'\u2018]+)['\u2019]?: (?:not found|command not found|No such file)"
-    r"|command not found: (\S+)|cannot open (\S+):"
+# A program that was looked for, as shells, make, env, timeout and uv say it.
+_NO_PROGRAM = re.compile(
+    r"([^\s:]+): (?:command )?not found$|Failed to spawn: `(\S+)`"
+    r"|^(?:make\S*|env|timeout|\S*sh(?=.*/)):.* "
+    r"[\u2018']?([^\s:'\u2018\u2019]+)[\u2019']?: No such file",
+    re.MULTILINE,
 )
 _DEPENDENCY = re.compile(r"(^|/)(\.?venv|\.?env|node_modules|vendor|\.tox)/|^[/~]")
 _RUNNERS = frozenset({"pytest", "mypy", "ruff", "tox", "nox", "coverage", "flake8", "pylint"})
@@ -51,10 +55,15 @@ def obstacle(check: CheckRun, briefs: str, has_setup: bool) -> str:
                 return cause.format(name)
     if check.status == _NOT_EXECUTABLE and not re.search("chmod|executable", briefs):
         return "what it names cannot be executed"
-    if check.status == _NOT_FOUND and (found := _MISSING.search(check.output)):
+    if found := _NO_PROGRAM.search(check.output):
         name = found[1] or found[2] or found[3]
-        is_file = "/" in name or bool(re.search(r"\.[a-z]+$", name)) or "No such" in found[0]
+        is_the_cause = (
+            check.status == _NOT_FOUND
+            or f"Error {_NOT_FOUND}" in check.output
+            or name in commands.words(check.command)
+        )
+        could_be_written = "/" in name and not _DEPENDENCY.search(name)
         is_installed_later = has_setup and name.rpartition("/")[2] in briefs
-        if (not is_file or _DEPENDENCY.search(name)) and not is_installed_later:
+        if is_the_cause and not could_be_written and not is_installed_later:
             return f"{name} was not found"
     return ""

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -141,10 +142,12 @@ def test_a_goal_needs_nobody_at_the_keyboard(shop):
 
     shop.model.script = script
     goal = ("orchestrate", "--goal", "Tidy up", "--planner", "pi", "--spawn", "claude:small")
-    [step] = alice.json(*goal)["subtasks"]
+    run = alice.json(*goal)
+    [step], [saved] = run["subtasks"], json.loads(Path(run["plan"]).read_text())["subtasks"]
+    assert saved == {"id": "a", "brief": "«true»", "criteria": "x"}
     assert (step["state"], step["attempts"], step["result"]) == ("done", 2, "revised")
     assert shop.model.saw(lambda request: request.model == "small")
     assert not (shop.project / "ran").exists()
     assert has_no_crew(alice)
-    assert alice.json(*goal, "--allow-checks")["subtasks"][0]["result"] == "draft"
+    assert alice.json(*goal, "--allow-checks")["subtasks"][0]["evidence"] == "checked and judged"
     assert (shop.project / "ran").exists()

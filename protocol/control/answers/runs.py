@@ -31,6 +31,7 @@ class RunSummary(TypedDict):
     plan: str | None
     flags: list[str]  # the options to give again on a resume
     branch: str | None
+    start: str | None  # the commit that the branch began at
     commit: str | None
     tip: str | None  # the same commit
     pause: PauseView | None
@@ -206,7 +207,6 @@ class OpenedRun(RunState):
 class Evidence(TypedDict):
     subtasks: list[SubtaskView]
     workers: list[WorkerView]
-    start: str | None  # the commit that the branch began at
     checks: list[CheckView]  # on the last tip
     flaky: list[str]
     reason: str | None  # why those failed, if no subtask was left to mend it

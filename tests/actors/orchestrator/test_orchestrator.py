@@ -204,3 +204,26 @@ async def test_a_workers_full_disk_pauses_the_run_and_costs_no_attempt(world, mo
     [step] = (await outcome(alice, run))["subtasks"]
     assert [attempt["outcome"] for attempt in step["history"]] == ["fault", "done"]
     assert step["attempts"] == 1
+
+
+async def test_a_retry_of_an_ended_run_spawns_its_workers_anew(world):
+    [alice] = await world.gossip("alice")
+    plan = {"subtasks": [{"id": "a", "brief": "go", "attempts": 1}]}
+    run = await alice("run.start", plan=plan, staff={"spawn": ["codex"]})
+    id, first = run["run"], Agent(alice.home, run["crew"][0]["name"])
+    with pytest.raises(Refusal, match="nothing to retry"):
+        await alice("run.resume", run=id, staff={}, retry=[])
+    await give(first, (await first.mail())[0]["task"], "fail")
+
+    async def is_erased():
+        return len((await alice("id.list"))["identities"]) == 1
+
+    assert await alice.home.bell.until(is_erased, 60)
+    [hire] = (await alice("run.resume", run=id, staff={}, retry=[]))["crew"]
+    second = Agent(alice.home, hire["name"])
+    await give(second, (await second.mail())[0]["task"])
+    [step] = (await outcome(alice, id))["subtasks"]
+    assert [(attempt["worker"], attempt["outcome"]) for attempt in step["history"]] == [
+        (f"codex-{id}-1", "failed"),
+        (f"codex-{id}-2", "done"),
+    ]

@@ -34,7 +34,7 @@ def test_paths_are_protected_by_their_usual_names(kind, paths):
 )
 def test_a_check_protects_the_scripts_that_it_runs_and_not_the_files_that_it_reads(command, run):
     package = {"pretest": "./verify", "test": "npm run go", "go": "python tools/go.py"}
-    scripts = Globs(commands.scripts(commands.expanded(command, package)))
+    scripts = Globs(commands.scripts(commands.expanded(command, lambda: package)))
     assert [
         path for path in ("Makefile", "a.txt", "tools/go.py", "verify") if path in scripts
     ] == run
@@ -66,6 +66,10 @@ def test_a_manifest_keeps_its_new_dependencies_and_gets_its_old_settings():
         (2, "/bin/sh: 1: Syntax error: end of file unexpected", "", "Syntax error"),
         (126, "/bin/sh: 1: ./check: Permission denied", "", "cannot be executed"),
         (2, "make: *** No rule to make target 'chek'.  Stop.", "", "no target chek"),
+        (2, "make: lnt: No such file or directory\nmake: *** [all] Error 127", "", "lnt was not"),
+        (127, "env: 'nod': No such file or directory", "", "nod was not found"),
+        (127, "bash: new.sh: No such file or directory", "", ""),
+        (1, "E   KeyError: user: not found", "", ""),
         (127, "/bin/sh: 1: ./new.sh: not found", "", ""),
         (127, "sh: 0: cannot open new.sh: No such file", "", ""),
         (1, "/usr/bin/python3: No module named tool", "Write the tool", ""),
