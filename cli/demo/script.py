@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
@@ -15,9 +16,11 @@ from gossip.protocol.control.answers.watch import LiveRun, Sections
 from gossip.protocol.control.caller import Caller
 from gossip.protocol.control.operations.chat import SendMessages
 from gossip.protocol.control.operations.joining import CreateGossip, GossipTerms, JoinGossip
+from gossip.protocol.control.operations.runs import CancelRun, ListRuns
 from gossip.protocol.errors import Refusal
 
 HOME = "here"  # the folder of the supervisor that runs the plan
+_CALL_OFF = 5.0
 _TIME_LIMIT = 120.0  # it takes about ten seconds
 _VICTIM, _STUCK = "linus", 600.0  # its turn lasts until it is killed
 _PACES = frozendict({"ada": 1.0, "grace": 1.25, "alan": 0.8})
@@ -70,7 +73,10 @@ class Script:
         """Returns the run's report, with what was said and who was killed."""
         with trio.move_on_after(_TIME_LIMIT):
             await self._staff()
-            report = await self._orchestrate()
+            try:
+                report = await self._orchestrate()
+            finally:
+                await self._call_off()
             if report["state"] == "done":
                 total = report["subtasks"][-1]["result"].strip()
                 await self._say(self.lead, None, f"Checked: {total}.")
@@ -113,6 +119,12 @@ class Script:
             nursery.cancel_scope.cancel()
         self._observe({"runs": [cast(LiveRun, report)]})
         return report
+
+    async def _call_off(self) -> None:
+        """A run's verifier outlasts its command, and ends only with the run."""
+        with trio.move_on_after(_CALL_OFF, shield=True), suppress(Refusal):
+            for run in (await self.lead.call(ListRuns()))["runs"]:
+                await self.lead.call(CancelRun(run=run["run"]))
 
     def _observe(self, news: Sections, _: str = "") -> None:
         for step in (step for run in news.get("runs", ()) for step in run["subtasks"]):

@@ -61,7 +61,7 @@ def test_a_plan_is_judged_and_canceled_through_its_run(agents):
         top.shows("submitted")
         say(bob, by_id(run)["first"]["task"], "result", "uno")
         top.shows("first +◆ needs verdict")
-        top.press("\t\tay", "first +✓ done +bob +uno")
+        top.press("\t\tay", "first +✓ done +bob +judged: uno")
         top.shows("second +● working")
         top.press("\x1b[Zcy", "canceled 1/2")
     assert alice.call("run.report", run=run["run"])["counts"] == {"done": 1, "canceled": 1}
