@@ -55,6 +55,8 @@ class Dialer:
                 raise Absent("no supervisor is running; start one with `gossip run`")
             if self.when_absent is WhenAbsent.START or self._has_crashed():
                 return self._track(launcher.start(self.home))
+            if self.when_absent is WhenAbsent.RECOVER and not os.path.isdir(self.home):
+                raise Absent("the supervisor was stopped, and its folder is gone")
             if launcher.is_held(self.home):
                 last_seen = time.monotonic()
             elif (
