@@ -259,7 +259,8 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
             record.unseen |= idled
             run.was_idle = is_idle
             is_over = run.finished and not run.tasks
-            await self._keep_crew(run, is_over, is_busy=bool(steps or run.watchers))
+            will_go_on = record.pause and record.pause.until  # a weekly limit is a long wait
+            await self._keep_crew(run, is_over, is_busy=bool(steps or run.watchers or will_go_on))
             notify = record.unseen and not record.notice and not run.watchers and views.notice(run)
             is_moot = record.notice and (run.watchers or not views.notice(run))
             if steps or notify or is_moot or run.saved != (codec.encode(record), is_over):

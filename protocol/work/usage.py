@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from attrs import evolve, field, frozen
-from attrs.validators import and_, ge, le
+from attrs.validators import and_, ge, le, optional
 
 SANE: Any = and_(ge(0), le(10**15))  # for a peer's figures; it also turns NaN away
+_RATE: Any = and_(ge(0), le(10**6))
 
 
 @frozen
@@ -67,12 +68,12 @@ def total(parts: Iterable[TokenUsage]) -> TokenUsage:
 class Price:
     """Dollars for a million tokens."""
 
-    input: float = field(validator=[ge(0), le(10**6)])
-    output: float = field(validator=[ge(0), le(10**6)])
-    cached: float | None = field(default=None)  # as `input`, unless it is given
+    input: float = field(validator=_RATE)
+    output: float = field(validator=_RATE)
+    cached: float | None = field(default=None, validator=optional(_RATE))  # or else as `input`
 
     def apply(self, usage: TokenUsage) -> TokenUsage:
-        cached = self.cached if self.cached is not None and 0 <= self.cached < 1e6 else self.input
+        cached = self.input if self.cached is None else self.cached
         dollars = usage.input * self.input + usage.cached * cached + usage.output * self.output
         return evolve(usage, dollars=min(dollars / 1e6, 1e15), unpriced=0)
 
