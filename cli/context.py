@@ -75,11 +75,10 @@ class Context:
         """Write a command's result. Mail in it stays unread if a harness will cut it short."""
         if self.status == FAILED and self.as_json and isinstance(result, dict):
             result = failure(*self._failure) | result
-        output = f"{self.render(result)}\n"
-        if self.loan and self.client.caller.origin and not cap.fits(output, self.room):
+        if self.loan and self.client.caller.origin and not self.fits(result):
             self.loan = []
             self.client.close()
-        self.write(output)
+        self.emit(result)
 
     @property
     def room(self) -> int:

@@ -11,6 +11,7 @@ lazy from gossip.protocol.control.answers.inbox import EventView, Mail
 
 _FOREVER = 1e9
 _STREAM_BATCH = 8000
+_FILES_WHEN_CUT = 4  # their names alone must not fill the output
 
 
 def _inbox(context: Context, args: Namespace) -> Mail | None:
@@ -40,6 +41,8 @@ def _capped(context: Context, mail: Mail) -> Mail:
     def cut(length: int) -> Mail:
         event = found[0] | {"text": found[0]["text"][:length], "truncated": True}
         event.pop("data", None)
+        if "files" in event:
+            event["files"] = event["files"][:_FILES_WHEN_CUT]
         return first(1) | {"events": [event]}
 
     count = cap.most(len(found), lambda count: context.fits(first(count)))
