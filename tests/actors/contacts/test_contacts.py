@@ -261,6 +261,7 @@ async def test_blocking_and_removing(world):
         await alice("send", peer="bob", messages=["x"])
     await alice("contact.unblock", peer="bob")
     await says(bob, "alice", alice, "wanted")
+    assert "will never read 1 message" in (await bob.mail())[0]["text"]
     await alice("trust.add", peer="bob")
     await alice("contact.remove", peer="bob")
     assert (await alice("trust.list"))["trusted"] == []
