@@ -18,12 +18,11 @@ from gossip.actors.operations.redeeming import redeem
 from gossip.actors.scopes.news import Found
 from gossip.actors.scopes.scopes import Member, Node
 from gossip.actors.scopes.search import patience
-from gossip.actors.store import chains, deposits, machines, members, roster, trust
+from gossip.actors.store import chains, deposits, identities, machines, members, roster, trust
 from gossip.actors.store.database import Db
 from gossip.actors.store.invites import kept_gossip
 from gossip.actors.tasks.leaving import end_open_tasks
 from gossip.protocol.addresses import Address, parse_address
-from gossip.protocol.cipher import derive
 from gossip.protocol.control.answers.joining import Joined, Left
 from gossip.protocol.control.answers.parts import Named
 from gossip.protocol.control.operations.joining import (
@@ -122,7 +121,7 @@ async def _join_by_invite(call: Call, invite: Invite, request: JoinGossip) -> Jo
 
 def project_hash(db: Db, folder: str) -> GossipHash:
     """Its seed comes from the home's key. One that 0.1.0 made stays as it is, with no owner."""
-    seed = derive(db.key, "project", os.fsencode(folder), SEED_SIZE)
+    seed = identities.project_seed(db, folder)
     hash = GossipHash(seed, Terms(name_from(os.path.basename(folder), "project")))
     if members.stored_hash(db, Secret.of(hash).gossip_id):
         return hash

@@ -21,9 +21,11 @@ lazy from gossip.actors.client.transfer import Transfer
 lazy from gossip.actors.worker.drivers.function import Assignment, Returned
 lazy from gossip.cli.actions import checkout, orchestrate, serve
 lazy from gossip.cli.actions.run_options import Options
+lazy from gossip.cli.guard import restore
 lazy from gossip.cli.inputs.lookups import choose_lookups
 lazy from gossip.cli.inputs.project import project_folder
 lazy from gossip.protocol.control.answers.chat import Delivery, Sent, SentBatch
+lazy from gossip.protocol.control.answers.edits import EditList, Restored
 lazy from gossip.protocol.control.answers.history import WholeEvent
 lazy from gossip.protocol.control.answers.inbox import EventView
 lazy from gossip.protocol.control.answers.invites import NewInvite
@@ -33,6 +35,7 @@ lazy from gossip.protocol.control.answers.parts import JsonObject, JsonValue
 lazy from gossip.protocol.control.answers.peers import PeerView
 lazy from gossip.protocol.control.answers.runs import DryRun, ListedRun, RunReport
 lazy from gossip.protocol.control.answers.tasks import CheckedOut, TaskView
+lazy from gossip.protocol.control.answers.waiting import Answered, WaitingItem
 lazy from gossip.protocol.control.operations.chat import SendMessages
 lazy from gossip.protocol.control.operations.documents import ClaimItem, GetDocument, MergeDocument
 lazy from gossip.protocol.control.operations.history import ListHistory, ShowEvent
@@ -55,6 +58,7 @@ lazy from gossip.protocol.control.operations.tasks import (
     SendTask,
     ShowTask,
 )
+lazy from gossip.protocol.control.operations.waiting import AnswerWaiting, ListWaiting, Verb
 
 type Text = str | io.BufferedIOBase  # or a file of UTF-8, opened in binary mode
 type PathLike = str | os.PathLike[str]
@@ -319,6 +323,23 @@ class Agent:
 
     def _whole_if_cut(self, task: TaskView) -> TaskView:
         return self.show_task(task["task"]) if task.get("truncated") else task
+
+    # Edits, and what needs the person
+
+    def edits(self) -> EditList:
+        """Whose each uncommitted edit is, and which have been lost."""
+        return restore.current(self._transfer.client)
+
+    def restore_edits(self, id: str) -> Restored:
+        return restore.restore(self._transfer.client, self._first.permissions, id)
+
+    def waiting(self) -> list[WaitingItem]:
+        """Everything that needs the person, oldest first."""
+        return self._call(ListWaiting())["items"]
+
+    def answer(self, id: str, text: str = "", *, verb: Verb = "answer") -> Answered:
+        """Settle one of those, as the person. A verdict's `verb` is approve or revise."""
+        return self._call(AnswerWaiting(id=id, verb=verb, text=text))
 
     # Shared state
 

@@ -16,6 +16,7 @@ lazy from gossip.protocol.control.operations.tasks import Move
 
 _ID = Arg("id", "the task's id, or its start", metavar="ID")
 _WAIT = wait("wait this long for your turn; exit 3 if it does not come")
+_TOWARDS = frozendict(worker="from", initiator="for")
 
 
 def _judged(context: Context, args: Namespace, task: TaskView) -> TaskView:
@@ -127,9 +128,9 @@ def _render_list(answer: TaskList) -> str:
             task["task"],
             task["state"],
             task["awaiting"],
-            ("from " if task["role"] == "worker" else "for ") + task["peer"],
+            f"{task.get('owner', '')} {_TOWARDS[task['role']]} {task['peer']}",
             text.age(time.time() - task["created"]),
-            "| " + text.line(task["brief"], 48),
+            None if "owner" in task else "| " + text.line(task["brief"], 48),
         )
         for task in answer["tasks"]
     ]

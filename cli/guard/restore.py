@@ -42,6 +42,8 @@ def restore(client: Client, permissions: Permissions, id: str) -> Restored:
     paths = {file["path"]: resolve(top, file["path"]) for file in loss["files"]}
     if moved := [name for name, path in paths.items() if path != os.path.join(top, name)]:
         raise Refusal(f"a link has replaced a folder of {moved[0]!r}; remove it, and try again")
+    for path in paths.values():
+        permissions.path(path)  # a tool may not write to every file of its workspace
     with Snapshots(Checkout(top), client.home) as snapshots:
         for file in loss["files"]:
             name = file["path"]

@@ -117,7 +117,7 @@ TOOLS = (
         "Look something up. show gives one whole message.",
         _same(
             *("peers", "history", "show", "board", "digest", "ping", "topology", "doctor"),
-            *("id", "trust list", "relay list", "owners"),
+            *("id", "edits", "waiting", "trust list", "relay list", "owners"),
         ),
         {"id": _TEXT, "search": _TEXT},
         ("limit", "before", "peek", "peer", "wait"),
@@ -138,7 +138,9 @@ TOOLS = (
     Tool(
         "files",
         "Send with workspace files attached, or save received ones to output.",
-        _same("msg", "broadcast", "show", *(f"task {verb}" for verb in _WITH_FILES)),
+        _same(
+            "msg", "broadcast", "show", "edits restore", *(f"task {verb}" for verb in _WITH_FILES)
+        ),
         {"peer": _TEXT, "id": _TEXT, "text": _TEXT, "attach": _TEXTS, "output": _TEXT},
         ("file", "wait", "brief", "no_approval", "force"),
         destructive=True,

@@ -9,7 +9,9 @@ import time
 
 import pytest
 
+from gossip import connect
 from tests.support.checkouts import Refused, Session, fill, sh
+from tests.support.mcp import Tools
 from tests.support.processes import PATIENCE
 
 pytestmark = pytest.mark.usefixtures("outside_a_harness")
@@ -111,7 +113,9 @@ def test_restoring_keeps_what_was_written_since(enter, shop):
     told = ann.hook("stop")
     bob.shell("""sed -i "s/line 30/bob's/" a.txt""")
     bob.edit("b.txt", "line 1", "bob's")
-    done = ann.agent.json("edits", "restore", loss_in(told))
+    with connect("ann", home=ann.agent.home) as script:
+        done = script.restore_edits(loss_in(told))
+        assert script.edits()["lost"] == []
     assert (done["restored"], done["conflicts"]) == (["a.txt"], ["b.txt"])
     for name in ("a.txt", "b.txt"):
         assert {"ann's", "bob's"} <= set((shop / name).read_text().splitlines())
@@ -275,3 +279,21 @@ def test_a_flood_of_new_files_leaves_the_others_edits_guarded(enter):
     assert {("new", "ann"), ("b.txt", "bob")} <= set(ann.owners())
     assert bob.shell("rm -r out") == ""
     assert ann.owners() == [("b.txt", "bob"), ("new", "ann")]
+
+
+@system
+def test_tools_list_and_restore_edits_within_the_workspace_and_answer_nothing(enter, shop):
+    ann, _ = enter("ann"), enter("bob")
+    ann.agent.cwd = shop
+    tools = Tools(ann.agent)
+
+    def lose(name):
+        ann.shell(f"echo x >>{name}")
+        assert name in tools("look", action="edits")
+        sh(shop, "git checkout .")
+        return loss_in(ann.hook("prompt"))
+
+    assert "hidden" in tools.refused("files", action="edits restore", id=lose(".gitignore"))
+    assert "Restored a.txt" in tools("files", action="edits restore", id=lose("a.txt"))
+    assert "Nothing is waiting" in tools("look", action="waiting")
+    assert tools.refused("look", action="waiting answer", id="0000", text="yes")

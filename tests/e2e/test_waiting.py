@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from gossip import connect
 from tests.support.checkouts import Session, fill, sh
 from tests.support.processes import PATIENCE
 
@@ -80,7 +81,9 @@ def test_a_run_is_listed_while_it_needs_a_verdict_or_a_worker(agents):
     bob.call("task.act", id=event["task"], verb="result", content={"text": "Done"})
     [verdict] = listed(ann, "verdict")
     assert "one of run" in verdict["text"]
-    ann.run("waiting", "answer", verdict["id"], "--approve")
+    with connect(home=ann.home) as script:
+        assert script.waiting() == [verdict]
+        script.answer(verdict["id"], verb="approve")
     listed(ann)
     bob.run("leave", "--force")
     assert "--resume" in listed(ann, "stalled")[0]["next"]
@@ -167,7 +170,7 @@ def test_the_persons_shell_reads_the_repositorys_gossip_and_no_direct_mail(agent
     assert "my plan" in person.run("board") and "my plan" in person.run("board", "ann")
     history, tasks = person.run("history", "--json"), person.run("task", "list", "--json")
     assert "for all" in history and task in tasks and "private" not in history + tasks
-    assert "for bob" in person.run("task", "list")
+    assert "ann for bob" in person.run("task", "list")
     assert person.run("history", "--search", "private") == "nothing found\n"
     assert "no message" in person.refused("show", letter)
     assert "is in no gossip" in person.refused("inbox") + person.refused("broadcast", "x")
