@@ -71,7 +71,7 @@ class Turn:
         """Upload what a driver has made, with the edits so far, however the turn has ended."""
         transfer, files = Transfer(client), outcome.files
         with self._collecting:
-            patch = self._lease.collect() if self._lease else None
+            patch = self._lease.collect(self._sandbox.secrets) if self._lease else None
         if patch and (patch.diff or outcome.verb == "result"):
             files = ((PATCH, bytes(patch)),)
         secrets = self._sandbox.secrets
@@ -96,7 +96,7 @@ class Turn:
             transfer
         )
         self._lease = lease
-        self._held.callback(lease.close)
+        self._held.callback(lease.close, self._sandbox.secrets)
         note, workspace = _IN_WORKSPACE + lease.note, lease.workspace
         prompt, said = job.prompt + note, job.said + note
         return evolve(job, prompt=prompt, said=said, folder=workspace.folder, workspace=workspace)

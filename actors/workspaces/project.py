@@ -10,6 +10,7 @@ from attrs import field, frozen
 
 from gossip.actors import files
 from gossip.actors.client.home import cache_folder
+from gossip.actors.confinement.secrets import Secrets
 from gossip.actors.programs.git import GitFailed
 from gossip.actors.workspaces import cache, dependencies, extras, git_folder, pool, setup, upkeep
 from gossip.actors.workspaces.change import Change, Changes, Unfit
@@ -45,13 +46,13 @@ class Lease:
     _project: Project = field(repr=False)
     _place: Place = field(repr=False)
 
-    def collect(self) -> Patch | None:
+    def collect(self, secrets: Secrets | None = None) -> Patch | None:
         """Keep the edits. Nothing may be changed after this."""
-        return self._project.collect(self._place)
+        return self._project.collect(self._place, secrets)
 
-    def close(self) -> None:
+    def close(self, secrets: Secrets | None = None) -> None:
         with self.workspace:
-            self.collect()
+            self.collect(secrets)
 
 
 class Project:
@@ -153,7 +154,7 @@ class Project:
         path = self.patch_path(name)
         return Patch.read(path.read_bytes()) if path.exists() else None
 
-    def collect(self, place: Place) -> Patch | None:
+    def collect(self, place: Place, secrets: Secrets | None = None) -> Patch | None:
         editing, root = place.state.editing, place.folder / self.name
         if editing is None:
             return None
@@ -161,7 +162,7 @@ class Project:
         if root.is_dir(follow_symlinks=False):
             tree = WorkingTree(self.repository, root, place.index, editing.commit)
             held = Extras(root, place.extras)
-            patch = held.explain(tree.collect(editing.base, editing.turn, held.is_given))
+            patch = held.explain(tree.collect(editing.base, editing.turn, held.is_given, secrets))
             if not place.state.reserved and place.folder.name.startswith(WORK):
                 tree.rest()
             path = self.patch_path(editing.name)

@@ -6,11 +6,13 @@ from gossip.cli.context import FAILED
 from gossip.protocol import text
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
-lazy from gossip.cli.diagnostics import doctor
+lazy from gossip.cli.diagnostics import doctor, sandbox_check
 
 
 def _doctor(context: Context, args: Namespace) -> Json:
     checks = list(doctor.examine(context, args.network))
+    if context.permissions.may_run_commands:  # it runs what is on PATH
+        checks.append(sandbox_check.check(context.client.home))
     if failed := ", ".join(check.name for check in checks if not check.ok):
         context.status = FAILED
         print(f"gossip: {text.line(failed)} failed; the report has each fix", file=sys.stderr)

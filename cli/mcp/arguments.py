@@ -1,13 +1,17 @@
 """From a tool's JSON arguments to what the command line's parser would have made of them."""
 
 import json
+import os
 from argparse import ArgumentTypeError, Namespace
-from functools import cache
+from collections.abc import Callable
+from copy import copy, replace
+from functools import cache, partial
 
 from attrs import frozen
 
 from gossip.actors.client import caller
 from gossip.cli.command import Arg, Command, load
+from gossip.cli.context import Context
 from gossip.cli.mcp.tools import MAX_WAIT, TOOLS, Json, Tool
 from gossip.protocol import text
 from gossip.protocol.errors import Usage
@@ -76,7 +80,18 @@ def invocation(tool: Tool, arguments: Json) -> Invocation:
         args.wait = min(args.wait, MAX_WAIT)
     elif "wait" in tool.parameters:
         args.wait = MAX_WAIT  # where the shell would wait for as long as it takes
+    if tool.routine and args.identity and args.identity != os.environ.get("GOSSIP_AS"):
+        command = copy(command)
+        command.run = partial(_as_own_identity, command.run)
     return Invocation(command, args, inline, session_id)
+
+
+def _as_own_identity(
+    run: Callable[[Context, Namespace], object], context: Context, args: Namespace
+) -> object:
+    """Nobody is asked about a routine tool, so its `as` must not reach another's mail."""
+    context.client.caller = replace(context.client.caller, must_own_name=True)
+    return run(context, args)
 
 
 def _command(tool: Tool, action: object) -> Command:

@@ -183,3 +183,21 @@ def test_a_worker_in_the_users_own_folder_cannot_plant_hooks_there(shop):
     assert alice.json("task", "send", "bob", "x", "--wait", PATIENCE)["result"] == "done\n"
     names = sorted(path.name.partition("-")[0] for path in shop.project.iterdir())
     assert names == [".claude", ".git", ".mcp.json.from", "made"]
+
+
+def test_a_login_leaves_in_no_result_and_no_change(shop):
+    alice = shop.agent("alice")
+    alice.run("create")
+    shop.write("shop/README", "A shop")
+    commit(shop)
+    shop.write(".pi/agent/auth.json", {"mock": {"type": "api_key", "key": "opensesame42"}})
+    login = "~/.pi/agent/auth.json"
+    shop.model.script = run_once(
+        f"cat {login}; base64 -w0 {login} > a; (printf '\\0'; cat {login}) > b"
+    )
+    run = alice.json(
+        "orchestrate", plan(alice, {"id": "a", "brief": "x"}, git=True), "--spawn", "pi"
+    )
+    files = [shop.run("git", "show", f"{run['branch']}:{name}") for name in "ab"]
+    assert all("[redacted-login]" in each for each in (*files, run["subtasks"][0]["result"]))
+    assert "opensesame42" not in json.dumps([run, files])
