@@ -31,6 +31,9 @@ def next_task(bob):
 def test_by_command_with_commits_and_a_change_request(agents, together):
     alice, bob, running = begin(agents, together)
     task = next_task(bob)
+    own, git = str(bob.cwd), str(alice.cwd / ".git")  # as Codex confines its agent's commands
+    bob.prefix = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--bind", own, own]
+    bob.prefix += ["--ro-bind", git, git]
     assert f"gossip task checkout {task}" in bob.run("task", "show", task)
     folder = Path(bob.run("task", "checkout", task[:6]).removesuffix("\n"))
     assert folder.is_relative_to(bob.cwd) and (folder / "node_modules/d").exists() == together
