@@ -23,8 +23,8 @@ THEME = TerminalTheme((26, 27, 38), (208, 214, 240), [tuple(bytes.fromhex(c)) fo
 def is_busiest(state):
     """Some results have passed, and the one that was sent back is being done again."""
     steps = [step for run in state.world.get("runs", ()) for step in run["subtasks"]]
-    redone = any(step["reason"] and step["state"] == "working" for step in steps)
-    return redone and sum(step["state"] == "done" for step in steps) >= 3
+    redone = any(step["attempts"] > 1 and step["state"] == "working" for step in steps)
+    return redone and sum(step["state"] == "done" for step in steps) >= 2
 
 
 async def capture():

@@ -34,6 +34,7 @@ from gossip.protocol.control.operations.runs import (
     AwaitWork,
     CancelRun,
     ChargePlanner,
+    CheckMember,
     CheckStaff,
     GetFinalChecks,
     GetResult,
@@ -54,6 +55,11 @@ from gossip.protocol.control.operations.runs import (
 from gossip.protocol.work.plan import Plan, Subtask, chain_lengths
 from gossip.protocol.work.proof import OWNER, Verdict
 from gossip.protocol.work.record import Purpose, RunRecord
+
+
+@handles(CheckMember)
+async def check_member(call: Call, request: CheckMember) -> None:
+    await call.member()
 
 
 @handles(CheckStaff)
@@ -268,7 +274,7 @@ async def _find(call: Call, id: str) -> tuple[Member, str]:
         for member in await call.members()
         for record in await member.transact(runs.find, member.row, prefix, 2)
     ]
-    absent = f"you have no run {id[:64]!r}; see `gossip orchestrate --list`"
+    absent = f"you have no run {id[:64]!r}; see `gossip runs`"
     return pasted.only(found, prefix, absent)
 
 

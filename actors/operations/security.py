@@ -9,6 +9,7 @@ from gossip.actors.operations.contacts import settle
 from gossip.actors.scopes.scopes import Home
 from gossip.actors.store import contacts, identities, trust
 from gossip.actors.store.database import Db
+from gossip.protocol import text
 from gossip.protocol.control.answers.security import Audit, SafeMode
 from gossip.protocol.control.findings import Finding, Level
 from gossip.protocol.control.operations.security import EnterSafeMode, LeaveSafeMode, RunAudit
@@ -44,11 +45,11 @@ def _findings(
             Level.WARNING if grant.capability is Capability.WORK else Level.NOTE,
             "grant",
             f"{name} grants {grant.capability.value} to {grant.name or grant.fingerprint}: "
-            f"{grant.budget - grant.used} use(s) left",
+            f"{text.counted(grant.budget - grant.used, 'use')} left",
             f"gossip grant revoke {grant.fingerprint} {grant.capability.value} {flag}",
         )
     if trusted := trust.with_standing(db, key, Standing.TRUSTED):
-        what = f"{name} trusts {len(trusted)} key(s), whose tasks its workers run"
+        what = f"{name} trusts {text.counted(len(trusted), 'key')}, whose tasks its workers run"
         yield Finding(Level.NOTE, "trust", what, f"gossip trust list {flag}")
     for code in contacts.codes(db, key):
         if not code.single_use and not code.flaw(now):

@@ -147,7 +147,7 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
         member = self.scope
         found = await member.transact(runs.find, member.row, id)
         if not found:
-            raise NotFound(f"there is no run {id}; see `gossip orchestrate --list`")
+            raise NotFound(f"there is no run {id}; see `gossip runs`")
         self._runs[id] = self._run(found[0], await member.transact(runs.steps, id))
         return self._runs[id]
 

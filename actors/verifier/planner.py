@@ -12,7 +12,7 @@ from gossip.actors.worker.driver import Job, Spent
 from gossip.actors.worker.drivers.harness import HarnessDriver
 from gossip.actors.worker.meter import Meter
 from gossip.actors.worker.settings import price_for
-from gossip.protocol import text
+from gossip.protocol import text, written
 from gossip.protocol.control.answers.runs import DueView
 from gossip.protocol.control.answers.work import WorkConfig
 from gossip.protocol.errors import Malformed, Refusal
@@ -119,13 +119,21 @@ class Planner:
             if limit.cancelled_caught:
                 raise Refusal(f"the planner gave no reply in {_TIME_LIMIT:.0f} s")
             try:
-                for value in json_in(reply.text):
+                for value in _values(reply.text):
                     if isinstance(value, dict) and isinstance(value.get(key), kind):
                         return read(value)
                 fault = f"it holds no JSON object with {key!r}"
             except Malformed as error:
                 fault = str(error)
         raise Refusal(f"the planner's reply could not be used in {_TRIES} tries: {fault}")
+
+
+def _values(reply: str) -> list[Any]:
+    """A comment or a spare comma is not worth another turn."""
+    try:
+        return [written.read(reply, "the reply"), *json_in(reply)]
+    except Malformed:
+        return json_in(reply)
 
 
 def _limited(subtask: plans.Subtask, checks: bool) -> plans.Subtask:

@@ -300,7 +300,8 @@ class Agent:
             name, text, body = "result.txt", task["result"] or "", task.get("result_body")
             files = task.get("result_files", []) + noted
         else:
-            raise Refusal(f"task {task['task']} has no result yet: it is {task['state']}")
+            how = "has no result yet" if task["turn"] else "ended with no result"
+            raise Refusal(f"task {task['task']} {how}; see `gossip task show {task['task']}`")
         contents = transfer.contents(files) or [transfer.text_file(name, text, body)]
         return transfer.save(contents, os.fspath(output), force)
 

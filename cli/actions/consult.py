@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from attrs import frozen
 
-from gossip.cli.actions import orchestrate
+from gossip.cli.actions import orchestrate, staffing
 from gossip.cli.actions.run_options import Options
 from gossip.cli.context import FAILED, WAITING, Context, listed
 from gossip.cli.inputs import sandbox_flags
@@ -34,6 +34,8 @@ def consult(context: Context, args: Namespace, purpose: str) -> tuple[Panel, lis
         timeout=args.timeout,
         widening=sandbox_flags.widening(args),
     )
+    if options.spawn and not args.resume:
+        staffing.enter(context, options, lambda words: print(words, file=sys.stderr))
     run = _open(context, args, purpose, orchestrate.staff(transfer, options))
     report = orchestrate.attend(transfer, run, options)
     subtasks = report["subtasks"]
@@ -73,5 +75,5 @@ def _open(context: Context, args: Namespace, purpose: str, staff: Staff) -> Open
         raise Usage("--resume takes no text, files or workers")
     run = context.call(ResumeRun(run=args.resume, staff=staff))
     if run["kind"] != purpose:
-        raise Refusal(f"run {run['run']} is no {purpose}; see `gossip orchestrate --list`")
+        raise Refusal(f"run {run['run']} is no {purpose}; see `gossip runs`")
     return run

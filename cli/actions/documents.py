@@ -1,6 +1,5 @@
 """The commands that `state` and `meta` share."""
 
-import json
 from collections.abc import Mapping
 lazy from argparse import Namespace
 lazy from typing import Any, Literal
@@ -9,9 +8,10 @@ from gossip.cli import command
 from gossip.cli.command import SHARE, Arg, Command
 from gossip.protocol import text
 from gossip.protocol.control.operations.documents import GetDocument, MergeDocument, keys_of
-from gossip.protocol.errors import Refusal
+from gossip.protocol.errors import Malformed, Refusal
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
+lazy from gossip.protocol import written
 lazy from gossip.protocol.control.answers.documents import Merged
 
 _CAP = 16_000  # characters shown without --json
@@ -22,12 +22,10 @@ def json_argument(context: Context, args: Namespace, required: bool = True) -> A
     """The JSON in a `command.text` argument. If it may be absent, that is an empty object."""
     source = context.document(context.source(args, required), "JSON")
     try:
-        return json.loads(source if required else source or "{}")
-    except (ValueError, RecursionError) as error:
-        remedy = "quote it, or give it with --file"
-        if args.file or args.text == "-":
-            remedy = "it can have no comments, code fences or trailing commas"
-        raise Refusal(f"that is not JSON ({error}); {remedy}") from None
+        return written.read(source if required else source or "{}", "that")
+    except Malformed as error:
+        is_argument = not args.file and args.text != "-"  # and so a shell may have taken its quotes
+        raise Refusal(f"{error}" + "; quote it, or give it with --file" * is_argument) from None
 
 
 def _at(value: Any, path: str) -> Any:

@@ -83,12 +83,14 @@ def _publish(context: Context, args: Namespace) -> Json:
 
 
 def _render_status(status: BrainStatus) -> str:
-    return f"{_MODES[status['mode']]}\n{status['turns']} turn(s) are in {status['name']}'s log"
+    turns = text.counted(status["turns"], "turn")
+    return f"{_MODES[status['mode']]}\nthe log of {status['name']} holds {turns}"
 
 
 def _render_published(answer: Json) -> str:
     return text.lines(
-        f"published {len(answer['published'])} insight(s) to {text.line(answer['to'])}; "
+        f"published {text.counted(len(answer['published']), 'insight')} "
+        f"to {text.line(answer['to'])}; "
         "the activity log stays on this machine",
         *(item["reason"] for item in answer["withheld"][:20]),
         len(answer["withheld"]) > 20 and f"{len(answer['withheld']) - 20} more were withheld",
@@ -114,7 +116,8 @@ COMMANDS = [
         SHARE,
         _collect,
         lambda done: (
-            f"wrote {done['turns']} turn(s) in {done['conversations']} conversation(s) "
+            f"wrote {text.counted(done['turns'], 'turn')} "
+            f"in {text.counted(done['conversations'], 'conversation')} "
             f"to {text.line(done['path'])}"
         ),
         [

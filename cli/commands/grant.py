@@ -26,7 +26,7 @@ COMMANDS = [
         ),
         lambda grant: (
             f"granted {grant['capability']} to {who(grant)}: "
-            f"{grant['budget']} use(s) within {left(grant['expires'])}"
+            f"{text.counted(grant['budget'], 'use')} within {left(grant['expires'])}"
         ),
         [
             PEER,

@@ -14,7 +14,7 @@ from gossip.cli.output import runs
 from gossip.protocol import pasted
 from gossip.protocol.control.operations.runs import ListRuns
 from gossip.protocol.errors import Usage
-lazy from gossip.cli.actions import orchestrate
+lazy from gossip.cli.actions import orchestrate, staffing
 lazy from gossip.cli.actions.run_options import Options
 lazy from gossip.cli.context import Context
 lazy from gossip.protocol.control.answers.runs import DryRun, RunList, RunReport
@@ -47,7 +47,6 @@ def _orchestrate(context: Context, args: Namespace) -> RunReport | RunList | Dry
         answer=args.answer or (),
         cancel=args.cancel,
         retry=None if args.retry is False else listed(args.retry),
-        flags=_flags(args),
         max_tokens=args.max_tokens,
         max_cost=args.max_cost,
         timeout=args.timeout,
@@ -58,6 +57,12 @@ def _orchestrate(context: Context, args: Namespace) -> RunReport | RunList | Dry
         context.progress("")
         print(words, file=sys.stderr, flush=True)
 
+    if not args.resume:
+        staffing.enter(context, options, say)
+    if args.goal:
+        options = staffing.pick(context.client, options, say)
+        args.planner = options.planner
+    options = evolve(options, flags=_flags(args))
     listener = orchestrate.Listener(say, context.emit if args.follow else None)
     given = _plan(context, args, options, listener)
     if args.dry_run and given:
@@ -78,8 +83,8 @@ def _check_usage(args: Namespace) -> None:
         raise Usage("--approve, --revise, --answer, --retry and --cancel go with --resume RUN")
     if is_retry and args.cancel:
         raise Usage("give --retry or --cancel, not both")
-    if args.goal and (args.plan or args.resume or not args.planner):
-        raise Usage("--goal starts a run with no PLAN, and needs --planner HARNESS[:MODEL]")
+    if args.goal and (args.plan or args.resume):
+        raise Usage("--goal starts a new run, so it goes with neither a PLAN nor --resume")
     if args.allow_checks and not args.goal:
         raise Usage("--allow-checks goes with --goal; the checks of a PLAN run when you name it")
     if not (args.plan or args.goal or args.resume):
@@ -153,7 +158,7 @@ def _conclude(context: Context, report: RunReport, canceled: bool) -> RunReport:
 COMMANDS = [
     Command(
         "orchestrate",
-        "Run a plan of subtasks on other agents",
+        "Have other agents carry out a goal or a plan, and check their work",
         WORK,
         _orchestrate,
         runs.render,
@@ -171,9 +176,13 @@ COMMANDS = [
                 metavar="ID",
             ),
             flag("--cancel", "call the run off"),
-            flag("--list", "list your runs"),
+            flag("--list", "list your runs, as `gossip runs` does"),
             Arg("--goal", "have the planner write the plan for this", metavar="TEXT"),
-            Arg("--planner", "it also gives the verdicts", metavar="HARNESS[:MODEL]"),
+            Arg(
+                "--planner",
+                "it plans and gives the verdicts (default for --goal: one that is installed)",
+                metavar="HARNESS[:MODEL]",
+            ),
             flag("--allow-checks", "run the check commands that the planner writes"),
             flag("--git", 'build a branch, as "git": true in a plan does'),
             Arg(
@@ -200,6 +209,8 @@ COMMANDS = [
             Arg("--report", "save the whole report, in Markdown", metavar="PATH"),
             FORCE,
         ],
+        "Try `gossip orchestrate --goal 'Fix the parser' --git --check 'npm test'`, which needs no "
+        "join and picks from the harnesses that are installed. "
         "It returns when the run ends, or with status 3 when a verdict or an answer is due. "
         "Checks run only from a PLAN that a command has named, so name it again with --resume.",
     )

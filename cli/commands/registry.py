@@ -47,8 +47,9 @@ def _render_found(found: Announced) -> str:
             if items
         ),
         text.table(("INSIGHT", "TOPIC", "LESSON"), rows),
-        found["remaining"] and f"{found['remaining']} older insight(s) not shown",
-        found["ignored"] and f"{found['ignored']} insight(s) ignored: lapsed, or not as signed",
+        found["remaining"] and f"{text.counted(found['remaining'], 'older insight')} not shown",
+        found["ignored"]
+        and f"{text.counted(found['ignored'], 'insight')} ignored: lapsed, or not as signed",
         rows and f"to keep one: {trust}`gossip insight adopt ID`",
     )
 

@@ -58,7 +58,8 @@ def _install(context: Context, args: Namespace) -> InstalledSkill:
 
 def _headline(view: SkillView) -> str:
     return (
-        f"skill {view['skill']}: {len(view['files'])} file(s), signed by {render.signer(view)} "
+        f"skill {view['skill']}: {text.counted(len(view['files']), 'file')}, "
+        f"signed by {render.signer(view)} "
         f"on {render.day(view['issued'])}"
     )
 

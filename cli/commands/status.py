@@ -1,11 +1,13 @@
+lazy from argparse import Namespace
 lazy from collections.abc import Iterator
 
-from gossip.cli.command import WATCH, Command
+from gossip.cli.command import WATCH, Command, flag
 from gossip.protocol import text
 from gossip.protocol.control.operations.status import GetStatus
+lazy from gossip.cli.context import Context
 lazy from gossip.protocol.control.answers.status import ActorStatus, Status
 
-_TREE_LINES = 150
+_TREE_LINES, _TROUBLED_SHOWN = 150, 5
 
 
 def _tree(actors: list[ActorStatus], indent: str = "") -> Iterator[str]:
@@ -17,27 +19,48 @@ def _tree(actors: list[ActorStatus], indent: str = "") -> Iterator[str]:
         yield from _tree(actor["children"], indent + ("   " if last else "│  "))
 
 
-def _render(status: Status) -> str:
-    tree = list(_tree(status["actors"]))
+def _troubled(actors: list[ActorStatus]) -> Iterator[str]:
+    for actor in actors:
+        if not actor["running"]:
+            yield f"{actor['name']} is down"
+        elif actor["restarts"]:
+            yield f"{actor['name']} was restarted {text.counted(actor['restarts'], 'time')}"
+        yield from _troubled(actor["children"])
+
+
+def _summary(status: Status) -> str:
+    troubled = ", ".join(list(_troubled(status["actors"]))[:_TROUBLED_SHOWN])
     return text.lines(
-        f"gossip {status['version']}, pid {status['pid']}, on {', '.join(status['addresses'])}",
+        f"gossip {status['version']} is running as pid {status['pid']}, "
+        f"on {', '.join(status['addresses'])}.",
         *(
-            f"{g['name']} ({g['hash'][:8]}): {g['peers']} members; here: {', '.join(g['members'])}"
+            f"{g['name']} ({g['hash'][:8]}) has {text.counted(g['peers'], 'member')}; "
+            f"on this machine: {', '.join(g['members'])}"
             for g in status["gossips"]
         ),
-        not status["gossips"] and "in no gossip: run `gossip create` or `gossip join`",
-        f"{'ACTOR':40} MAILBOX RESTARTS",
-        *tree[:_TREE_LINES],
-        len(tree) > _TREE_LINES and f"{len(tree) - _TREE_LINES} more: add --json",
+        not status["gossips"] and "Nobody here is in a gossip. Run `gossip join` in a repository.",
+        troubled and f"{troubled}. `gossip status --tree` shows every actor.",
     )
+
+
+def _status(context: Context, args: Namespace) -> Status | None:
+    status = context.call(GetStatus())
+    if args.json or not args.tree:
+        return status
+    tree = list(_tree(status["actors"]))
+    left = len(tree[_TREE_LINES:])
+    rows = f"{'ACTOR':40} MAILBOX RESTARTS", *tree[:_TREE_LINES]
+    context.write(text.lines(_summary(status), *rows, left and f"{left} more: add --json") + "\n")
+    return None
 
 
 COMMANDS = [
     Command(
         "status",
-        "Show the supervisor, its gossips and its live actor tree",
+        "Show the supervisor and its gossips",
         WATCH,
-        lambda context, _: context.call(GetStatus()),
-        _render,
+        _status,
+        _summary,
+        [flag("--tree", "show its actors too, with their mailboxes and restarts")],
     )
 ]

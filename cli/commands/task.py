@@ -66,9 +66,13 @@ def _check_out(context: Context, args: Namespace) -> CheckedOut:
 
 def _headline(task: TaskView) -> str:
     side = "from" if task["role"] == "worker" else "for"
-    awaiting = f", awaiting {task['awaiting']}" if task["awaiting"] else ""
-    pending = f"; your {task['pending']} is on its way" if task["pending"] else ""
-    state = f"{task['state']}{awaiting}{pending}"
+    state = task["state"]
+    if awaited := task["awaiting"]:  # which says more than A2A's `input-required`
+        whose = "your" if task["role"] == "initiator" else "their"
+        state = f"{'result returned' if awaited == 'verdict' else 'question asked'}, "
+        state += f"awaiting {whose} {awaited}"
+    if task["pending"]:
+        state += f"; your {events.leg_name(task['pending'])} is on its way"
     if count := task["interruptions"]:
         rerun = "it waits to be run again" if task["state"] == "submitted" else "it was run again"
         state += f"; {rerun} after {text.counted(count, 'interruption')}"
@@ -90,7 +94,13 @@ def _brief(task: TaskView) -> str:
 
 
 def _note(task: TaskView) -> str:
-    return _said(task, task["verb"], task["note"], task.get("note_data"), task.get("note_files"))
+    return _said(
+        task,
+        events.leg_name(task["verb"]),
+        task["note"],
+        task.get("note_data"),
+        task.get("note_files"),
+    )
 
 
 def _result(task: TaskView) -> str:
@@ -101,7 +111,7 @@ def _advice(task: TaskView) -> str:
     if task["turn"] is None:
         return ""
     if task["turn"] == "theirs":
-        return f"next: nothing; {task['peer']}'s reply will come to your inbox"
+        return f"You will get a notice when {task['peer']} replies."
     verb = "answer" if task["verb"] in ("progress", "interrupt") else task["verb"]
     data = task.get("brief_data") if task["role"] == "worker" else None
     return events.next_step(verb, task["task"], task["state"], data)

@@ -21,10 +21,10 @@ def render(answer: TopologyView) -> str:
     ]
     away = sum(not peer["online"] for peer in answer["peers"])
     return text.lines(
-        f"{answer['gossip']}: {len(nodes)} node(s) online, this one first",
+        f"{answer['gossip']}: {text.counted(len(nodes), 'node')} online, this one first",
         text.table(_HEADER, rows),
         len(nodes) > _SHOWN and f"{len(nodes) - _SHOWN} more: add --json",
-        away and f"{away} member(s) offline: see `gossip peers`",
+        away and f"{text.counted(away, 'member')} offline: see `gossip peers`",
     )
 
 

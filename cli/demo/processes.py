@@ -81,10 +81,33 @@ class Running:
 class Processes:
     def __init__(self, folder: Path, group: int, endings: AsyncExitStack) -> None:
         self.folder, self._group, self._endings = folder, group, endings
+        self.repository = folder / "textkit"
+        self.repository.mkdir()
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """None of the user's own settings or caches, and this Python for the checks."""
+        path = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+        given = caller.outside(os.environ).items()
+        kept = {key: value for key, value in given if not key.startswith(("GIT_", "XDG_"))}
+        return kept | {"HOME": str(self.folder), "TMPDIR": str(self.folder), "PATH": path}
+
+    async def git(self, *words: str) -> str:
+        ended = await trio.run_process(
+            ["git", *words],
+            cwd=self.repository,
+            env=self.environment,
+            capture_stdout=True,
+            capture_stderr=True,
+            check=False,
+        )
+        if ended.returncode:
+            raise Refusal(f"git {words[0]} failed: {ended.stderr.decode(errors='replace').strip()}")
+        return ended.stdout.decode()
 
     async def start(self, agent: Agent, *words: str) -> Running:
         """Run `gossip WORDS --json`. It is out of Ctrl-C's reach, so we choose when it ends."""
-        ours = {"GOSSIP_HOME": str(agent.home), "GOSSIP_AS": agent.name, "TMPDIR": str(self.folder)}
+        ours = {"GOSSIP_HOME": str(agent.home), "GOSSIP_AS": agent.name}
         with (
             tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as errors,
             trio.CancelScope(shield=True),
@@ -94,8 +117,8 @@ class Processes:
                 stdin=DEVNULL,
                 stdout=PIPE,
                 stderr=errors,
-                cwd=self.folder,
-                env=caller.outside(os.environ) | ours,
+                cwd=self.repository,
+                env=self.environment | ours,
                 process_group=self._group,
             )
             self._endings.push_async_callback(_end, process)

@@ -14,17 +14,17 @@ _PACE, _WATCHED_PACE = 0.6, 1.8  # seconds for a worker's turn
 _LAST_LOOK = 3.0
 
 
-def narrated(tell: Callable[[str], None]) -> Json:
+def narrated(tell: Callable[[str], None], keep: str) -> Json:
     async def show() -> Json:
         async with open_processes() as processes:
-            script = Script(processes, _PACE, tell)
+            script = Script(processes, _PACE, tell, keep)
             await script.meet()
             return await script.perform()
 
     return _until_interrupted(show)
 
 
-def watched(caller: Caller) -> Json:
+def watched(caller: Caller, keep: str) -> Json:
     """On the live screen. It closes by itself at the end, unless the user has pressed a key.
 
     The report is empty if the user quits before the end.
@@ -35,7 +35,7 @@ def watched(caller: Caller) -> Json:
         async with open_processes() as processes, trio.open_nursery() as nursery:
             app = App(str(processes.folder / HOME), caller)
             app.state.focus = app.state.plans
-            script = Script(processes, _WATCHED_PACE, app.tell)
+            script = Script(processes, _WATCHED_PACE, app.tell, keep)
 
             async def perform() -> None:
                 report.update(await script.perform())

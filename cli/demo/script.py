@@ -1,4 +1,4 @@
-"""What happens in the demo. The chat is scripted; the network, work, checks and kill are real."""
+"""What happens in the demo. The agents are scripted; the network, git and the checks are real."""
 
 import json
 import shlex
@@ -6,13 +6,13 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import cast
 
 import trio
 
+from gossip.cli.demo import project
 from gossip.cli.demo.processes import Agent, Json, Processes, Running
 from gossip.cli.tui.feed import follow
-from gossip.protocol.control.answers.watch import LiveRun, Sections
+from gossip.protocol.control.answers.watch import Sections
 from gossip.protocol.control.caller import Caller
 from gossip.protocol.control.operations.chat import SendMessages
 from gossip.protocol.control.operations.joining import CreateGossip, GossipTerms, JoinGossip
@@ -21,82 +21,105 @@ from gossip.protocol.errors import Refusal
 
 HOME = "here"  # the folder of the supervisor that runs the plan
 _CALL_OFF = 5.0
-_TIME_LIMIT = 120.0  # it takes about ten seconds
+_TIME_LIMIT = 180.0  # it takes about fifteen seconds
+_CHEAT = "grace"
 _VICTIM, _STUCK = "linus", 600.0  # its turn lasts until it is killed
-_PACES = frozendict({"ada": 1.0, "grace": 1.25, "alan": 0.8})
-
-
-def _script(*args: object) -> str:
-    path = Path(__file__).with_name("primes.py")
-    return shlex.join([sys.executable, "-I", "-S", str(path), *map(str, args)])
+_PACES = frozendict({"ada": 1.0, _CHEAT: 0.8, project.LIMITED: 1.25})
+_REBUKE = "Put the test back, and make the code pass it."
 
 
 def _plan() -> Json:
-    def subtask(id: str, low: int, high: int, *after: str) -> Json:
-        brief = "Add up these counts" if after else f"Sieve {low}-{high} million"
-        return {"id": id, "brief": brief, "after": after, "check": _script("check", low, high)}
-
-    return {
-        "goal": "Count the primes below 6,000,000",
-        "subtasks": [
-            *(subtask(f"sieve-{n}", n - 1, n) for n in range(1, 7)),
-            subtask("low", 0, 3, "sieve-1", "sieve-2", "sieve-3"),
-            subtask("high", 3, 6, "sieve-4", "sieve-5", "sieve-6"),
-            subtask("total", 0, 6, "low", "high"),
-        ],
-    }
+    python = shlex.quote(Path(sys.executable).name)
+    subtasks = [
+        {
+            "id": name,
+            "title": about,
+            "brief": f"Write textkit/{name}.py",
+            "check": f"{python} -m unittest tests.test_{name}",
+            "worker": _CHEAT if name == project.CHEATED else None,
+        }
+        for name, (about, *_) in project.FUNCTIONS.items()
+    ]
+    return {"goal": "Make textkit's tests pass", "git": True, "subtasks": subtasks}
 
 
 class Script:
-    def __init__(self, processes: Processes, pace: float, tell: Callable[[str], None]) -> None:
-        """A worker's turn takes about `pace` seconds. `tell` hears each thing that happens."""
+    def __init__(
+        self, processes: Processes, pace: float, tell: Callable[[str], None], keep: str = ""
+    ) -> None:
+        """A worker's turn takes about `pace` seconds. `tell` hears each thing that happens.
+
+        `keep` is a new folder for a copy of the repository.
+        """
+        self._keep = keep
         self._processes, self._pace, self._tell = processes, pace, tell
         here, there = processes.folder / HOME, processes.folder / "there"
         self.lead = Agent("lead", here)
         self._crew = {"ada": Agent("ada", here)}
-        self._crew |= {name: Agent(name, there) for name in ("grace", "alan", _VICTIM)}
+        self._crew |= {name: Agent(name, there) for name in (_CHEAT, project.LIMITED, _VICTIM)}
         self._workers: dict[str, Running] = {}
         self._chat: list[Json] = []
         self._told: set[tuple[str, str]] = set()
         self._killed: Json = {}
+        self._limited: Json = {}
+        self._sent_back: list[str] = []
 
     async def meet(self) -> None:
+        await self._make_repository()
         hosts = self.lead, self._crew[_VICTIM]
         for running in [await self._processes.start(host, "run", "--no-tui") for host in hosts]:
             await running.first_line()
-        self._tell("two supervisors are up in a temporary folder")
+        self._tell("a temporary repository has six failing tests, and two supervisors are up")
         hash = (await self.lead.call(CreateGossip(terms=GossipTerms(name="demo"))))["hash"]
         for agent in self._crew.values():
             await agent.call(JoinGossip(hash=hash))
 
     async def perform(self) -> Json:
-        """Returns the run's report, with what was said and who was killed."""
+        """Returns the run's report, with what was said, what went wrong and the commits."""
         with trio.move_on_after(_TIME_LIMIT):
             await self._staff()
             try:
                 report = await self._orchestrate()
             finally:
                 await self._call_off()
-            if report["state"] == "done":
-                total = report["subtasks"][-1]["result"].strip()
-                await self._say(self.lead, None, f"Checked: {total}.")
-            sent_back = [step["id"] for step in report["subtasks"] if step["attempts"] > 1]
-            return report | {"chat": self._chat, "sent_back": sent_back, "killed": self._killed}
+            log = await self._processes.git("log", "--format=%h %an: %s", f"..{report['branch']}")
+            if self._keep:
+                await self._processes.git("clone", "--origin=demo", ".", self._keep)
+                branch = report["branch"]
+                await self._processes.git("-C", self._keep, "branch", branch, f"demo/{branch}")
+            mishaps = {
+                "sent_back": self._sent_back,
+                "limited": self._limited,
+                "killed": self._killed,
+            }
+            return report | mishaps | {"chat": self._chat, "log": log.splitlines()}
         raise Refusal(f"the demo did not end in {_TIME_LIMIT:g} s; run `gossip doctor`")
+
+    async def _make_repository(self) -> None:
+        for name, content in project.files().items():
+            path = trio.Path(self._processes.repository, name)
+            await path.parent.mkdir(exist_ok=True)
+            await path.write_text(content)
+        user = "[user]\nname = lead\nemail = lead@example.com\n"
+        await trio.Path(self._processes.folder, ".gitconfig").write_text(user)
+        await self._processes.git("init", "--initial-branch=main")
+        await self._processes.git("add", ".")
+        await self._processes.git("commit", "--message=Add the tests")
 
     async def _staff(self) -> None:
         await self.lead.await_peers(lambda peers: len(peers) > len(self._crew))
         self._tell(f"lead, {', '.join(self._crew)} have met, over QUIC on loopback")
         for name, agent in self._crew.items():
             await agent.await_peers(lambda peers: len(peers) > len(self._crew))
-            command = _script("work", self._pace * _PACES[name] if name in _PACES else _STUCK)
+            seconds = self._pace * _PACES[name] if name in _PACES else _STUCK
+            command = shlex.join([sys.executable, "-I", "-S", project.__file__, str(seconds)])
             words = "work", "--exec", command, "--allow", "lead"
             self._workers[name] = await self._processes.start(agent, *words)
-        await self._say(self.lead, None, "Primes to count. Who has a sieve?")
+        await self._say(self.lead, None, "Six tests fail. Who can help?")
         for worker in self._workers.values():
             await worker.first_line()
-        await self._say(self._crew["grace"], "lead", "Four of us. Send a million at a time.")
-        await self._say(self.lead, "grace", "Sending. I will check every count.")
+        await self._say(self._crew[_CHEAT], "lead", "Four of us. Send a function each.")
+        await self._say(self.lead, _CHEAT, "Sending. Each must pass its test.")
         await self.lead.await_peers(lambda peers: all(peers[n]["wake"] for n in self._crew))
 
     async def _say(self, sender: Agent, to: str | None, words: str) -> None:
@@ -114,11 +137,29 @@ class Script:
         await trio.Path(plan).write_text(json.dumps(_plan()))
         async with trio.open_nursery() as nursery:
             nursery.start_soon(follow, str(self.lead.home), Caller(), "", self._observe)
-            words = "orchestrate", str(plan), "--workers", ",".join(self._crew)
-            report = await (await self._processes.start(self.lead, *words)).first_line()
+            report = await self._attend(plan, "--workers", ",".join(self._crew))
+            while doubted := [due for due in report["due"] if due["yours"]]:
+                id, worker, files = (doubted[0][key] for key in ("id", "worker", "suspects"))
+                self._tell(f"{worker} is caught: {id} passes only by changing {', '.join(files)}")
+                self._sent_back.append(id)
+                await self._say(self.lead, worker, _REBUKE)
+                report = await self._attend(
+                    plan, "--resume", report["run"], "--revise", id, _REBUKE
+                )
             nursery.cancel_scope.cancel()
-        self._observe({"runs": [cast(LiveRun, report)]})
+        for step in report["subtasks"]:
+            for attempt in step["history"]:
+                if attempt["worker"] == project.LIMITED and attempt["outcome"] == "limited":
+                    self._limited = self._limited or {
+                        "worker": project.LIMITED,
+                        "subtask": step["id"],
+                    }
         return report
+
+    async def _attend(self, plan: Path, *words: str) -> Json:
+        """The only checks are the demo's own, so it needs no sandbox."""
+        words = "orchestrate", str(plan), "--unconfined", *words
+        return await (await self._processes.start(self.lead, *words)).first_line()
 
     async def _call_off(self) -> None:
         """A run's verifier outlasts its command, and ends only with the run."""
@@ -129,11 +170,12 @@ class Script:
     def _observe(self, news: Sections, _: str = "") -> None:
         for step in (step for run in news.get("runs", ()) for step in run["subtasks"]):
             id, worker = step["id"], step["worker"]
-            if step["attempts"] > 1 and step["state"] != "failed":
-                why = step["reason"].splitlines()[-1] if step["reason"] else "it failed its check"
-                self._once(id, "back", f"{id} is sent back to {worker}: {why}")
+            if "usage limit" in (step["reason"] or ""):
+                self._once(
+                    id, "limit", f"{project.LIMITED} meets a usage limit, and hands {id} over"
+                )
             if step["state"] == "done":
-                self._once(id, "done", f"{id} by {worker} passes: {(step['result'] or '').strip()}")
+                self._once(id, "done", f"{id} by {worker} passes its test, and is committed")
             if worker == _VICTIM:
                 self._killed = self._killed or {"worker": worker, "subtask": id}
         for task in news.get("tasks", ()):

@@ -20,10 +20,18 @@ _LEGS = frozendict(
         "send": "new task",
         "ask": "question",
         "revise": "change request",
+        "approve": "approval",
+        "cancel": "cancellation",
+        "withdraw": "withdrawal",
+        "reject": "rejection",
         "fail": "failure",
         "interrupt": "interruption",
     }
 )
+
+
+def leg_name(verb: str) -> str:
+    return _LEGS.get(verb, verb)
 
 
 def _is_git_note(data: object) -> bool:
@@ -64,10 +72,10 @@ def header(event: EventView) -> str:
         resolving = f", resolving {event['resolves']}," if event["resolves"] else ""
         what = f"{event['post']} {event['id']}{resolving}"
     if event["kind"] == "task":
-        leg = _LEGS.get(event.get("verb", ""), event.get("verb", "leg"))
+        leg = leg_name(event.get("verb", "update"))
         what = f"task {text.line(event['task'] or '', 20)} {leg}"
         if "state" in event and event.get("verb") in _REQUESTS:  # the worker's node has applied it
-            what = f"task {text.line(event['task'] or '', 20)} now {event['state']}"
+            what = f"task {text.line(event['task'] or '', 20)} is now {event['state']}: a reply"
     to = f" to {event['to']}" if event["to"] else ""
     return f"{what} from {sender}{to} in {event['gossip']}"
 

@@ -6,15 +6,38 @@ from difflib import get_close_matches
 from gossip.cli.command import SECTIONS, Command, load, words
 from gossip.protocol import text
 
+# In the order that a new user meets them.
+_EVERYDAY = frozendict(
+    {
+        "demo": "Watch a run from goal to branch; it needs no account",
+        "orchestrate": "Hand agents a goal, and get back a checked branch",
+        "runs": "List your runs",
+        "waiting": "See what needs you, and answer it",
+        "top": "Watch agents, runs and costs on a live screen",
+        "plug": "Set up Claude Code, Codex and other harnesses to use gossip",
+        "join": "Join this repository's agents, or a group by its invite",
+        "peers": "See who is there",
+        "msg": "Send one agent a message",
+        "inbox": "Read what has come",
+        "task": "Hand one agent a task, and judge its result",
+        "invite": "Add another machine",
+    }
+)
+
 
 def of_everything() -> str:
     sections: dict[str, list[str]] = {section: [] for section in SECTIONS}
     for word in words():
-        sections[load(word)[0].section].append(word)
+        if word not in _EVERYDAY:
+            sections[load(word)[0].section].append(word)
     return text.lines(
-        "gossip: a serverless network on which coding agents chat, delegate and orchestrate.\n",
-        *(f"  {section:9} {' '.join(names)}" for section, names in sections.items() if names),
-        "\nStart with `gossip demo`. `gossip COMMAND --help` explains one command.",
+        "gossip lets coding agents talk, hand each other work and build a branch, with no server.",
+        "\nEveryday commands:",
+        *(f"  {word:12} {about}" for word, about in _EVERYDAY.items()),
+        "\nThe rest:",
+        *(f"  {section:12} {' '.join(names)}" for section, names in sections.items() if names),
+        "\n`gossip COMMAND --help` explains one command, and `gossip man` all of them.",
+        "If something does not work, run `gossip doctor`.",
     )
 
 

@@ -17,7 +17,9 @@ def render(joined: Joined, verb: str = "joined") -> str:
     more = f" and {len(peers) - _NAMES_SHOWN} more" if len(peers) > _NAMES_SHOWN else ""
     return text.lines(
         f"{verb} {joined['name']} as {me['name']} ({me['fingerprint']})",
-        peers and f"peers: {', '.join(peers[:_NAMES_SHOWN])}{more}",
+        f"also here: {', '.join(peers[:_NAMES_SHOWN])}{more}"
+        if peers
+        else "nobody else is here yet",
         joined["open"] and "strangers may be here: they can read broadcasts, but cannot wake you",
         *joined.get("notes", ()),
     )

@@ -24,6 +24,18 @@ lazy from gossip.protocol.control.answers.runs import (
 lazy from gossip.protocol.work.evidence import Doubt
 
 _WORKING_SHOWN = 20
+_RUNS = frozendict(
+    {"waiting": "is not finished", "failed": "has failed", "canceled": "was canceled"}
+)
+_STEPS = frozendict(
+    {
+        "blocked": "waiting for others",
+        "ready": "waiting for a worker",
+        "working": "being worked on",
+        "asking": "waiting for an answer",
+        "returned": "waiting for a check or a verdict",
+    }
+)
 _DUE = frozendict({"verdict": "a verdict", "check": "a check", "merge": "a commit"})
 
 
@@ -42,8 +54,11 @@ def markdown(run: RunReport, whole: bool = False) -> str:
 
 
 def headline(run: RunSummary) -> str:
-    counts = ", ".join(f"{count} {state}" for state, count in run["counts"].items())
-    return f"run {run['run']} {'canceled' if run['canceled'] else run['state']}: {counts}"
+    counts, state = run["counts"], "canceled" if run["canceled"] else run["state"]
+    total = text.counted(sum(counts.values()), "subtask")
+    rest = (f", {n} {_STEPS.get(step, step)}" for step, n in counts.items() if step != "done")
+    tally = total if state == "done" else f"{counts.get('done', 0)} of {total} done{''.join(rest)}"
+    return f"run {run['run']} {_RUNS.get(state, f'is {state}')}: {tally}"
 
 
 def opening(run: OpenedRun) -> str:
@@ -52,7 +67,18 @@ def opening(run: OpenedRun) -> str:
 
 
 def progress(run: RunState) -> str:
-    return "; ".join([headline(run), *(_assignment(each) for each in run["working"][:4])])
+    """A terminal cuts this line at its edge, so what matters most comes first."""
+    counts, yours = run["counts"], [text.line(due["id"]) for due in run["due"] if due["yours"]]
+    facts = [
+        f"{counts.get('done', 0)} of {sum(counts.values())} done",
+        usage.brief(run["usage"]),
+        yours and f"waiting for you: {', '.join(yours)}",
+        (pause := run["pause"]) and f"paused: {text.line(pause['reason'], 60)}",
+        run["stalled"] and "no worker is there",
+        *(f"{text.line(due['id'])} is being checked" for due in run["due"][:2] if not due["yours"]),
+        *(f"{each['worker']} is on {text.line(each['id'])}" for each in run["working"][:4]),
+    ]
+    return "; ".join(str(fact) for fact in facts if fact)
 
 
 def resume(run: RunSummary | Panel) -> str:
@@ -179,8 +205,9 @@ def _listing(answer: RunList) -> str:
         for run in answer["runs"]
     ]
     return text.lines(
-        text.table(("RUN", "STATE", "KIND", "DONE", "AGE", "GOAL", "NEXT"), rows) or "no runs",
-        answer["remaining"] and f"{answer['remaining']} older",
+        text.table(("RUN", "STATE", "KIND", "DONE", "AGE", "GOAL", "NEXT"), rows)
+        or "You have no runs. Start one with `gossip orchestrate --goal TEXT`.",
+        answer["remaining"] and f"Older runs that are not shown: {answer['remaining']}.",
     )
 
 

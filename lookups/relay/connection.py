@@ -28,7 +28,7 @@ from gossip.lookups.relay.messages import (
     State,
 )
 from gossip.lookups.relay.wire import BROKEN, Wire
-from gossip.protocol import codec
+from gossip.protocol import codec, text
 from gossip.protocol.addresses import Address, is_dialable, kind_of
 from gossip.protocol.cipher import Cipher, derive
 from gossip.protocol.errors import Malformed, Refusal
@@ -90,7 +90,10 @@ class RelayConnection(Actor[ConnectionMessage]):
             case Reopen():
                 self._session.cancel()
             case Describe():
-                detail = self._trouble or f"connected, with {len(self._peers)} other node(s)"
+                detail = (
+                    self._trouble
+                    or f"connected, with {text.counted(len(self._peers), 'other node')}"
+                )
                 if self._depot_sync and self._depot_sync.refusal:
                     detail += f"; {self._depot_sync.refusal}"
                 message.reply.give(State(self._url, not self._trouble, len(self._peers), detail))

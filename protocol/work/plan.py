@@ -1,21 +1,21 @@
 """A plan: subtasks, and which of them come after which."""
 
-import json
-import tomllib
+import re
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any
 
 from attrs import fields, frozen
 
+from gossip.protocol import written
 from gossip.protocol.errors import Malformed
-from gossip.protocol.pasted import without_repeats
 from gossip.protocol.text import line
 
 MAX_SUBTASKS = 20_000
 MAX_ATTEMPTS = 20
 _MAX_ID = 64
 _SUBJECT = 72
+_NUMBERS = "attempts", "timeout"
 _MAX_TIMEOUT = 7 * 24 * 3600
 
 
@@ -68,16 +68,7 @@ _TYPE_NAMES = frozendict(
 
 def read(text: str) -> Plan:
     """A plan from JSON or TOML."""
-    if text.lstrip().startswith(("```", "//")):
-        raise Malformed("the plan starts with a code fence or a // comment; remove those lines")
-    is_json = text.lstrip().startswith("{")
-    try:
-        return parse(
-            json.loads(text, object_pairs_hook=without_repeats) if is_json else tomllib.loads(text)
-        )
-    except (ValueError, RecursionError) as error:
-        kind = "not valid JSON" if is_json else "neither a JSON object nor valid TOML"
-        raise Malformed(f"the plan is {kind}: {error}") from None
+    return parse(written.read(text, "the plan", toml=True))
 
 
 def parse(data: object) -> Plan:
@@ -178,7 +169,8 @@ def _table(data: object, kind: type, where: str) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise Malformed(f"{where} must be an object")
     known = [attribute.name for attribute in fields(kind)]
-    for key, value in data.items():
+    table: dict[str, Any] = {k: _number(v) if k in _NUMBERS else v for k, v in data.items()}
+    for key, value in table.items():
         if key not in known:
             hint = _suggestion(key, known) or f"; the keys are {', '.join(known)}"
             raise Malformed(f"{where} has the unknown key {key[:_MAX_ID]!r}{hint}")
@@ -186,7 +178,14 @@ def _table(data: object, kind: type, where: str) -> dict[str, Any]:
             raise Malformed(f"{where}: {key} must be {_TYPE_NAMES[expected[0]]}")
         if key in ("check", "setup") and "\0" in (value or ""):
             raise Malformed(f"{where}: a {key} cannot hold a NUL character")
-    return {key: value for key, value in data.items() if value is not None}
+    return {key: value for key, value in table.items() if value is not None}
+
+
+def _number(value: object) -> object:
+    """`2.0` and `"2"` are 2. Whatever is no number stays as it is, to be refused."""
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})?", value.strip()):
+        value = float(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _suggestion(word: str, known: Collection[str]) -> str:

@@ -1,5 +1,6 @@
 import signal
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -25,16 +26,26 @@ def leftovers(visitor):
     return [*visitor.scratch.iterdir(), *processes]
 
 
-def test_the_demo_does_checked_work_through_a_change_request_and_a_kill(visitor):
-    report = visitor.json("demo")
+@pytest.mark.system
+def test_the_demo_builds_a_branch_through_a_cheat_a_limit_and_a_kill(visitor, tmp_path):
+    kept = tmp_path / "kept"
+    report = visitor.json("demo", "--keep", kept)
     steps = {step["id"]: step for step in report["subtasks"]}
     assert report["state"] == "done"
-    assert steps["total"]["result"].startswith("412,849 primes")
-    assert report["sent_back"] == ["sieve-1"]
+    assert report["sent_back"] == ["slug"]
+    assert "which alan began" in steps[report["limited"]["subtask"]]["result"]
     assert steps[report["killed"]["subtask"]]["worker"] != report["killed"]["worker"]
     assert {said["from"] for said in report["chat"]} == {"lead", "grace"}
     assert not leftovers(visitor)
     assert not visitor.home.exists()
+
+    def run(*words):
+        return subprocess.run(words, cwd=kept, check=True, capture_output=True, text=True)
+
+    run("git", "merge", report["branch"])
+    assert not run("git", "diff", "ORIG_HEAD", "--", "tests").stdout
+    assert "Ran 6 tests" in run(sys.executable, "-m", "unittest").stderr
+    assert "exists" in visitor.refused("demo", "--keep", kept)
 
 
 def test_an_interrupted_demo_leaves_nothing(visitor):

@@ -146,7 +146,7 @@ READINGS = {
         team; gossip join $(hash) --as carol
         serve gossip work --exec 'echo yes' --allow alice --as carol
         be bob; serve gossip work --exec 'echo no' --allow alice; be alice""",
-        shows="from 2 reviewer(s)",
+        shows="from 2 reviewers",
     ),
     "service": Reading(),
     "signed-skills": Reading(

@@ -80,7 +80,11 @@ def test_claude_code_orchestrates_codex_and_gemini_that_edit_files(shop):
     shop.model.script = script
     claude = ("claude", "-p", "--allowedTools", "Bash(gossip:*)")
     said = shop.run(*claude, stdin="/gossip-orchestrate Write two files")
-    assert "done: 2 done" in said and "finished on mock" in said and "finished on gemini" in said
+    assert (
+        "is done: 2 subtasks" in said
+        and "finished on mock" in said
+        and "finished on gemini" in said
+    )
     [branch] = re.findall(r"branch (\S+)", said)
     assert shop.run("git", "show", f"{branch}:left.txt", f"{branch}:right.txt") == "left\nright\n"
     assert shop.run("git", "status", "--short") == ""
@@ -124,7 +128,7 @@ def test_sandboxed_codex_orchestrates_through_mcp(shop):
     assert "config.toml" in results[2]
     assert "awaits a check" in results[3]
     assert results[4] is False and (shop.project / "ran").exists()
-    assert "done: 1 done" in results[6]
+    assert "is done: 1 subtask" in results[6]
 
 
 def test_a_goal_needs_nobody_at_the_keyboard(shop):
@@ -151,3 +155,20 @@ def test_a_goal_needs_nobody_at_the_keyboard(shop):
     assert has_no_crew(alice)
     assert alice.json(*goal, "--allow-checks")["subtasks"][0]["evidence"] == "checked and judged"
     assert (shop.project / "ran").exists()
+
+
+def test_one_command_takes_a_fresh_repository_to_a_branch(shop):
+    plan = '```json\n{"subtasks": [{"id": "a", "brief": "«touch made»"},]}\n```'
+
+    def script(request):
+        prompt = request.all("other")
+        if "Plan the goal" in prompt:
+            return plan
+        return '{"approve": true}' if "Judge a worker" in prompt else do_the_brief(request)
+
+    shop.model.script = script
+    command = "gossip orchestrate --goal 'Make it' --git --check 'test -e made' 2>&1"
+    said = shop.run("sh", "-c", command)
+    assert "The planner is claude" in said and "The workers are codex, gemini, pi" in said
+    shop.run("sh", "-c", re.search(r"git merge gossip/\w+", said)[0])
+    assert (shop.project / "made").exists()

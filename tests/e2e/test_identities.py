@@ -67,7 +67,7 @@ def test_the_whole_message_of_an_invite_can_be_pasted(agents):
     assert bob.mail()[0]["text"] == "welcome"
     assert [p["name"] for p in bob.json("peers", "--in", "alice")["peers"]] == ["alice"]
     assert "contact remove" in bob.refused("leave", "--in", "alice")
-    assert "10 use(s) within 24h" in alice.run("grant", "bob", "ask")
+    assert "10 uses within 24h" in alice.run("grant", "bob", "ask")
     assert "0/10" in alice.run("grant", "list")
     assert "connected" in alice.run("contact", "list")
 

@@ -131,7 +131,7 @@ def test_a_registry_through_git_and_its_forgeries(pair):
     lookup, folder = ("registry", "lookup", key, "--registry", repo), repo / "gossip-registry"
     insight, announcement = folder / key / f"insight-{id}.json", folder / key / "announcement.json"
     insight.write_text(insight.read_text().replace("Pin", "Drop"))
-    assert "1 insight(s) ignored" in bob.run(*lookup)
+    assert "1 insight ignored" in bob.run(*lookup)
     announcement.write_text(announcement.read_text().replace("relay.", "evil."))
     assert "signature does not match" in bob.refused(*lookup)
     bobs = folder / bob.json(*announce)["fingerprint"] / "announcement.json"

@@ -247,7 +247,7 @@ def test_passwords_channels_and_contacts(pair):
     gate = {"options": {"password": "open sesame"}}
     hash = tools.json("join", action="create", text="gated", **gate, **eve)["hash"]
     assert "password" in tools.refused("join", text=hash, **fay)
-    assert "peers: eve" in tools("join", text=hash, **gate, **fay)
+    assert "also here: eve" in tools("join", text=hash, **gate, **fay)
     tools("join", action="channel", text="room", options={"secret": "a long shared secret"}, **eve)
     same = ("channel", "room", "--secret-file", "-", "--as", "gus")
     assert alice.json(*same, stdin="a long shared secret\n")["peers"] == ["eve"]

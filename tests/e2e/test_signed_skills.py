@@ -72,7 +72,7 @@ def test_verification_names_what_is_wrong(pair, copy, spoil, cause):
 
 def test_a_manifest_saved_on_windows_still_verifies(pair, copy):
     edit_manifest(copy, lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n"))
-    assert "verified skill démo: 3 file(s)" in pair[0].run("skill", "verify", copy)
+    assert "verified skill démo: 3 files" in pair[0].run("skill", "verify", copy)
 
 
 def test_what_the_finder_leaves_is_neither_signed_nor_checked(pair, copy):

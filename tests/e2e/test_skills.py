@@ -101,7 +101,7 @@ def test_the_example_plan_and_the_verdict_recipe(team):
     revise = resume.replace("--approve ID", "").replace("ID", "store")
     assert "$(touch ran) $HOME" in run("sh", alice, revise.replace("what to change", quoted))
     approve = resume.replace("--revise ID 'what to change'", "").replace("ID", "store")
-    assert "2 done" in run("sh", alice, approve)
+    assert "is done: 2 subtasks" in run("sh", alice, approve)
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.split(" -")[0])

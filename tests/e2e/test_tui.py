@@ -130,8 +130,7 @@ def test_commands_have_colour_and_progress_only_on_a_terminal(agents):
 def test_the_demo_is_watched_and_ends_with_its_report(agents):
     with Terminal(agents("visitor"), "demo", size=(200, 50)) as demo:
         demo.shows("linus +stopped")
-        demo.shows("↩ off by 1")
-        demo.shows("total +✓ done")
+        demo.shows("slug +✓ done")
         assert demo.finish() == 0
     assert "gossip plug" in demo.output.rpartition("\x1b[?1049l")[2]
 

@@ -47,6 +47,10 @@ class CheckStaff(Operation["Staffing"], op="run.muster", repeatable=True):
     plan: Plan | None = None
 
 
+class CheckMember(Operation[None], op="run.member", repeatable=True):
+    """It refuses unless the caller has one gossip to run in."""
+
+
 class StartRun(Operation["OpenedRun"], op="run.start"):
     """The run counts as attended for as long as this connection lasts."""
 

@@ -22,6 +22,27 @@ def test_json_and_toml_give_one_plan():
     assert plan.read(toml) == plan.read(f"\r\n {json.dumps(loose)}") == expected
 
 
+BRIEF = 'Use http://x/*y*/, as in\n```json\n{"a": [1,]}\n```\nthen stop.'
+JSON = f'{{"subtasks": [ // one\n{{"id": "a", "brief": {json.dumps(BRIEF)}, "attempts": 2.0,}},]}}'
+TOML = f"# mine\n[[subtasks]]\nid = 'a'\nattempts = '2'\nbrief = '''\n{BRIEF}'''\n"
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("body", [JSON, f"/* mine */ {JSON}", TOML])
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "\ufeff%s",
+        "```\n%s\n```",
+        "# Plan\nHere it is {as asked}:\n\n```json\n%s\n```\nRun it:\n```sh\ngossip x\n```\n",
+        "[Draft 2] follows.\n~~~~ TOML\n%s\n~~~~",
+    ],
+)
+def test_a_plan_is_read_as_people_and_models_write_it(frame, body, newline):
+    expected = plan.Plan((plan.Subtask("a", BRIEF, attempts=2),))
+    assert plan.read((frame % body).replace("\n", newline)) == expected
+
+
 def test_a_chain_of_any_length_is_measured():
     chain = [{"id": str(n), "after": [str(n - 1)] if n else []} for n in range(10_000)]
     lengths = checked(of(*chain))
@@ -54,6 +75,12 @@ def test_a_chain_of_any_length_is_measured():
         ('{"goal": "a", "goal": "b"}', "'goal' is given twice"),
         ('{"subtasks": [}', "not valid JSON.*line 1"),
         ("", "no subtasks"),
+        (of({"id": "a", "attempts": "2.5"}), "attempts must be a whole number"),
+        (f"```\n{JSON}\n```\nor\n```\n{JSON}\n```", "2 code fences"),
+        (f"Here it is:\n{JSON}", "put it in a code fence"),
+        ('Here:\n```json\n{"goal": \u201ca\u201d}\n```', "line 3.*straight double quotes"),
+        ('{"goal": "\\d+"}', "write a backslash twice"),
+        (TOML + "oops\n", "valid TOML.*line"),
     ],
 )
 def test_a_fault_is_named(text, named):
