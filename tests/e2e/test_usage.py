@@ -89,7 +89,7 @@ def test_a_cost_needs_a_price_which_the_configuration_may_give(alice):
 def test_the_planner_spends_the_same_budget(alice):
     goal = "--goal", "Tidy up", "--planner", "claude", "--spawn", "claude"
     paused = alice.json("orchestrate", *goal, "--max-tokens", 2 * TOKENS, status=3)
-    assert [item["kind"] for item in alice.call("waiting")["items"]] == ["paused"]
+    assert {item["kind"] for item in alice.call("waiting")["items"]} == {"verdict", "paused"}
     assert (paused["state"], paused["pause"]["cause"]) == ("paused", "budget")
     more = "--planner", "claude", "--max-tokens", 3 * TOKENS
     done = alice.json("orchestrate", "--resume", paused["run"], *more)
