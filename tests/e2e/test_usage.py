@@ -82,6 +82,7 @@ def test_a_cost_needs_a_price_which_the_configuration_may_give(alice):
     assert "spent $1.00 of its $0.75" in alice.run(
         "orchestrate", "--resume", paused["run"], status=3
     )
+    assert "20 tokens, $1.00" in alice.run("top")
     report = alice.run("orchestrate", "--resume", paused["run"], "--max-cost", 2)
     assert "Usage: 30 tokens (0 input, 0 cached, 30 output), $1.50, of a budget of $2.00." in report
 
@@ -120,3 +121,14 @@ def test_a_timeout_applies_to_a_spawned_worker(alice):
 def test_an_unknown_major_version_is_refused_by_name(alice):
     (alice.cwd / "bin/claude").write_text("#!/bin/sh\necho '9.1.0 (Claude Code)'")
     assert "claude 9.1.0 is not supported" in alice.refused("work", "--harness", "claude")
+
+
+def test_a_workers_last_action_is_shown_with_its_age(alice):
+    alice.worker("bob", "--exec", "echo compiling >&2; sleep 60")
+    id = run(alice, 1, "--wait", 0, status=3)["run"]
+    while [each["action"] for each in alice.call("run.due", run=id, wait=0.1)["working"]] != [
+        "compiling"
+    ]:
+        pass
+    assert "s ago:\n| compiling" in alice.run("orchestrate", "--resume", id, "--wait", 0, status=3)
+    assert "ago: compiling" in alice.run("top")
