@@ -8,10 +8,11 @@ lazy from gossip.cli.mcp.server import serve
 
 
 def _serve(context: Context, args: Namespace) -> None:
-    if not os.path.isdir(args.workspace):
-        raise Refusal(f"the workspace {args.workspace} is not a folder")
-    os.chdir(args.workspace)  # a session is known by its folder
-    serve(context.client.home, os.getcwd(), args.identity, args.gossip)
+    # A harness with no folder open leaves its variable, as in ${workspaceFolder}, unfilled.
+    given = "" if args.workspace.startswith("${") else args.workspace
+    if given and not os.path.isdir(given):
+        raise Refusal(f"the workspace {given} is not a folder")
+    serve(context.client.home, given and os.path.abspath(given), args.identity, args.gossip)
 
 
 COMMANDS = [
@@ -23,8 +24,8 @@ COMMANDS = [
         args=[
             Arg(
                 "--workspace",
-                "the only folder that tools may read or write (default: the current one)",
-                default=".",
+                "the only folder that tools may read or write (default: the client's project)",
+                default="",
                 metavar="DIR",
             )
         ],

@@ -33,14 +33,15 @@ class ToolPermissions(Permissions):
     def path(self, given: str) -> str:
         if self._workspace is None:
             raise Refusal("this tool touches no files; use the `files` tool")
+        if not self._workspace:
+            raise Refusal(
+                "this server has no project folder, and the home folder cannot be one; run the "
+                "command in your shell, or have the user start `gossip mcp --workspace DIR`"
+            )
         path = os.path.realpath(os.path.join(self._workspace, given))
         if path == self._workspace:
             return path
-        if self._workspace == os.sep:
-            raise Refusal(
-                "this server has no workspace; start it with `gossip mcp --workspace DIR`"
-            )
-        if not _is_within(path, self._workspace) or _is_within(path, self._home):
+        if not is_within(path, self._workspace) or is_within(path, self._home):
             raise Refusal(f"{given} is outside the workspace {self._workspace}; use a path in it")
         # Keys, git's hooks and the harness's own settings are all in such places.
         if any(part[0] == "." for part in os.path.relpath(path, self._workspace).split(os.sep)):
@@ -78,7 +79,7 @@ class ToolContext(Context):
         return super().source(args, required)
 
 
-def _is_within(path: str, folder: str) -> bool:
+def is_within(path: str, folder: str) -> bool:
     """By inode, since on macOS one folder has a name in each letter case."""
     lineage = filter(Path.exists, (Path(path), *Path(path).parents))
     return os.path.exists(folder) and any(each.samefile(folder) for each in lineage)

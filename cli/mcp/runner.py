@@ -19,21 +19,22 @@ _IDLE_CONNECTIONS = 4
 
 
 class Runner:
-    def __init__(self, home: str, workspace: str) -> None:
-        self._home, self._workspace = home, workspace
+    def __init__(self, home: str) -> None:
+        self._home = home
         self._idle: list[Client] = []
         self._unconfirmed: dict[object, ToolContext] = {}  # by request
         self._confirming = trio.Lock()
 
-    async def run(self, request: object, tool: Tool, call: Invocation, caller: Caller) -> str:
+    async def run(
+        self, request: object, tool: Tool, call: Invocation, caller: Caller, workspace: str
+    ) -> str:
         """The command's output. Any mail in it stays lent until `settle`."""
         if self._confirming.locked():
             async with self._confirming:  # or this call could see as unread what the last showed
                 pass
         client = self._idle.pop() if self._idle else Client(self._home)
         client.caller, client.timeout = caller, _TIME_LIMIT
-        workspace = None if tool.routine else self._workspace
-        permissions = ToolPermissions(self._home, workspace, call.inline)
+        permissions = ToolPermissions(self._home, None if tool.routine else workspace, call.inline)
         render = None if call.args.json else call.command.render
         context = ToolContext(client, call.command.name, render, permissions)
         try:

@@ -17,6 +17,8 @@ from gossip.cli.mcp.arguments import Help, invocation
 from gossip.cli.mcp.runner import Runner
 from gossip.cli.mcp.tools import INSTRUCTIONS, TOOLS, Tool
 from gossip.cli.mcp.wire import Wire
+from gossip.cli.mcp.wording import for_tools
+from gossip.cli.mcp.workspace import Workspace
 from gossip.protocol import text
 from gossip.protocol.control.wire import VERSION
 from gossip.protocol.errors import Refusal, Usage
@@ -44,13 +46,17 @@ async def _list(_: object, __: object) -> types.ListToolsResult:
     return types.ListToolsResult(tools=[_declared(tool) for tool in TOOLS])
 
 
-async def _serve(runner: Runner, identity: str | None, gossip: str | None) -> None:
+async def _serve(
+    runner: Runner, workspace: Workspace, identity: str | None, gossip: str | None
+) -> None:
     async def call(
         request: ServerRequestContext[Any], params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    ) -> types.CallToolResult | types.InputRequiredResult:
         if not (tool := _BY_NAME.get(params.name)):
             complaint = f"there is no such tool; choose one of: {', '.join(_BY_NAME)}"
             raise MCPError(types.INVALID_PARAMS, complaint)
+        if question := await workspace.update(request, params, anew=not tool.routine):
+            return question
         try:
             asked = invocation(tool, params.arguments or {})
             hello = request.session.client_params
@@ -61,11 +67,11 @@ async def _serve(runner: Runner, identity: str | None, gossip: str | None) -> No
                 asked.args.identity or identity,
                 asked.args.gossip or gossip,
             )
-            return _result(await runner.run(request.request_id, tool, asked, who))
+            return _result(await runner.run(request.request_id, tool, asked, who, workspace.folder))
         except Help as usage:
-            return _result(str(usage))
+            return _result(for_tools(str(usage)))
         except (Refusal, Usage) as error:
-            return _result(text.escape(str(error)), failed=True)
+            return _result(text.escape(for_tools(str(error))), failed=True)
 
     async def on_written(line: str) -> None:
         if runner.has_loans and "method" not in (message := json.loads(line)):
@@ -77,8 +83,11 @@ async def _serve(runner: Runner, identity: str | None, gossip: str | None) -> No
     server.middleware.clear()  # tracing, which costs each call time and has no exporter
     async with aclosing(Wire(on_written)) as wire:
         file = cast(Any, wire)  # it has all of a file that `stdio_server` uses
-        async with stdio_server(file, file) as (requests, responses):
-            await server.run(requests, responses, server.create_initialization_options())
+        while True:
+            async with stdio_server(file, file) as (requests, responses):
+                await server.run(requests, responses, server.create_initialization_options())
+            if not wire.has_more:
+                return
 
 
 def serve(home: str, workspace: str, identity: str | None, gossip: str | None) -> None:
@@ -86,4 +95,4 @@ def serve(home: str, workspace: str, identity: str | None, gossip: str | None) -
     gc.freeze()
     # The client has gone. What it was not given stays unread.
     with suppress(trio.BrokenResourceError, KeyboardInterrupt):
-        trio.run(_serve, Runner(home, workspace), identity, gossip)
+        trio.run(_serve, Runner(home), Workspace(workspace), identity, gossip)

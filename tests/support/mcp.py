@@ -7,11 +7,13 @@ import json
 class Tools:
     """One agent's `gossip mcp`."""
 
-    def __init__(self, agent, *args, client="test"):
+    def __init__(self, agent, *args, client="test", greet=True, **capabilities):
         self.running, self._ids = agent.start("mcp", *args), itertools.count()
-        hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
-        self.hello = self.ask("initialize", clientInfo={"name": client, "version": "1"}, **hello)
-        self.write(method="notifications/initialized")
+        if greet:
+            hello = {"protocolVersion": "2025-06-18", "capabilities": capabilities}
+            hello["clientInfo"] = {"name": client, "version": "1"}
+            self.hello = self.ask("initialize", **hello)
+            self.write(method="notifications/initialized")
 
     def write(self, **message):
         self.running.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")

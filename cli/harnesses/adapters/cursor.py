@@ -24,8 +24,11 @@ class Cursor(Adapter):
     def declare(self, setup: Setup) -> None:
         hooks = setup.file(self.path("hooks.json"), blank={"version": 1})
         for moment, event in self.events.items():
-            hooks.hook(("hooks", event), moment, grouped=False, timeout=TIMEOUT)
-        setup.file(self.path("mcp.json")).server("mcpServers")
+            # It would drop a chat's sixth notice at stop, and all after it. We have our own budget.
+            more: Json = {"loop_limit": None} if moment == STOP else {}
+            hooks.hook(("hooks", event), moment, grouped=False, timeout=TIMEOUT, **more)
+        # It starts the server in the home folder, and fills this variable in.
+        setup.file(self.path("mcp.json")).server("mcpServers", "--workspace=${workspaceFolder}")
 
     def read(self, moment: str, payload: Json) -> Event | None:
         if moment == STOP and payload.get("status", "completed") != "completed":

@@ -16,6 +16,7 @@ from gossip.cli.harnesses.install.ledger import Ledger
 from gossip.cli.harnesses.install.toml import Toml
 
 _BY_PATH = re.compile(r"\"'?/[^\"]*gossip\b|gossip\.cli")
+_OPTION = re.compile(r'"--[^"]*"')
 _BOM = "\ufeff"
 
 
@@ -88,8 +89,9 @@ class SettingsFile:
     def entry(self, keys: Keys, **value: object) -> None:
         self._wanted.append(_Entry(keys, value))
 
-    def server(self, key: str, **more: object) -> None:
-        self.entry((key, "gossip"), command=self.gossip[0], args=[*self.gossip[1:], "mcp"], **more)
+    def server(self, key: str, *options: str, **more: object) -> None:
+        args = [*self.gossip[1:], "mcp", *options]
+        self.entry((key, "gossip"), command=self.gossip[0], args=args, **more)
 
     def items(self, keys: Keys, items: list[str]) -> None:
         self._wanted += [_Item(keys, item, item, partial(eq, item)) for item in items]
@@ -191,7 +193,8 @@ def _is_plain(found: object, wanted: _Wanted) -> bool:
     if not (isinstance(found, dict) and isinstance(wanted.value, dict)):
         return False
     text = json.dumps(found)
-    return found.keys() <= wanted.value.keys() and bool(_BY_PATH.search(text)) and '"--' not in text
+    has_option = any(option not in json.dumps(wanted.value) for option in _OPTION.findall(text))
+    return found.keys() <= wanted.value.keys() and bool(_BY_PATH.search(text)) and not has_option
 
 
 def _assumed(found: Any, wanted: Any) -> Any:
