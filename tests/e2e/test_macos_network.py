@@ -1,10 +1,10 @@
 """What macOS does to a program's sockets, emulated on hosts in network namespaces."""
 
 import json
-import shutil
-from pathlib import Path
 
 import pytest
+
+from tests.support.processes import AS_MACOS
 
 pytestmark = pytest.mark.system
 
@@ -16,10 +16,8 @@ def on(agents, name, host):
 
 
 def mac(agents, name, host):
-    agent, site = on(agents, name, host), agents.folder / "site"
-    site.mkdir()
-    shutil.copy(Path(__file__).parents[1] / "support/macos_sockets.py", site / "sitecustomize.py")
-    agent.env |= {"PYTHONPATH": str(site), "DENY_LOCAL_NETWORK": str(agents.folder / "denied")}
+    agent = on(agents, name, host)
+    agent.env |= {**AS_MACOS, "DENY_LOCAL_NETWORK": str(agents.folder / "denied")}
     return agent
 
 

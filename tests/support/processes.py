@@ -21,6 +21,7 @@ from gossip.protocol.control.caller import Caller
 from tests.support.operations import operation
 
 GOSSIP = [sys.executable, "-P", "-m", "gossip.cli"]
+AS_MACOS = {"PYTHONPATH": str(Path(__file__).with_name("macos"))}
 PATIENCE = 60  # only a failing test waits this long
 
 
@@ -75,6 +76,7 @@ class Agent:
             "LANG": "C.UTF-8",
             "GOSSIP_HOME": str(home),
             "GOSSIP_AS": name,
+            **(AS_MACOS if os.environ.get("GOSSIP_TEST_AS_MACOS") else {}),
         }
 
     def command(self, *args):
