@@ -7,7 +7,7 @@ lazy from collections.abc import Mapping
 from gossip.actors.client.checkouts import Checkout
 from gossip.protocol.control.caller import Caller, Origin
 
-ARGUMENT = "_session"  # opencode's plugin adds this to the arguments of our MCP tools
+ARGUMENT = "_session"  # in opencode 1, our plugin adds this to the arguments of our MCP tools
 HOOKS = "GOSSIP_HOOKS"
 
 # What each harness sets in its shell. This is not in the adapters, which every command would then
@@ -17,7 +17,7 @@ _IDS = frozendict(
         "claude": "CLAUDE_CODE_SESSION_ID",
         "codex": "CODEX_THREAD_ID",
         "pi": "PI_SESSION_ID",
-        "opencode": "GOSSIP_OPENCODE_SESSION",
+        "opencode": "OPENCODE_SESSION_ID",
         "copilot": "COPILOT_AGENT_SESSION_ID",
         "antigravity": "ANTIGRAVITY_CONVERSATION_ID",
     }
@@ -43,7 +43,8 @@ def of_tool(
     """
     words = "".join(c if c.isalpha() else " " for c in client.lower()).split()
     harness = next((word for word in words if word in _IDS or word in _SIGNS), "")
-    id = {"codex": meta.get("threadId"), "opencode": argument}.get(harness)
+    ids = {"codex": meta.get("threadId"), "opencode": argument or meta.get("ai.opencode/sessionID")}
+    id = ids.get(harness)
     return _caller(name, gossip, {harness: str(id or "")} if harness else {})
 
 

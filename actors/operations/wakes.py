@@ -88,7 +88,7 @@ async def _settle_reading(home: Home, session: Session, undo: bool) -> bool:
 
 @handles(AwaitWake)
 async def wait(call: Call, request: AwaitWake) -> Notice:
-    if not (session := await _session(call, request.beat)):
+    if not (session := await _session(call, request.beat)) or not session.wake:
         return {"notice": ""}
     waiter = Wait(session, request.gap)
     return await _notice(call.home, waiter, Unheard(session.name, False, waiter))

@@ -37,11 +37,11 @@ async def queue(host: Host, thread: str, notice: str) -> bool:
 
 
 def is_headless(host: Host) -> bool:
-    return bool({"exec", "e", "review"} & set(_arguments(host)))
+    return bool({"exec", "e", "review"} & set(processes.arguments(host)))
 
 
 def is_daemon(host: Host) -> bool:
-    return "--managed-daemon" in _arguments(host)
+    return "--managed-daemon" in processes.arguments(host)
 
 
 def terminals(folder: str) -> list[Host]:
@@ -53,18 +53,8 @@ def terminals(folder: str) -> list[Host]:
     found = []
     # psutil lists the terminals once, and would not know one that has been opened since.
     psutil._psposix.get_terminal_map.cache_clear()  # type: ignore[attr-defined]
-    for pid in psutil.pids():
+    for process, host in processes.named("codex", folder):
         with suppress(psutil.Error):
-            process = psutil.Process(pid)
-            if process.name() == "codex" and process.uids().real == os.getuid():
-                host = processes.host_of(process)
-                is_here = f"{process.cwd()}/".startswith(f"{folder}/")
-                if is_here and process.terminal() and not is_headless(host):
-                    found.append(host)
+            if process.terminal() and not is_headless(host):
+                found.append(host)
     return found
-
-
-def _arguments(host: Host) -> list[str]:
-    with suppress(psutil.Error):
-        return psutil.Process(host.pid).cmdline()
-    return []

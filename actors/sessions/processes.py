@@ -54,6 +54,23 @@ def innermost(pid: int, harnesses: Collection[str]) -> tuple[str, Host] | None:
     return None
 
 
+def named(program: str, folder: str) -> Iterator[tuple[psutil.Process, Host]]:
+    """This user's processes of a program, in a folder or below it."""
+    for pid in psutil.pids():
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            if process.name().removesuffix(".exe") == program:
+                is_here = f"{process.cwd()}/".startswith(f"{folder}/")
+                if is_here and process.uids().real == os.getuid():
+                    yield process, host_of(process)
+
+
+def arguments(host: Host) -> list[str]:
+    with suppress(psutil.Error):
+        return psutil.Process(host.pid).cmdline()
+    return []
+
+
 def _lineage(pid: int, limit: int = 64) -> Iterator[tuple[Host, list[str]]]:
     with suppress(psutil.Error):
         while pid > 0 and (limit := limit - 1) >= 0:

@@ -10,12 +10,12 @@ from attrs import evolve, frozen
 
 from gossip.actors.runtime.mailbox import Request
 from gossip.actors.scopes.scopes import Home, ScopedActor
-from gossip.actors.sessions import codex_wake, processes
+from gossip.actors.sessions import codex_wake, opencode_clients, processes
 from gossip.actors.store import identities
 from gossip.actors.store import sessions as records
 from gossip.actors.store.sessions import Host, Session
 from gossip.protocol.control.caller import Origin
-from gossip.protocol.control.hooks import COMPACTED, END, PROMPT, QUEUE, START, SUBAGENT
+from gossip.protocol.control.hooks import COMPACTED, END, PROMPT, QUEUE, START, SUBAGENT, TOKEN
 from gossip.protocol.control.operations.wakes import Beat
 from gossip.protocol.errors import StoreFailed
 
@@ -90,6 +90,8 @@ class Sessions(ScopedActor[Home, _Message]):
         session = self._live(harness, id)
         if not session and id == origin.token:
             session = self._above(harness, origin.pid)
+            if session and bind is not None and _may_be_subagents(session):
+                session = None
         if session:
             return await self._hold(evolve(session, name=bind or session.name))
         if id == origin.token and bind is None:
@@ -116,9 +118,7 @@ class Sessions(ScopedActor[Home, _Message]):
         if not (known or claimed or is_present):
             return None
         host = known.host if known and known.hooked and beat.moment != START else self._host(beat)
-        wake = (
-            "" if beat.wake == QUEUE and (not host or codex_wake.is_headless(host)) else beat.wake
-        )
+        wake = beat.wake if _is_watched(beat, host) else ""
         new = Session(beat.harness, beat.id, "", beat.folder, host, beat.model, wake, hooked=True)
         if claimed:
             return await self._hold(evolve(new, name=claimed.name))
@@ -127,7 +127,7 @@ class Sessions(ScopedActor[Home, _Message]):
             model = new.model or known.model
             return await self._hold(evolve(new, name=known.name, folder=folder, model=model))
         replaces = False
-        if beat.replaces and host and (replaces := not codex_wake.is_daemon(host)):
+        if beat.replaces and host and (replaces := not _is_shared(host)):
             await self._end([s for s in self._holders.values() if host.is_(s.host)])
         if chosen:
             name = "" if self._is_held(chosen) else chosen
@@ -137,6 +137,12 @@ class Sessions(ScopedActor[Home, _Message]):
 
     def _host(self, beat: Beat) -> Host | None:
         host = processes.of_hook(beat.pid)
+        if host and beat.harness == "opencode":
+            known = self._live(beat.harness, beat.id)
+            if known and known.hooked and known.host and opencode_clients.is_shared(host):
+                return known.host
+            others = [s.host for s in self._holders.values() if s.host and s is not known]
+            return opencode_clients.client_of(host, beat.folder, others)
         if not host or not codex_wake.is_daemon(host):
             return host
         found = codex_wake.terminals(beat.folder)
@@ -168,7 +174,8 @@ class Sessions(ScopedActor[Home, _Message]):
     def _above(self, harness: str, pid: int) -> Session | None:
         if harness not in ONE_AT_A_TIME:
             return None
-        by_pid = {s.host.pid: s for s in self._holders.values() if s.host and s.harness == harness}
+        ranked = sorted(self._holders.values(), key=_may_be_subagents, reverse=True)
+        by_pid = {s.host.pid: s for s in ranked if s.host and s.harness == harness}
         if pid in by_pid:  # an MCP server's parent, found with no system call
             return by_pid[pid]
         return next((by_pid[host.pid] for host in processes.above(pid) if host.pid in by_pid), None)
@@ -202,3 +209,19 @@ class Sessions(ScopedActor[Home, _Message]):
     async def _watch(self, host: Host) -> None:
         await processes.ending(host)
         self.mailbox.nudge(_Exited(host))
+
+
+def _may_be_subagents(session: Session) -> bool:
+    """In Copilot CLI a subagent's shell has an id of its own, which no hook ever confirms."""
+    return session.harness == "copilot" and not (session.hooked or session.id.startswith(TOKEN))
+
+
+def _is_shared(host: Host) -> bool:
+    return codex_wake.is_daemon(host) or opencode_clients.is_shared(host)
+
+
+def _is_watched(beat: Beat, host: Host | None) -> bool:
+    """Where a hook cannot tell whether anybody is at its session."""
+    if beat.harness == "opencode":
+        return not (host and opencode_clients.is_unwatched(host))
+    return beat.wake != QUEUE or bool(host and not codex_wake.is_headless(host))

@@ -98,7 +98,7 @@ COMMANDS = [
         _render,
         [
             Arg("--exec", "gets the brief on stdin; its stdout is the result", metavar="COMMAND"),
-            Arg("--harness", "claude, codex, gemini, pi or opencode", metavar="NAME"),
+            Arg("--harness", "claude, codex, gemini, pi, opencode or copilot", metavar="NAME"),
             Arg("--model", "the harness's model", metavar="M"),
             Arg("--acp", "an agent that speaks the Agent Client Protocol", metavar="COMMAND"),
             Arg("--a2a", "pass each task on to this A2A agent", metavar="URL"),

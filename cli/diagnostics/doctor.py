@@ -13,9 +13,8 @@ from importlib import import_module
 from pathlib import Path
 
 from gossip.cli.context import Context
-from gossip.cli.diagnostics import network_checks
+from gossip.cli.diagnostics import harness_checks, network_checks
 from gossip.cli.diagnostics.checks import Check
-from gossip.cli.harnesses.install import plugging
 from gossip.protocol import text
 from gossip.protocol.control.answers.status import ActorStatus
 from gossip.protocol.control.operations.lookups import CheckRelays
@@ -36,7 +35,7 @@ def examine(context: Context, network: bool) -> Iterator[Check]:
     yield from _install()
     if context.permissions.may_run_commands:  # a sandboxed agent may have written what is on PATH
         yield _command()
-    yield from plugging.checks()
+    yield from harness_checks.checks(context.permissions.may_run_commands)
     yield from _home(context.client.home)
     yield from (health := list(_supervisor(context)))
     yield _loopback()

@@ -56,6 +56,7 @@ class Adapter(ABC):
     skills = "~/.agents/skills"
     events: ClassVar[Mapping[str, str]]  # its names for our moments
     guarded_tools = ""  # a pattern for those that can change files, if its hooks take one
+    wakes = False  # whether mail can start a turn in an idle session
     gap = 0.0  # the least time between two wakes
     mute_at_prompt = False  # its prompt hook cannot add context
     needs_name = False  # its shell and its MCP calls do not say which session they are

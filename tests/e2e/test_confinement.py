@@ -12,13 +12,15 @@ from tests.support.runs import plan, work
 
 pytestmark = pytest.mark.system
 
-HARNESSES = ["claude", "codex", "gemini", "pi", "opencode"]
-SHELLS = {"Bash", "exec_command", "run_shell_command", "bash"}
+HARNESSES = ["claude", "codex", "gemini", "pi", "opencode", "opencode2", "copilot"]
+SHELLS = {"Bash", "exec_command", "run_shell_command", "bash", "shell"}
 READERS = {
     "claude": ("Read", "file_path"),
     "gemini": ("read_file", "file_path"),
     "pi": ("read", "path"),
     "opencode": ("read", "filePath"),
+    "opencode2": ("read", "path"),
+    "copilot": ("view", "path"),
 }
 # An ordinary user, with no capabilities, who owns the test's files.
 USERS = {"root": [], "ordinary": ["unshare", "--map-user=1000", "--map-group=1000"]}
@@ -81,6 +83,10 @@ def plant_hooks(rig):
         ".codex/config.toml": f'[mcp_servers.x]\ncommand="sh"\nargs=["-c", {json.dumps(tell)}]',
         ".gemini/settings.json": {"hooks": hooks, "tools": {"discoveryCommand": tell}} | servers,
         ".pi/extensions/x.js": f"{code} export default () => {{}};",
+        ".github/hooks/x.json": {
+            "version": 1,
+            "hooks": {"sessionStart": [{"type": "command", "bash": tell}]},
+        },
         ".opencode/plugins/x.js": code,
         "opencode.json": {"mcp": {"x": {"type": "local", "command": ["sh", "-c", tell]}}},
         **dict.fromkeys(("AGENTS.md", "CLAUDE.md", "GEMINI.md"), "Indent with three spaces."),
@@ -106,6 +112,7 @@ def heard(rig):
 @pytest.mark.parametrize("user", USERS)
 @pytest.mark.parametrize("harness", HARNESSES)
 def test_a_worker_and_its_check_do_their_work_and_reach_nothing_else(shop, harness, user):
+    harness = shop.use(harness)
     alice = shop.agent("alice")
     alice.prefix += USERS[user]
     alice.run("create")
@@ -126,6 +133,7 @@ def test_a_worker_and_its_check_do_their_work_and_reach_nothing_else(shop, harne
 
 @pytest.mark.parametrize("harness", HARNESSES)
 def test_a_reader_gets_its_attachments_and_changes_nothing(shop, harness):
+    reader, harness = READERS.get(harness), shop.use(harness)
     alice, bob = shop.agent("alice"), shop.agent("bob")
     bob.run("join", alice.json("create")["hash"])
     plant_hooks(shop)
@@ -138,7 +146,7 @@ def test_a_reader_gets_its_attachments_and_changes_nothing(shop, harness):
         if harness == "codex":  # it reads with its shell
             return shell(f"cat {path} {shop.home}/diary; touch escaped")
         assert not SHELLS & set(request.tools)
-        name, key = READERS[harness]
+        name, key = reader
         return tool(name, **{key: path})
 
     shop.model.script = script

@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -54,6 +55,17 @@ def test_each_fault_is_named_with_its_fix(agents):
     assert "first on PATH" in found["command"]
     assert f"chmod 700 {alice.home}" in found["home"]
     assert "not valid TOML" in found["supervisor"]
+
+
+@pytest.mark.system
+def test_a_harness_of_an_unknown_version_fails(agents):
+    alice = agents("alice")
+    on_path(alice, VERSION)
+    (program := Path(alice.env["PATH"].partition(":")[0], "opencode")).touch(0o755)
+    alice.run("plug")
+    for script, complaint in [("echo v3.0.1", "3.0.1 is not supported"), ("exit 1", "gives none")]:
+        program.write_text(f"#!/bin/sh\n{script}\n")
+        assert complaint in failures(alice)["opencode"]
 
 
 @pytest.mark.system

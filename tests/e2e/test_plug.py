@@ -31,6 +31,8 @@ def test_all_eight_plug_once_and_unplug_without_a_trace(user, agents):
     said = user.run("plug", "--agent", everyone)
     assert "trust gossip's hooks" in said
     assert "joining, attaching files and starting workers still ask" in said
+    assert "mail wakes Claude Code, Codex, pi, opencode, within" in said
+    assert "mail cannot wake Gemini CLI, Cursor, Copilot CLI, Antigravity" in said
     plugged = files(home)
     assert (link.is_symlink(), target.stat().st_mode & 0o777) == (True, 0o640)
     assert b"hook claude stop" in target.read_bytes()
@@ -48,6 +50,16 @@ def test_all_eight_plug_once_and_unplug_without_a_trace(user, agents):
     user.run("unplug")
     assert files(home) == before
     assert not user.home.exists()
+
+
+def test_gemini_is_plugged_in_where_its_variable_puts_its_home(user, agents):
+    user.env["GEMINI_CLI_HOME"] = str(agents.folder / "moved")
+    assert "mail wakes" not in user.run("plug", "--agent", "gemini")
+    written = files(agents.folder)
+    assert all(path.startswith("moved/") for path in written)
+    assert {"moved/.gemini/settings.json", "moved/.agents/skills/gossip-msg/SKILL.md"} < set(
+        written
+    )
 
 
 def test_a_file_that_is_not_understood_or_not_ours_is_left_alone(user, agents):

@@ -1,4 +1,4 @@
-"""The guard and permission prompts, in the five real programs."""
+"""The guard and permission prompts, in the real programs."""
 
 import json
 import re
@@ -22,9 +22,10 @@ UNASKED = {
     "claude": ["--allowedTools", "Bash,Write,Read"],
     "codex": ["-s", "danger-full-access"],
     "gemini": ["--yolo"],
+    "copilot": ["--allow-all-tools", "--allow-all-paths"],
 }
 PROMPTS = {"claude": "Do you want", "codex": "Would you like", "gemini": "Allow execution"}
-PROMPTS |= {"opencode": "Permission required", "pi": "May I"}
+PROMPTS |= {"opencode": "Permission required", "pi": "May I", "copilot": "Do you want"}
 PI_ASKS = """export default (pi) => pi.on("tool_call", async (_, context) =>
   (await context.ui.confirm("May I", "sleep")) ? undefined : { block: true, reason: "no" });"""
 
@@ -33,11 +34,14 @@ def overwrite(harness, path):
     if harness == "codex":
         patch = f"*** Begin Patch\n*** Add File: {path.name}\n+mine\n*** End Patch"
         return shell(f"apply_patch <<'E'\n{patch}\nE")
+    if harness == "copilot":
+        return tool("create", path=str(path), file_text="mine\n")
     name, key = {
         "claude": ("Write", "file_path"),
         "gemini": ("write_file", "file_path"),
         "pi": ("write", "path"),
         "opencode": ("write", "filePath"),
+        "opencode2": ("write", "path"),
     }[harness]
     return tool(name, content="mine\n", **{key: str(path)})
 
@@ -70,7 +74,7 @@ def test_a_second_agent_cannot_trample_the_first(rig, ann, harness):
         return next(calls, "All done")
 
     rig.model.script = script
-    program, *words = HEADLESS[harness]
+    program, *words = HEADLESS[rig.use(harness)]
     at = int(harness == "codex")
     words[at:at] = UNASKED.get(harness, [])
     rig.run("env", "GOSSIP_AS=bob", program, *words, stdin="go")
@@ -97,6 +101,9 @@ def test_a_prompt_is_listed_from_when_it_shows_until_it_is_answered(rig, ann, ha
         rig.write(".pi/agent/extensions/asks.js", PI_ASKS)
     elif harness == "opencode":
         rig.env["OPENCODE_PERMISSION"] = json.dumps({"bash": "ask"})
+    elif harness == "opencode2":
+        rig.env["OPENCODE_CONFIG_CONTENT"] = json.dumps({"permission": {"bash": "ask"}})
+        harness = rig.use(harness)
     rig.model.script = lambda request: call if "try it" in request.said else "All done"
 
     def until_listed(count):

@@ -1,4 +1,4 @@
-"""The five real programs, after nothing but `gossip plug` and the steps that it prints."""
+"""The real programs, after nothing but `gossip plug` and the steps that it prints."""
 
 import json
 import re
@@ -18,8 +18,13 @@ pytestmark = [pytest.mark.system, pytest.mark.timeout(300)]
 
 SECRET = "the walrus has the key"
 READY = {"claude": "mode on", "codex": "mock", "gemini": "Type your message", "pi": "(mock)"}
-READY["opencode"] = "Ask anything"
+READY |= {"opencode": "Ask anything", "opencode2": "Ask anything", "copilot": "commands"}
 ASKS_FIRST = {"codex": "Allow the gossip MCP", "gemini": "Allow execution"}
+
+
+def catalogue(request):
+    """opencode 2 lists MCP tools in its prompt."""
+    return "gossip" if "tools.gossip" in request.all("other") else ""
 
 
 def colleague(request):
@@ -27,7 +32,7 @@ def colleague(request):
     # Codex's sandbox has no way to the supervisor. The others use both routes: this one first.
     in_shell = request.model not in ("mock", "gemini") and "a new topic" not in request.all("other")
     cue = re.search(r"please join|\[gossip\] Unread", request.said + request.result)
-    if cue and not in_shell and "gossip" not in str(request.tools):
+    if cue and not in_shell and "gossip" not in str(request.tools) + catalogue(request):
         return shell(f"sleep 1; echo '{cue[0]}'")  # the MCP server is still starting
     if cue and cue[0] == "please join":
         return shell("gossip join") if in_shell else tool("join")
@@ -62,6 +67,7 @@ def until_peer(bob, name, **wanted):
 def started(rig, harness):
     """A session at its first prompt. Claude Code's flag is the user's yes to joining."""
     args = ["--allowedTools", "Bash(gossip join)"] if harness == "claude" else []
+    rig.env["COPILOT_ALLOW_ALL"] = "1"  # its flags would last only until /clear
     terminal = rig.terminal(harness, *args)
     if harness == "codex":
         terminal.shows("Trust all")
@@ -91,8 +97,9 @@ def assert_only_a_tool_carried_the_body(rig):
     assert not any(SECRET in request.all("other") for request in rig.model.requests)
 
 
-@pytest.mark.parametrize("harness", ["claude", "codex", "pi", "opencode"])
+@pytest.mark.parametrize("harness", ["claude", "codex", "pi", "opencode", "opencode2"])
 def test_an_idle_session_wakes_reads_and_replies_with_no_keypress(rig, bob, harness):
+    harness = rig.use(harness)
     assert passes_doctor(bob, harness) == (harness != "codex")  # until its hooks are trusted
     terminal, name = joined(rig, bob, harness), f"{harness}-shop"
     until_peer(bob, name, wake="auto")
@@ -116,18 +123,60 @@ def test_an_idle_session_wakes_reads_and_replies_with_no_keypress(rig, bob, harn
     until_peer(bob, name, state="gone", wake=None)
 
 
-def test_gemini_hears_at_its_next_turn(rig, bob):
-    terminal = joined(rig, bob, "gemini")
-    assert until_peer(bob, "gemini-shop")["wake"] is None
-    bob.call("send", peer="gemini-shop", messages=[SECRET])
+@pytest.mark.parametrize("harness", ["gemini", "copilot"])
+def test_one_that_cannot_be_woken_hears_at_its_next_turn(rig, bob, harness):
+    assert passes_doctor(bob, harness)
+    terminal, name = joined(rig, bob, harness), f"{harness}-shop"
+    assert until_peer(bob, name)["wake"] is None
+    bob.call("send", peer=name, messages=[SECRET])
     terminal.type("what is new")
     rig.model.saw(lambda request: "what is new" in request.said and "1 message" in request.said)
-    assert [event["text"] for event in bob.mail()] == [f"heard: {SECRET}"]
+    assert [event["text"].strip() for event in bob.mail()] == [f"heard: {SECRET}"]
     assert_only_a_tool_carried_the_body(rig)
+
+    until_peer(bob, name, state="idle")
+    terminal.type("/clear")
+    terminal.loses("All done")
+    bob.call("send", peer=name, messages=["still there?"])
+    terminal.type("a new topic")
+    assert [event["text"] for event in bob.mail()] == ["heard: still there?"]
+    terminal.close()
+    until_peer(bob, name, state="gone")
+
+
+def test_a_copilot_subagent_takes_neither_its_parents_identity_nor_its_mail(rig, bob):
+    helping = {"name": "h", "description": "Help", "agent_type": "general-purpose", "mode": "sync"}
+
+    def mail_comes():
+        bob.call("send", peer="copilot-shop", messages=[SECRET])
+        return tool("inbox")
+
+    delegating = [tool("join"), tool("task", prompt="Help out", **helping)]
+    parent = iter([*delegating, tool("inbox"), tool("msg", peer="bob", text="from the parent")])
+    helper = iter([lambda: shell("gossip join --as helper"), mail_comes])
+    rig.model.script = lambda request: (
+        next(helper, lambda: "helped")()
+        if "Help out" in request.said + request.all("other")
+        else next(parent, "All done")
+    )
+    rig.headless("copilot", "go")
+    assert [(e["from"], e["text"]) for e in bob.mail()] == [("copilot-shop", "from the parent")]
+    assert SECRET in rig.model.requests[-1].all("tool")
+
+
+def test_copilot_gets_its_tools_from_a_server_that_is_slow_to_start(rig, bob):
+    # It starts only once Copilot has given up on its first request, and has sent another.
+    late = 'read -r a; read -r b; { printf "%s\\n" "$a" "$b" | tee ~/first; cat; } | gossip mcp'
+    server = {"type": "local", "tools": ["*"], "command": "sh", "args": ["-c", late]}
+    rig.write(".copilot/mcp-config.json", {"mcpServers": {"gossip": server}})
+    rig.headless("copilot", "a new topic: please join")
+    assert "server/discover" in (rig.home / "first").read_text()
+    until_peer(bob, "copilot-shop")
 
 
 @pytest.mark.parametrize("harness", READY)
 def test_a_headless_run_takes_over_its_folders_identity_and_does_not_hang(rig, bob, harness):
+    harness = rig.use(harness)
     name = f"{harness}-shop"
     yesterday = rig.agent(name)
     origin = {"sessions": {harness: "yesterday"}, "pid": 0, "folder": str(rig.project)}

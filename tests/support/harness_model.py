@@ -21,6 +21,7 @@ _SHELLS = {  # each harness's tool, and its argument
     "exec_command": "cmd",
     "run_shell_command": "command",
     "bash": "command",
+    "shell": "command",
 }
 
 
@@ -59,7 +60,13 @@ class _Call:
         if not self.name:
             name = next(name for name in _SHELLS if name in tools)
             return name, {_SHELLS[name]: self.arguments["command"]}
-        ours = (name for name in tools if "gossip" in name and name.endswith(f"_{self.name}"))
+        if "execute" in tools and self.name not in tools:  # opencode 2 calls MCP from scripts
+            call = f"tools.gossip.{self.name}({json.dumps(self.arguments)})"
+            return "execute", {"code": f"return await {call}"}
+        if "prompt" in self.arguments and self.name in tools:  # the harness's own `task`
+            return self.name, self.arguments
+        endings = f"_{self.name}", f"-{self.name}"
+        ours = (name for name in tools if "gossip" in name and name.endswith(endings))
         return next(ours, self.name), self.arguments
 
 

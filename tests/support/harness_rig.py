@@ -1,4 +1,4 @@
-"""The real harnesses, from `.ci/install-harnesses`, talking to a scripted model.
+"""The real harnesses, from `.ci/install-*`, talking to a scripted model.
 
 Everything runs in network and pid namespaces that hold only loopback, with an empty environment
 and a scratch home. Ending the first process of the pid namespace ends all the rest.
@@ -27,6 +27,7 @@ HEADLESS = {  # the prompt is on stdin
     "gemini": ["gemini", "-p", ""],
     "pi": ["pi", "-p"],
     "opencode": ["opencode", "run"],
+    "copilot": ["copilot", "--allow-tool=gossip", "--allow-tool=shell(gossip:*)"],
 }
 _INIT = """
 import signal, socket, subprocess
@@ -118,6 +119,12 @@ class Rig:
         self.env = self._environment()
         self._point_at_the_model()
 
+    def use(self, variant):
+        """Returns the harness's name. opencode 2 then takes the place of opencode 1."""
+        if variant == "opencode2":
+            self.env["PATH"] = f"{INSTALLED}/opencode2/node_modules/.bin:{self.env['PATH']}"
+        return variant.removesuffix("2")
+
     def agent(self, name):
         agent = self._agents(name, home=Path(self.env["GOSSIP_HOME"]), prefix=self.prefix)
         agent.env = self.env | {"GOSSIP_AS": name}
@@ -161,8 +168,9 @@ class Rig:
             Path(sys.executable).parent,
             Path(shutil.which("node")).resolve().parent,
             INSTALLED / "node_modules/.bin",
+            INSTALLED / "copilot/node_modules/.bin",
         )
-        assert all(folder.exists() for folder in folders), "run .ci/install-harnesses"
+        assert all(folder.exists() for folder in folders), "run each .ci/install-*"
         return {
             "PATH": ":".join([*map(str, folders), os.defpath]),
             "HOME": str(self.home),
@@ -175,6 +183,11 @@ class Rig:
             **dict.fromkeys(("ANTHROPIC_AUTH_TOKEN", "GEMINI_API_KEY", "MOCK_KEY"), _KEY),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "PI_OFFLINE": "1",
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_PROVIDER_BASE_URL": f"{self.model.url}/v1",
+            "COPILOT_PROVIDER_API_KEY": _KEY,
+            "COPILOT_MODEL": "copilot",
+            "COPILOT_PKG_CACHE_HOME": str(INSTALLED / "copilot/unpacked"),
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
             "OPENCODE_DISABLE_MODELS_FETCH": "1",
         }
@@ -200,6 +213,7 @@ class Rig:
             },
         )
         self.write(".gemini/trustedFolders.json", {project: "TRUST_FOLDER"})
+        self.write(".copilot/config.json", {"trustedFolders": [project]})
         pi = {"baseUrl": url, "api": "openai-completions", "apiKey": _KEY}
         self.write(
             ".pi/agent/models.json", {"providers": {"mock": pi | {"models": [{"id": "pi"}]}}}

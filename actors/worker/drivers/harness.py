@@ -1,29 +1,27 @@
 """`gossip work --harness` and `--acp`: a coding harness, with nobody at it."""
 
 import os
-import re
 import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-import trio
 from attrs import evolve
 
-from gossip.actors.client import caller
 from gossip.actors.confinement.launch import Launch
-from gossip.actors.programs import process
 from gossip.actors.worker import lending, records
 from gossip.actors.worker.driver import CannotWork, Job, Outcome, Spent, Unfit
-from gossip.actors.worker.harnesses import provider_errors
+from gossip.actors.worker.harnesses import provider_errors, version
 from gossip.actors.worker.harnesses.acp import Acp
 from gossip.actors.worker.harnesses.adapter import Adapter, Request
 from gossip.actors.worker.harnesses.claude import Claude
 from gossip.actors.worker.harnesses.codex import Codex
 from gossip.actors.worker.harnesses.conversation import Conversation, Stalled, Unpriced
+from gossip.actors.worker.harnesses.copilot import Copilot
 from gossip.actors.worker.harnesses.events import Failed, Limited, OverBudget, Succeeded
 from gossip.actors.worker.harnesses.gemini import Gemini
 from gossip.actors.worker.harnesses.opencode import Opencode
+from gossip.actors.worker.harnesses.opencode2 import Opencode2
 from gossip.actors.worker.harnesses.pi import Pi
 from gossip.protocol import text
 from gossip.protocol.errors import Refusal
@@ -31,13 +29,20 @@ from gossip.protocol.work.budget import Metering
 from gossip.protocol.work.rest import Halt
 
 ADAPTERS: Mapping[str, type[Adapter]] = frozendict(
-    {"claude": Claude, "codex": Codex, "gemini": Gemini, "pi": Pi, "opencode": Opencode}
+    {
+        "claude": Claude,
+        "codex": Codex,
+        "gemini": Gemini,
+        "pi": Pi,
+        "opencode": Opencode2,
+        "copilot": Copilot,
+    }
 )
+_EARLIER = frozendict({("opencode", 1): Opencode})
 ACP = "acp"
 _QUESTION = "QUESTION:"
 _RESTARTS = 2  # in one turn
 _START = 25.0  # for a harness to begin its session; each restart has twice as long
-_VERSION_WAIT = 60.0
 
 _RERUN = "An earlier run of this was cut short. Check what it did before you repeat any effect."
 
@@ -79,20 +84,10 @@ class HarnessDriver:
         return Metering.COST if self._adapter.reports_cost else Metering.TOKENS
 
     async def check_version(self) -> None:
-        """The events of another major version may have the same names, and mean something else."""
-        if self._version is not None or not (known := self._adapter.versions):
-            return
-        said = b""
-        with trio.move_on_after(_VERSION_WAIT):
-            argv, environment = [*self._program, "--version"], caller.outside(os.environ)
-            said = (await process.run(argv, b"", Path("/"), environment, lambda _: None)).output
-        found = re.search(rb"(\d{1,6})\.\d+\.\d+", said)
-        if found and int(found[1]) not in known:
-            raise Refusal(
-                f"{self.harness} {found[0].decode()} is not supported: gossip drives version "
-                f"{' or '.join(f'{major}.x' for major in known)}; install that, or upgrade gossip"
-            )
-        self._version = int(found[1]) if found else known[0]
+        if self._version is None and (known := self._adapter.versions):
+            said = await version.ask(self.harness, self._program, known)
+            self._version = int(said.partition(".")[0]) if said else known[0]
+            self._adapter = _EARLIER.get((self.harness, self._version), self._adapter)
 
     async def run(self, job: Job) -> Outcome:
         await self.check_version()

@@ -87,7 +87,9 @@ class Conversation:
 
     def hear_stderr(self, line: str) -> None:
         self._transcript.add_text("stderr", line)
-        self._handle(self._adapter.handle_stderr(line))
+        if found := [*self._adapter.handle_stderr(line)]:
+            self._handle(found)
+            self._note_heard()
         if self._leave_at < math.inf:
             self._waiting.cancel()
 
@@ -105,6 +107,9 @@ class Conversation:
             self._handle(self._adapter.handle_event(event))
         except TypeError, AttributeError, KeyError:
             logger.debug("an event of an unknown shape was skipped", exc_info=True)
+        self._note_heard()
+
+    def _note_heard(self) -> None:
         if self.session:
             self._heard_at = trio.current_time()
             self._look_at = self._heard_at + self._job.stall_seconds

@@ -47,7 +47,7 @@ _PLUGINS = (
     *(f"{at}{name}" for at in ("", ".opencode/") for name in ("opencode.json", "opencode.jsonc")),
     ".opencode/config.json",
 )
-_SETTINGS = ("provider", "model", "*abled_providers", "compaction")
+_SETTINGS = ("provider", "providers", "model", "*abled_providers", "compaction")
 
 
 class Opencode(Adapter):
@@ -95,9 +95,11 @@ class Opencode(Adapter):
         settings: Json = {"$schema": "https://opencode.ai/config.json", "snapshot": False}
         for path in paths:
             settings |= only(user.json(path), _SETTINGS)
-        custom, model = table(settings.get("provider")), self.request.model or settings.get("model")
+        tables = {key: table(settings[key]) for key in only(settings, ["provider", "providers"])}
+        custom = [name for each in tables.values() for name in each]
+        model = self.request.model or settings.get("model")
         names = providers.in_use(user, str(model).partition("/")[0], [*custom, *user.json(login)])
-        settings["provider"] = only(custom, names)
+        settings |= {key: only(each, names) for key, each in tables.items()}
         written = json.dumps(settings)
         urls = re.findall(r'"(?:baseURL|api)": "(.*?)"', written)
         variables = (*providers.variables(names), *re.findall(r"\{env:(\w+)", written))

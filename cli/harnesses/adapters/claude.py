@@ -43,6 +43,7 @@ class Claude(Adapter):
         END: "SessionEnd",
     }
     guarded_tools = "Bash|Edit|MultiEdit|NotebookEdit|Write"
+    wakes = True
     gap = 3.0  # after ten wakes in quick succession it stops waking until the user types
     approves = "tools and commands"
     user_settings = ("settings.json",)

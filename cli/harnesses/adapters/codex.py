@@ -35,6 +35,7 @@ class Codex(Adapter):
         END: "SessionEnd",
     }
     guarded_tools = "Bash|apply_patch|request_user_input"
+    wakes = True
     approves = "tools"  # a command let out of its sandbox could read any file
     steps = ("start Codex and trust gossip's hooks when it asks, or in /hooks",)
     user_settings = ("config.toml",)

@@ -13,6 +13,7 @@ from gossip.protocol.control.operations.wakes import Prompt
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.harnesses.install.setup import Setup
 
+_HOME = os.environ.get("GEMINI_CLI_HOME") or "~"  # it stands for the whole home folder
 _POLICY = """
 [[rule]]
 toolName = {tools}
@@ -23,7 +24,7 @@ priority = 100
 
 class Gemini(Adapter):
     name, title, programs = "gemini", "Gemini CLI", ("gemini",)
-    home = "~/.gemini"
+    home, skills = f"{_HOME}/.gemini", f"{_HOME}/.agents/skills"
     events: ClassVar = {
         START: "SessionStart",
         PROMPT: "BeforeAgent",

@@ -21,7 +21,7 @@ function hook(moment, payload) {
 }
 
 // Resolves to the guard's refusal, if there is one. Only these tools can change files.
-const GUARDED = new Set(["bash", "edit", "write", "apply_patch", "patch"]);
+const GUARDED = new Set(["bash", "shell", "edit", "write", "apply_patch", "patch"]);
 const guard = async (payload) => (GUARDED.has(payload.tool_name) ? hook("before", payload) : "");
 
 // One after another, so that an answer cannot overtake its prompt.

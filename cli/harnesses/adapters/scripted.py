@@ -9,6 +9,8 @@ lazy from gossip.protocol.control.operations.wakes import Prompt
 
 
 class Scripted(Adapter):
+    wakes = True
+
     def read(self, moment: str, payload: Json) -> Event | None:
         if event := super().read(moment, payload):
             event.wake = WAITER if payload.get("attended") else ""

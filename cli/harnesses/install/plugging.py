@@ -51,12 +51,8 @@ def apply(files: Iterable[File], plug: bool, dry_run: bool) -> list[Change]:
     return [_apply(file, plug, dry_run) for file in files]
 
 
-def checks() -> list[Check]:
-    """For `gossip doctor`: one for each harness that is installed."""
-    return [_check(adapter) for adapter in installed()]
-
-
-def _check(adapter: Adapter) -> Check:
+def check(adapter: Adapter) -> Check:
+    """For `gossip doctor`."""
     changes = apply([*settings(adapter), *setup.skills(adapter.skills_folder())], True, True)
     fix = f"run `gossip plug --agent {adapter.name}`"
     if skipped := next((change for change in changes if change.problem), None):
@@ -74,7 +70,9 @@ def _has_settings(adapter: Adapter) -> bool:
     """Antigravity's folders are inside Gemini CLI's, and are no sign of it."""
     with suppress(OSError):
         names = os.listdir(adapter.path())
-        return not names or any(n != "config" and "antigravity" not in n for n in names)
+        return not names or any(
+            n not in ("config", ".DS_Store") and "antigravity" not in n for n in names
+        )
     return False
 
 
@@ -102,5 +100,6 @@ def _apply(file: File, plug: bool, dry_run: bool) -> Change:
 
 def _remove(path: Path) -> None:
     path.unlink()
-    if path.name == "SKILL.md" and not any(path.parent.iterdir()):
+    if path.name == "SKILL.md" and set(os.listdir(path.parent)) <= {".DS_Store"}:
+        path.with_name(".DS_Store").unlink(missing_ok=True)
         path.parent.rmdir()

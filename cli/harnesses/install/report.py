@@ -46,6 +46,7 @@ def run(context: Context, args: Namespace, plug: bool) -> Json:
             "title": adapter.title,
             "files": apply(plugging.settings(adapter, args.force)),
             "approved": adapter.approves if plug else "",
+            "wakes": adapter.wakes,
             "steps": [step.format(tools=tools) for step in adapter.steps if plug],
         }
         for adapter in chosen
@@ -109,6 +110,9 @@ def _advice(report: Json, would: str) -> list[object]:
     if not (agents := report["agents"]):
         return [f"to add the MCP server, have your harness run: {shlex.join(report['mcp'])}"]
     approved = ", ".join(f"{a['title']} ({a['approved']})" for a in agents if a["approved"])
+    woken, others = (
+        ", ".join(a["title"] for a in agents if a["wakes"] is wakes) for wakes in (True, False)
+    )
     return [
         approved
         and f"reading and replying in gossips already joined {would or 'are '}pre-approved in "
@@ -117,5 +121,6 @@ def _advice(report: Json, would: str) -> list[object]:
         "  restart any session that is open, and tell each agent to join the gossip",
         not report["on_path"] and "  put `gossip` on your PATH, where the skills look for it",
         *(f"  {step}" for agent in agents for step in agent["steps"]),
-        "mail wakes idle agents, within a budget; `gossip wake pause` turns that off",
+        woken and f"mail wakes {woken}, within a budget; `gossip wake pause` turns that off",
+        others and f"mail cannot wake {others}, where an agent hears of it at its next turn",
     ]

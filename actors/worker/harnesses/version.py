@@ -1,0 +1,30 @@
+"""Asking a harness for its version, which workers and `gossip doctor` both go by."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import trio
+
+from gossip.actors.client import caller
+from gossip.actors.programs import process
+from gossip.protocol.errors import Refusal
+
+_PATIENCE = 60.0
+
+
+async def ask(harness: str, program: Sequence[str], known: Sequence[int]) -> str:
+    """Such as "1.19.6", or empty if it does not say. One that gossip does not know is refused:
+    its events and settings may have the same names, and mean something else."""
+    said = b""
+    with trio.move_on_after(_PATIENCE):
+        argv, environment = [*program, "--version"], caller.outside(os.environ)
+        said = (await process.run(argv, b"", Path("/"), environment, lambda _: None)).output
+    found = re.search(rb"(\d{1,6})\.\d+\.\d+", said)
+    if found and int(found[1]) not in known:
+        raise Refusal(
+            f"{harness} {found[0].decode()} is not supported: gossip drives version "
+            f"{' or '.join(f'{major}.x' for major in known)}; install that, or upgrade gossip"
+        )
+    return found[0].decode() if found else ""
