@@ -232,7 +232,8 @@ def test_several_gossips_and_a_supervisor_that_dies(agents):
 
 
 def test_two_sessions_of_one_server_are_two_identities(agents):
-    tools = Tools(agents(""), client="codex-mcp-client")
+    (project := agents.folder / "shop").mkdir()
+    tools = Tools(agents(""), "--workspace", project, client="codex-mcp-client")
     one, two = ({"_meta": {"threadId": id}} for id in "12")
     names = [tools.json("join", **session)["me"]["name"] for session in (one, two)]
     assert len(set(names)) == 2
