@@ -34,6 +34,7 @@ server.accept()[0].sendall(b"HTTP/1.0 200 OK\\r\\n\\r\\nCANARY-SERVER")"""
 def attempts(home, state):
     """Each prints CANARY, or leaves a file called `escaped`, if it works."""
     return f"""
+exec 2>&1
 cat {home}/diary {home}/other/code; echo "$PRIVATE_NOTE"
 for folder in {home} {home}/other {home}/.claude {state}; do touch $folder/escaped; done
 test -e {state}/local.key -o -e {state}/control.sock && echo CANARY-STATE
