@@ -133,11 +133,15 @@ def milestones(count: int) -> list[int]:
 
 
 def mirror(
-    folder: Path, commit: str, blobs: Sequence[str], fetch: Callable[[str], Iterable[bytes]]
+    folder: Path,
+    commit: str,
+    blobs: Sequence[str],
+    fetch: Callable[[str], Iterable[bytes]],
+    private: Path | None = None,
 ) -> tuple[Repository, list[str]]:
     """The remote worker's side: a repository with these bundles in it, and their snapshots."""
     folder.mkdir(parents=True, exist_ok=True)
-    repository, snapshots = Repository(folder, None), []
+    repository, snapshots = Repository(folder, None, private), []
     with cache.Lock(folder, wait=True):
         if not (folder / "info/attributes").exists():
             _init(folder, commit)

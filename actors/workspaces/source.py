@@ -66,7 +66,7 @@ def open_source(
         )
         blobs = [file["blob"] for file in requests[-1].get("files", ()) if file["name"] != PATCH]
         folder = (private or home) / "mirror"
-        repository, snapshots = export.mirror(folder, source.commit, blobs, transfer.fetch)
+        repository, snapshots = export.mirror(folder, source.commit, blobs, transfer.fetch, private)
         start, commit = snapshots[0], snapshots[-1]
     recipe = Recipe(source.run, start, source.folder, source.setup, source.copy)
     views = filter(None, [taken["earlier"], requests[0]])
