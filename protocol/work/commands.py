@@ -10,6 +10,8 @@ _INTERPRETER = re.compile(
     r"|php|lua|Rscript|pwsh|bats|awk"
 )
 _PACKAGE_RUNNER = re.compile(r"\b(?:npm|pnpm|yarn|bun)\b[^;&|\n]*")
+# Were any word taken for a path, a new test in a folder named `pytest` would count as asked for.
+_PATH_LIKE = re.compile(r"[/.]|^_*(test|spec)")
 _BUILD_FILES = frozendict(
     {
         "make": ("Makefile", "makefile", "GNUmakefile", "*.mk"),
@@ -75,7 +77,7 @@ def paths(command: str) -> list[str]:
     found = []
     for word in words(command):
         name = _inside(word.rpartition("=")[2].partition("::")[0])
-        if name and not name.startswith("-"):
+        if _PATH_LIKE.search(name) and not name.startswith("-"):
             parts = name.split(".") if "/" not in name else []
             modules = ("/".join(parts[:count]) for count in range(1, len(parts) + 1))
             found += [name, *(f"{module}.py" for module in modules if module)]

@@ -40,6 +40,12 @@ def test_a_check_protects_the_scripts_that_it_runs_and_not_the_files_that_it_rea
     ] == run
 
 
+def test_a_check_asks_for_the_tests_that_it_names_and_not_for_folders_named_like_its_runner():
+    named = Globs(commands.paths("python -m pytest tests/new && python -m unittest pkg.test_b.B"))
+    added = "tests/new/test_a.py", "pkg/test_b.py", "tests/pytest/test_a.py"
+    assert [path in named for path in added] == [True, True, False]
+
+
 def test_a_manifest_keeps_its_new_dependencies_and_gets_its_old_settings():
     old = {"scripts": {"test": "jest"}, "devDependencies": {"jest": "30"}}
     new = {
