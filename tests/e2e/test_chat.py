@@ -130,7 +130,7 @@ def test_errors_name_their_cause(agents):
     assert "No such file" in alice.refused("msg", "bob", "--file", "absent")
     assert "give the text" in alice.run("msg", "bob", status=2)
     other = agents("bob").json("join", hash)["me"]["fingerprint"]
-    assert other in alice.refused("msg", "bob", "hi")
+    assert alice.refused("msg", "bob", "hi").count("bob@") == 2
     assert {event["kind"] for event in alice.json("history")["events"]} == {"presence"}
     assert not list((alice.home / "blobs").iterdir())
     alice.run("msg", other, "hi")
@@ -145,7 +145,7 @@ def test_a_bad_config_stops_the_start_and_says_why(agents):
     alice.configure('lisen = "127.0.0.1:1"')
     assert "did you mean listen?" in alice.refused("status")
     taken = agents("bob").json("status")["listen"]
-    alice.configure(f'\ufefflisten = "{taken}"\r\n')
+    (alice.home / "config.toml").write_text(f'\ufefflisten = "{taken}"\r\n')
     assert f"cannot listen on {taken}" in alice.refused("status")
 
 
