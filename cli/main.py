@@ -158,6 +158,7 @@ def _complain(error: BaseException, as_json: bool) -> int:
 
 
 def main() -> None:
+    vars(argparse)["_"] = str  # gossip speaks English, so spare the search for translations
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
         if getattr(sys, name) is None:  # closed: the next socket would take its number
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115

@@ -23,7 +23,17 @@ status = main.run(sys.argv[1:])
 print(*sys.modules, file=sys.stderr)
 sys.exit(status)
 """
-_SLOW = {"typing", "trio", "attrs", "rich", "cbor2", "dataclasses", "inspect", "annotationlib"}
+_SLOW = {
+    "socket",
+    "typing",
+    "trio",
+    "attrs",
+    "rich",
+    "cbor2",
+    "dataclasses",
+    "inspect",
+    "annotationlib",
+}
 
 
 def test_every_lazy_name_resolves():

@@ -1,7 +1,8 @@
 """The Trio driver of a connection to the supervisor. A call needs no thread."""
 
-import socket
+import _socket as socket
 from collections.abc import Callable
+from contextlib import closing
 from typing import cast
 
 import trio
@@ -45,6 +46,7 @@ class AsyncClient:
         """The next call connects again."""
         if self._socket and self._stream:
             self.dialer.forget(self._socket)
+            self._socket.close()
             self._stream.socket.close()
         self._socket, self._stream, self._connection = None, None, Connection()
 
@@ -118,7 +120,8 @@ class AsyncClient:
         self.close()
         while not (sock := self.dialer.try_dial()):
             await self.in_thread(_await_supervisor)
-        self._socket, self._stream = sock, trio.SocketStream(trio.socket.from_stdlib_socket(sock))
+        duplicate = trio.socket.fromfd(sock.fileno(), sock.family, sock.type)
+        self._socket, self._stream = sock, trio.SocketStream(duplicate)
         await self._request(request, is_repeat)
 
     async def _request(self, request: Request, is_repeat: bool) -> None:
@@ -127,7 +130,7 @@ class AsyncClient:
 
 
 def _await_supervisor(client: Client) -> None:
-    with client.dialer.dial() as sock:
+    with closing(client.dialer.dial()) as sock:
         client.dialer.forget(sock)
 
 

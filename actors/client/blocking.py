@@ -1,6 +1,6 @@
 """The blocking driver of a connection to the supervisor."""
 
-import socket
+import _socket as socket
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

@@ -1,7 +1,7 @@
 """Getting a socket to a home's supervisor, whether it is up, crashed, stopped or being replaced."""
 
+import _socket as socket
 import os
-import socket
 import time
 from contextlib import suppress
 from enum import Enum

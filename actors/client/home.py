@@ -1,7 +1,7 @@
 """Where a supervisor keeps its state, and how to reach its socket."""
 
+import _socket as socket  # `socket` adds only enums, which take every command 2 ms to build
 import os
-import socket
 import sys
 
 from gossip.protocol.control.wire import MAX_SOCKET_PATH, SOCKET

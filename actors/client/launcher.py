@@ -1,8 +1,8 @@
 """Starting a home's supervisor, and waiting for one to end. File locks decide who does what."""
 
+import _socket as socket
 import fcntl
 import os
-import socket
 import subprocess
 import sys
 import time

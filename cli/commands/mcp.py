@@ -1,5 +1,8 @@
 import os
+import sys
 from argparse import Namespace
+
+lazy from pydantic import BaseModel
 
 from gossip.cli.command import SETUP, Arg, Command
 from gossip.cli.context import Context
@@ -7,11 +10,19 @@ from gossip.protocol.errors import Refusal
 lazy from gossip.cli.mcp.server import serve
 
 
+def _load_on_demand() -> None:
+    """Each agent pays for this start. `mcp` would load its client, an HTTP stack and a validator
+    for every message of the protocol, of which a server on stdio uses few."""
+    sys.set_lazy_imports("all")
+    BaseModel.model_config["defer_build"] = True
+
+
 def _serve(context: Context, args: Namespace) -> None:
     # A harness with no folder open leaves its variable, as in ${workspaceFolder}, unfilled.
     given = "" if args.workspace.startswith("${") else args.workspace
     if given and not os.path.isdir(given):
         raise Refusal(f"the workspace {given} is not a folder")
+    _load_on_demand()
     serve(context.client.home, given and os.path.abspath(given), args.identity, args.gossip)
 
 

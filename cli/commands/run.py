@@ -1,6 +1,6 @@
 import signal
 from argparse import Namespace
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from gossip.actors.client import launcher
@@ -45,7 +45,7 @@ def _serve(context: Context) -> None:
             supervisor.serve(Path(home), ready)
             return
     context.emit({"home": home, "attached": True})
-    with running, suppress(OSError):
+    with closing(running), suppress(OSError):
         running.recv(1)  # returns when the supervisor ends
 
 
