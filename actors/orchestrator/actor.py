@@ -43,6 +43,7 @@ from gossip.protocol.work.tasks import KIND, MOVES, Phase, Task, Verb
 
 UNREAD_LIMIT = 120.0
 ABANDONED = 24 * 3600.0  # a run that is still for this long loses its crew, until a resume
+_EDITS_WAIT = 60.0  # then a subtask moves on without them
 _RETRY = 1.0
 _CLOCK_CHECK = 60.0  # rests end by the wall clock, and Trio's clock stops while a laptop sleeps
 
@@ -64,6 +65,7 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
         self._touched: set[str] = set()  # tasks to look at in this round
         self._held_back: set[str] = set()  # tasks that wait for a bundle
         self._bodies: set[str] = set()  # tasks whose result is still arriving
+        self._overdue: set[str] = set()  # tasks whose edits did not arrive in time
         self._read_by: dict[str, float] = {}  # by task, soonest first
 
     def stop(self) -> None:
@@ -197,23 +199,28 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
         return known
 
     def _has_arrived(self, run: Run, task: Task) -> bool:
-        """A long result counts only once its body is here, since later briefs will carry it."""
+        """A long result or a stopped turn counts once what later briefs will carry is here."""
         home = self.scope.home
         body = briefs.body_of(task.result) if task.phase is Phase.VERDICT else None
-        if body is None or home.blobs.has(body.hash):
+        edits = briefs.patch_of(task.said.parts) if task.verb is Verb.FAIL and task.said else None
+        blob = body or edits
+        if blob is None or home.blobs.has(blob.hash) or task.id in self._overdue:
+            self._overdue.discard(task.id)
             return True
-        if body.size > (limit := home.config.of(Settings).max_body_mib) << 20:
+        if body and body.size > (limit := home.config.of(Settings).max_body_mib) << 20:
             run.scheduler.handle_failure(task.id, f"the result is over {limit} MiB")
         elif task.id not in self._bodies:
             self._bodies.add(task.id)
-            self.nursery.start_soon(self._await_body, run, task.id, body.hash)
+            wait = math.inf if body else _EDITS_WAIT
+            self.nursery.start_soon(self._await_blob, run, task.id, blob.hash, wait)
         return False
 
-    async def _await_body(self, run: Run, task: str, hash: str) -> None:
+    async def _await_blob(self, run: Run, task: str, hash: str, wait: float) -> None:
         async def is_over() -> bool:
             return self.scope.home.blobs.has(hash) or task not in run.tasks
 
-        await self.scope.home.bell.until(is_over)
+        if not await self.scope.home.bell.until(is_over, wait):
+            self._overdue.add(task)
         self._bodies.remove(task)
         self.mailbox.nudge(TaskChanged(task))
 

@@ -31,6 +31,10 @@ def body_of(parts: Iterable[Part]) -> Blob | None:
     return next(filter(None, (Blob.of(part) for part in parts if is_body(part))), None)
 
 
+def patch_of(parts: Iterable[Part]) -> Blob | None:
+    return next(filter(None, (Blob.of(part) for part in parts if part.filename == PATCH)), None)
+
+
 def whole(home: Home, text: Text) -> Iterator[bytes]:
     """A text's bytes. If it has a body that has since expired, they are only its start."""
     if isinstance(text, str):
