@@ -83,7 +83,7 @@ def _render(event: Json) -> str:
         return f"task {event['task']}: {event['event']}"
     allowed = [in_short(peer) for peer in event["allow"]]
     return text.line(
-        f"working with {event['harness']} in {event['slots']} slot(s), for "
+        f"working with {event['harness']} in {text.counted(event['slots'], 'slot')}, for "
         + ", ".join([*allowed, "keys that you have trusted or granted"])
         + ("" if allowed else "; add others with --allow PEER")
     )

@@ -121,7 +121,8 @@ def _supervisor(context: Context) -> Iterator[Check]:
     yield Check(
         "supervisor",
         status["version"] == VERSION,
-        f"{status['version']}, pid {status['pid']}, in {len(status['gossips'])} gossip(s)",
+        f"{status['version']}, pid {status['pid']}, "
+        f"in {text.counted(len(status['gossips']), 'gossip')}",
         f"this MCP server is {VERSION}, and older: restart the session"
         if not context.permissions.may_run_commands
         else f"this command is {VERSION}, and older: upgrade it",

@@ -117,7 +117,7 @@ def test_sandboxed_codex_orchestrates_through_mcp(shop):
                 results.append((shop.project / "ran").exists())
                 return shell(re.search("approve on exit 0: (.*)", results[3])[1])
             case 6:
-                run = re.search(r"run (\w+) waiting", results[3])[1]
+                run = re.search(r"run (\w+) is not finished", results[3])[1]
                 return tool("orchestrate", options={"resume": run, "approve": ["a"]})
         return "over"
 

@@ -141,7 +141,7 @@ def test_a_plan_is_read_as_people_save_it_or_its_fault_is_named(team):
     assert "unknown peer" in alice.refused("orchestrate", path, "--workers", "zed")
     work(bob, "cat")
     assert alice.json("orchestrate", path)["subtasks"][0]["result"] == "go"
-    assert "code fence" in alice.refused("orchestrate", "-", stdin="```json\n{}\n```")
+    assert "2 code fences" in alice.refused("orchestrate", "-", stdin="```json\n{}\n```\n" * 2)
     cycle = plan(alice, {"id": "a", "brief": "x", "after": ["a"]})
     assert "cycle: a -> a" in alice.refused("orchestrate", cycle)
     assert len(alice.json("orchestrate", "--list")["runs"]) == 1

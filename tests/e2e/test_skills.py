@@ -95,7 +95,7 @@ def test_the_example_plan_and_the_verdict_recipe(team):
     start, verdicts = skills.blocks(skill)
     worker = alice.start("work", "--as", "bob", "--allow", "alice", "--exec", "tee -a notes")
     worker.line()
-    id = re.search(r"run (\w+) waiting", run("sh", alice, start))[1]
+    id = re.search(r"run (\w+) is not finished", run("sh", alice, start))[1]
     resume = verdicts.replace("RUN", id)
     quoted = AWKWARD.replace("'", "'\\''")
     revise = resume.replace("--approve ID", "").replace("ID", "store")
