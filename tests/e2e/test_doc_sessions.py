@@ -1,4 +1,4 @@
-"""Each page's `sh` blocks, run in order as its reader would type them."""
+"""The manual's commands, run in order as its reader would type them."""
 
 import re
 import subprocess
@@ -34,12 +34,12 @@ mkdir shop; cd shop; be alice
 _MODEL = r"""case $(cat) in
 *red-team*) echo '{"findings": []}' ;;
 *'"approve"'*) echo '{"approve": true}' ;;
-*'LRU cache'*) echo > store.py; echo done ;;
+*'LRU cache'* | *'in store.js'*) mktemp -p . ;;
 *'"subtasks"'*) echo '{"subtasks": [{"id": "hints", "brief": "An LRU cache"}]}' ;;
 *) echo PASS ;;
 esac"""
 # Whatever costs money or changes the machine. Other tests run the real harnesses.
-STAND_INS = dict.fromkeys(["systemctl", "loginctl", "pytest", "ssh"], "")
+STAND_INS = dict.fromkeys(["systemctl", "loginctl", "npm"], "")
 
 
 @frozen
@@ -52,75 +52,78 @@ class Reading:
 _JOIN = "gossip join"
 _RESUME = "gossip orchestrate plan.json --resume"
 _RUN = "$(said 'run [0-9a-f]{8}' | cut -c5-)"
+# Keyed by a page, for the commands that open it, or by a page and one of its sections.
 READINGS = {
-    "a2a": Reading(
-        """team; be bob; serve gossip work --exec 'echo reviewed' --allow alice; be alice
-        serve gossip a2a serve --port 9999
-        echo '{"message": {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": "Go"}]}}' \
-            > request.json
-        open=$(gossip task send bob Go --wait 30 | grep -oEm1 '[0-9a-f]{16}')""",
+    "start": Reading(
+        "repository .",
+        # test_install runs the first two
+        {"uv tool install --python 3.15 .": ":", "gossip demo": ":", "3f9a01c2": _RUN},
+        "Fast-forward",
+    ),
+    "agents": Reading("repository .; unset GOSSIP_AS", shows="I am changing lexer.py."),
+    "runs": Reading(
+        "repository .; cp ~/json plan.json",
         {
-            "3fa85f6457174562": "'$open'",
-            "gossip a2a call bob Subscribe": "waits gossip a2a call bob --wait 1 Subscribe",
-            "HASH": "$(hash)",
-            "gossip work": "serve gossip work",
+            "gossip orchestrate plan.json --spawn": "waits gossip orchestrate plan.json --spawn",
+            f"{_RESUME} 3f9a01c2 --revise": f"waits {_RESUME} {_RUN} --revise",
+            "3f9a01c2": _RUN,
         },
-        "reviewed",
+        "Fast-forward",
     ),
-    "board": Reading(_JOIN, {"ID": "$(id)"}, "Restored it from v2"),
-    "brain": Reading(f"{_JOIN}; gossip broadcast hello"),
-    "channels": Reading(shows="joined release"),
-    "contacts": Reading(
-        "be bob; gossip id; bob=$(said '[0-9a-f]{32}'); be alice; gossip id\n"
-        "alice=$(said '[0-9a-f]{32}')",
+    "runs#Review and ask": Reading(
+        """repository .; git branch -M main; echo 1 > f; git add f
+        team; gossip join $(hash) --as carol
+        serve gossip work --exec 'echo yes' --allow alice --as carol
+        be bob; serve gossip work --exec 'echo no' --allow alice; be alice""",
+        shows="from 2 reviewers",
+    ),
+    "workers": Reading(typed={"gossip work": "serve gossip work"}, shows="PASS"),
+    "workers#Running across reboots": Reading(),
+    "machines": Reading(
+        "repository .",
         {
-            "echo INVITE": "be bob; tail -n2 ~/said",
-            "gossip contact add BOBS-FINGERPRINT": "be alice; gossip contact add $bob",
-            "gossip contact add ALICES-FINGERPRINT": "be bob; gossip contact add $alice",
+            "gossip peers": """read -r _ invite _ line <<< "$(said 'echo .*')"
+            be bob; serve ${line/ - / $invite }
+            be alice; hear bob; gossip peers"""
         },
+        "Expelled the machine of bob",
     ),
-    "depots": Reading(
-        "serve gossip relay serve; team --relay=ws://127.0.0.1:7447; be bob; gossip stop; be alice",
-        {"ID": "$(id)"},
-        "ws://127.0.0.1:7447",
+    "machines#A gossip for a team": Reading(typed={"echo HASH": "be bob; echo $(hash)"}),
+    "machines#Relays": Reading(
+        typed={
+            "gossip relay serve": "serve gossip relay serve",
+            "relay.example": "127.0.0.1",
+            "echo HASH": "be bob; echo $(hash)",
+        },
+        shows="joined team as bob",
     ),
-    "discovery": Reading(),
-    "documents": Reading(_JOIN, shows='{"parser": {"done": true}}'),
-    "gates": Reading(),
-    "git-runs": Reading(
-        f"repository .; {_JOIN}; cp ~/toml plan.toml", {"3f9a01c2": _RUN}, "cache: done"
+    "messages": Reading(shows="5050"),
+    "messages#Posts and the board": Reading(_JOIN, {"ID": "$(id)"}, "Restored it from v2"),
+    "messages#Shared state": Reading(_JOIN, shows='{"parser": {"done": true}}'),
+    "trust": Reading("team", shows="5 uses"),
+    "trust#Passwords and invites": Reading(shows="joined club as bob"),
+    "trust#Contacts": Reading(
+        "be bob; gossip id; be alice", {"echo INVITE": "be bob; tail -n2 ~/said"}
     ),
-    "harnesses": Reading(typed={"DIR": "skills", ".ci/install-harnesses": ":"}, shows="hooks.json"),
-    "identities": Reading(
+    "trust#Identities": Reading(
         "gossip id",
         {
             "gossip id export": "echo phrase | gossip id export",
             "gossip id import": "be bob; echo phrase | gossip id import",
         },
     ),
-    "insights": Reading(_JOIN, {"905c2c4f": "$(id)"}, "AGENTS.md"),
-    "machines": Reading(
-        "repository .",
+    "knowledge": Reading(_JOIN, {"905c2c4f": "$(id)"}, "AGENTS.md"),
+    "knowledge#Signed skills": Reading(
+        "team; mkdir deploy; echo Deploy. > deploy/SKILL.md",
         {
-            "gossip owners  ": """for name in bob carol; do
-            gossip invite > ~/line; be $name; gossip join --file ~/line; be alice; done
-            gossip owners  """
+            "gossip trust": "be bob; hear files\ngossip trust",
+            "gossip skill install 33f4e9aa  ": "waits gossip skill install $sent",
+            "gossip skill verify": "sent=$(id); gossip skill verify",
+            "33f4e9aa": "$sent",
         },
-        "Expelled the machine of bob",
+        ".claude/skills",
     ),
-    "messages": Reading(shows="Please look at `parser.py`."),
-    "networking": Reading(typed={"echo HASH": "be bob; echo $(hash)"}),
-    "orchestration": Reading(
-        f"repository .; {_JOIN}; cp ~/json plan.json",
-        {
-            "gossip orchestrate plan.json --spawn": "waits gossip orchestrate plan.json --spawn",
-            f"{_RESUME} 3f9a01c2 --revise": f"waits {_RESUME} {_RUN} --revise",
-            "3f9a01c2": _RUN,
-            "3f9a": _RUN,
-        },
-        "hints: done",
-    ),
-    "registry": Reading(
+    "knowledge#Registries": Reading(
         """repository ~/origin; git clone -q --bare ~/origin ~/team.git
         git clone -q ~/team.git ~/team
         gossip id; me=$(said '[0-9a-f]{32}'); gossip insight learn 'Pin the lock file.'""",
@@ -131,48 +134,29 @@ READINGS = {
         },
         "wss://relay.example",
     ),
-    "relay": Reading(
-        typed={
-            "gossip relay serve --listen": "serve gossip relay serve --listen",
-            "relay.example": "127.0.0.1",
-            "gossip relay serve  ": "unserve; serve gossip relay serve",
-            "gossip create": "be alice; gossip create",
-            "echo HASH": "be bob; echo $(hash)",
-        },
-        shows="joined work as bob",
-    ),
-    "review": Reading(
-        """repository .; git branch -M main; echo 1 > f; git add f
-        team; gossip join $(hash) --as carol
-        serve gossip work --exec 'echo yes' --allow alice --as carol
-        be bob; serve gossip work --exec 'echo no' --allow alice; be alice""",
-        shows="from 2 reviewers",
-    ),
-    "service": Reading(),
-    "signed-skills": Reading(
-        "team; mkdir deploy; echo Deploy. > deploy/SKILL.md",
+    "knowledge#The activity log": Reading(f"{_JOIN}; gossip broadcast hello"),
+    "a2a": Reading(
+        """team; be bob; serve gossip work --exec 'echo Bonjour' --allow alice; be alice
+        serve gossip a2a serve --port 9999 --token-file ~/token""",
         {
-            "gossip trust": "be bob; hear files\ngossip trust",
-            "gossip skill install 33f4e9aa  ": "waits gossip skill install $sent",
-            "gossip skill verify": "sent=$(id); gossip skill verify",
-            "33f4e9aa": "$sent",
+            "HASH": "$(hash)",
+            "gossip work --a2a http://localhost:9999": (
+                "serve gossip work --a2a http://localhost:9999/peers/bob/ --token-file ~/token"
+            ),
         },
-        ".claude/skills",
+        "Bonjour",
     ),
-    "skills": Reading("team", shows="for bob"),
-    "supervisor": Reading(shows="stopped"),
-    "tasks": Reading(shows="5050"),
-    "trust": Reading("team"),
-    "waking": Reading(f"{_JOIN} --as codex-shop"),
-    "workers": Reading(_JOIN, {"gossip work": "serve gossip work"}),
+    "settings#The home": Reading(shows="MAILBOX"),
 }
-ELSEWHERE = {"demo", "install", "mesh", "performance"}  # test_demo, test_install and the benchmarks
 
 
 def blocks(name, language="sh"):
-    text = (DOCS / f"{name}.md").read_text("utf-8")
-    found = re.findall(rf"^( *)```{language}\n(.*?)^ *```", text, re.S | re.M)
-    return "".join(re.sub(f"^{indent}", "", block, flags=re.M) for indent, block in found)
+    page, _, heading = name.partition("#")
+    opening, *sections = (DOCS / f"{page}.md").read_text("utf-8").split("\n## ")
+    [text] = (
+        [part for part in sections if part.startswith(f"{heading}\n")] if heading else [opening]
+    )
+    return "".join(re.findall(rf"^```{language}\n(.*?)^```", text, re.S | re.M))
 
 
 def script(name):
@@ -182,9 +166,11 @@ def script(name):
     return f"{_SHELL}{reading.before}\n{typed}"
 
 
-def test_every_page_with_commands_is_run():
-    pages = {page.stem for page in DOCS.glob("*.md") if blocks(page.stem)}
-    assert pages - ELSEWHERE == READINGS.keys()
+def test_every_guide_opens_with_commands_that_are_run():
+    guides = re.findall(
+        r"^\| \[.*\]\(docs/(\w+)\.md\) \|", (DOCS.parent / "README.md").read_text(), re.M
+    )
+    assert guides and {*guides} <= READINGS.keys() and all(map(blocks, READINGS))
     assert [w for name, r in READINGS.items() for w in r.typed if w not in blocks(name)] == []
 
 
@@ -199,8 +185,7 @@ def test_a_page_runs_as_written(network, agents, name):
     for program, body in STAND_INS.items():
         (folder / "bin" / program).write_text(f"#!/bin/sh\n{body}\n")
         (folder / "bin" / program).chmod(0o755)
-    for language in ("json", "toml"):
-        (folder / language).write_text(blocks(name, language))
+    (folder / "json").write_text(blocks(name, "json"))
     done = subprocess.run(
         [*prefix, "bash", "-euo", "pipefail", "-c", script(name)],
         env=user.env | {"PATH": f"{folder / 'bin'}:{user.env['PATH']}"},

@@ -9,11 +9,17 @@ import pytest
 from gossip.cli import command, main
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", ROOT / "CHANGELOG.md"]
+PAGES += sorted((ROOT / "docs").glob("*.md"))
 
 
 def blocks(page):
     return re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def commands_in(block):
@@ -33,8 +39,9 @@ def commands_in(block):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_what_a_page_names_exists(page):
     text = page.read_text()
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", text):
+        target = page.parent / name if name else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (name, anchor)
     for path in re.findall(r"`((?:actors|cli|lookups|protocol|tests)/[\w/.]*)`", text):
         assert (ROOT / path).exists() or "WORD" in path, path
     assert set(re.findall(r"`gossip ([a-z0-9]+)", text)) <= {*command.words(), "help"}
@@ -45,4 +52,5 @@ def test_what_a_page_names_exists(page):
 
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text()))
-    assert listed == {page.name for page in PAGES[2:]}
+    assert listed == {page.name for page in PAGES[3:]}
+    assert len(listed) <= 16

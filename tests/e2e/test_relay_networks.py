@@ -154,7 +154,7 @@ def test_the_ssh_recipe_works_as_written(network, agents):
         f"UserKnownHostsFile {folder}/known\nBatchMode yes\n"
     )
 
-    section = (ROOT / "docs/relay.md").read_text().partition("## A laptop and a VM")[2]
+    section = (ROOT / "docs/machines.md").read_text().partition("## A laptop and a VM")[2]
     steps = re.findall(r"^(.+?) +# on the (laptop|VM)", section.split("```")[1], re.MULTILINE)
     assert len(steps) == 4
     people = {place: agents(place.lower(), prefix=host.prefix) for place, host in machines.items()}

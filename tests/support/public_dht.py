@@ -1,6 +1,6 @@
 """The public DHT in simulation: many nodes, of which some are dead, old or lying, behind delays.
 
-Run it for the figures in docs/networking.md: python -m tests.support.public_dht
+Run it for the figures in docs/protocol.md: python -m tests.support.public_dht
 """
 
 import heapq
