@@ -56,11 +56,13 @@ def is_made_by_tools(path: str) -> bool:
     return is_named(path) or name == "target" or bool(_CACHES.match(name))
 
 
-def without_compiled(paths: list[str], folder: Path) -> tuple[list[str], str]:
-    """The paths that outlast a change to a native source, and a command that remakes the rest."""
-    kept = [path for path in paths if not _COMPILED.match(os.path.basename(path))]
-    builders = (command for name, command in BUILDERS.items() if (folder / name).exists())
-    return kept, next(builders, "") if kept != paths else ""
+def is_compiled(path: str) -> bool:
+    return bool(_COMPILED.match(os.path.basename(path)))
+
+
+def builder(folder: Path) -> str:
+    """A command that builds a Python project's compiled modules. Empty for any other project."""
+    return next((command for name, command in BUILDERS.items() if (folder / name).exists()), "")
 
 
 def is_native_source(path: str) -> bool:

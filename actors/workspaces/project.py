@@ -1,6 +1,7 @@
 """One repository's workspaces, as one run uses them: preparing each, and keeping its edits."""
 
 import hashlib
+import json
 import os
 import time
 from collections.abc import Iterable, Sequence
@@ -14,6 +15,7 @@ from gossip.actors.confinement.secrets import Secrets
 from gossip.actors.programs.git import GitFailed
 from gossip.actors.workspaces import cache, dependencies, extras, git_folder, pool, setup, upkeep
 from gossip.actors.workspaces.change import Change, Changes, Unfit
+from gossip.actors.workspaces.dependencies import is_native_source
 from gossip.actors.workspaces.extras import Extras
 from gossip.actors.workspaces.patch import Patch, is_id, listing
 from gossip.actors.workspaces.pool import Editing, Place
@@ -260,10 +262,12 @@ class Project:
         if tree != commit:
             held.tidy(reset())
         changed = self.repository.differences(recipe.start, tree) if tree != recipe.start else {}
-        tops, rebuild = self._wanted(place, family), ""
-        if any(map(dependencies.is_native_source, changed)):
-            tops, rebuild = dependencies.without_compiled(tops, root / recipe.folder)
-        command = recipe.setup or rebuild
+        tops, is_native = self._wanted(place, family), any(map(is_native_source, changed))
+        outdated = [path for path in tops if is_native and dependencies.is_compiled(path)]
+        tops = [path for path in tops if path not in outdated]
+        command = recipe.setup or (
+            dependencies.builder(root / recipe.folder) if is_native and checkout else ""
+        )
         relocation = None
         if checkout:
             links = [path for path in tops if (checkout / path).is_symlink()]
@@ -275,6 +279,7 @@ class Project:
             if not (folder := root / recipe.folder).resolve().is_relative_to(root):
                 raise Unfit(f"The run's folder, {listing([recipe.folder])}, has become a link.")
             folder.mkdir(parents=True, exist_ok=True)
+            top.redirect(place.state.links)
             needed = (*readable, IMPORT_HOOK, *map(Path, held.outside))
             return Workspace(root, folder, needed, checkout, relocation, place.lock)
 
@@ -293,12 +298,17 @@ class Project:
             held.save()
         if held.prepared_for != needs:
             try:
-                setup.complete(self._run_setup, as_prepared(), command)
+                who = "The plan's setup" if recipe.setup else "Building the compiled modules"
+                setup.complete(self._run_setup, as_prepared(), command, who)
             except setup.SetupFailed as error:
-                failure = error if recipe.setup else None  # the check may build for itself
+                failure = error
             held.adopt(reset(), "" if failure else needs)  # it may have rewritten a lock file
         held.save()
-        return as_prepared(), failure
+        workspace = as_prepared()
+        if is_native:  # for the import hook, which refuses a module that has not been built again
+            said = {"born": place.state.born, "paths": outdated, "failure": str(failure or "")}
+            workspace.beside("outdated.json").write_text(json.dumps(said))
+        return workspace, failure if recipe.setup else None  # the check may build for itself
 
     def _check_out(self, place: Place, family: list[WorkingTree]) -> tuple[list[Path], list[str]]:
         """Returns what git will need to read there, and the untracked paths."""
@@ -347,6 +357,7 @@ class Project:
                 found += [each.prefix + p for p in dependencies.find(each.repository)]
             apart = (path for path in found if not self.home.is_relative_to(checkout / path))
             state.wanted, state.wanted_for = tuple(dependencies.outermost(apart)), key
+            state.links = tuple(self.repository.links(family[0].commit))
             place.save()
         return [*state.wanted]
 

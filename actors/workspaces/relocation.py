@@ -36,7 +36,7 @@ class Relocation:
     def contents(self, data: bytes) -> bytes:
         """A binary file stays as it is, since a longer path would break it."""
         if script := re.match(rb"#!(/\S+)/", data):  # it may name the checkout through a link
-            data = b"#!" + os.fsencode(self._path(os.fsdecode(script[1]))) + data[script.end(1) :]
+            data = b"#!" + os.fsencode(self.path(os.fsdecode(script[1]))) + data[script.end(1) :]
         if not any(needle in data for needle in self._needles) or b"\0" in data:
             return data
         return os.fsencode(self.text(os.fsdecode(data)))
@@ -45,7 +45,7 @@ class Relocation:
         """Where the copy of a link should point."""
         written = os.readlink(source)
         named = os.path.normpath(os.path.join(os.path.dirname(source), written))
-        moved = self._path(named)
+        moved = self.path(named)
         return written if os.path.normpath(copy.parent / written) == moved else moved
 
     def variables(self, environment: Mapping[str, str], links: Path) -> dict[str, str]:
@@ -56,7 +56,7 @@ class Relocation:
             if not name.startswith(_LEFT_ALONE)
         }
         for name in filter(new.get, _SEARCH_PATHS):
-            folders = [self._path(folder) for folder in new[name].split(os.pathsep)]
+            folders = [self.path(folder) for folder in new[name].split(os.pathsep)]
             ahead = (each for folder in folders for each in self._overridden(folder, links))
             new[name] = os.pathsep.join(ahead)
         # An environment outside the checkout is not copied, so Python is redirected as it starts.
@@ -64,7 +64,7 @@ class Relocation:
         new["GOSSIP_RELOCATED"] = f"{self._checkout}\n{self._root}"
         return {name: value for name, value in new.items() if environment.get(name) != value}
 
-    def _path(self, path: str) -> str:
+    def path(self, path: str) -> str:
         """Moved if it leads into the checkout, by whatever links."""
         if not os.path.isabs(path) or (moved := self.text(path)) != path:
             return self.text(path)
@@ -77,7 +77,7 @@ class Relocation:
             return [folder]
         own = links / cache.name_for("path", folder) / os.path.basename(folder)
         for link in _links_in(folder):
-            if (moved := self._path(link)) != link:
+            if (moved := self.path(link)) != link:
                 stand_in = own / os.path.relpath(link, folder)
                 stand_in.parent.mkdir(parents=True, exist_ok=True)
                 with suppress(FileExistsError):

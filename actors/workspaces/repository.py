@@ -168,6 +168,9 @@ class Repository:
         """Each submodule's commit, by its path."""
         return {path: it.id for path, it in self._outline(tree).items() if it.mode == GITLINK}
 
+    def links(self, tree: str) -> list[str]:
+        return [path for path, it in self.entries(tree).items() if it.mode == SYMLINK]
+
     def folders(self, tree: str) -> list[str]:
         return [path for path, it in self._outline(tree).items() if it.mode != GITLINK]
 

@@ -37,15 +37,15 @@ def runner(sandbox: Sandbox) -> Runner:
     return partial(run, sandbox=sandbox)
 
 
-def complete(runner: Runner, workspace: Workspace, command: str) -> None:
+def complete(runner: Runner, workspace: Workspace, command: str, who: str) -> None:
     """Call it from a thread that Trio started."""
 
     async def within_limit() -> None:
         with trio.move_on_after(TIME_LIMIT):
             ended = await runner(workspace, workspace.localize(command))
             if ended.status:
-                raise SetupFailed(ended.complaint("The plan's setup"))
+                raise SetupFailed(ended.complaint(who))
             return
-        raise SetupFailed(f"The plan's setup did not end in {TIME_LIMIT:g} s.")
+        raise SetupFailed(f"{who} did not end in {TIME_LIMIT:g} s.")
 
     trio.from_thread.run(within_limit)

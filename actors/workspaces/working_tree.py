@@ -15,6 +15,7 @@ from attrs import frozen
 from gossip.actors.confinement.secrets import Secrets
 from gossip.actors.workspaces import cache, dependencies
 from gossip.actors.workspaces.patch import Heading, Patch, listing
+from gossip.actors.workspaces.relocation import Relocation
 from gossip.actors.workspaces.repository import Entry, Repository, joined, lineage, split
 
 _FEW = 100  # git matches each named path against the whole index, so more are not named
@@ -63,6 +64,14 @@ class WorkingTree:
             (self.root / path).mkdir()
         return [self.prefix + path for path in (*tops, *self._unlisted(tree))]
 
+    def redirect(self, links: Iterable[str]) -> None:
+        """Make tracked links that lead into the user's checkout lead here. That is no edit."""
+        for path in links:
+            if (link := self.root / path).is_symlink() and self._is_file(path):
+                if (moved := self._relocated(target := os.readlink(link))) != target:
+                    link.unlink()
+                    link.symlink_to(moved)
+
     def collect(
         self, base: str, turn: int, is_given: Callable[[str], bool], secrets: Secrets | None = None
     ) -> Patch:
@@ -109,6 +118,7 @@ class WorkingTree:
             self.repository.put(self.index, dict.fromkeys(nested, Entry("100644", empty)))
         submodules = self.repository.gitlinks(self.commit)
         changed -= {path for path in submodules if dependencies.is_real_folder(self.root, path)}
+        changed -= {*filter(self._is_redirected, changed)}
         gone = {path for path in changed | placeholders if not self._is_file(path)}
         if gone:
             self._git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(gone))
@@ -126,6 +136,20 @@ class WorkingTree:
         with self._beside("seen").open("x") as seen:
             json.dump([_THIS_PROCESS, *untracked], seen)
         return [path.rstrip("/") for path in made(untracked)]
+
+    def _is_redirected(self, path: str) -> bool:
+        link = self.root / path
+        if not link.is_symlink() or not link.readlink().is_relative_to(self.root):
+            return False
+        blob = self.repository.resolve(f"{self.commit}:{path}")
+        was = blob and self.repository.word("cat-file", "-p", blob)
+        return "\0" not in was and self._relocated(was) == os.readlink(link)
+
+    def _relocated(self, target: str) -> str:
+        checkout = self.repository.checkout
+        if not checkout or not os.path.isabs(target):
+            return target
+        return Relocation(checkout, self.root).path(target)
 
     def _recall(self) -> tuple[set[str], set[str]] | None:
         """What `rest` left. Another process's may be from before a power cut."""

@@ -72,13 +72,56 @@ class _Relocator:
         return spec
 
 
-def _installed_copies(
-    relocator: _Relocator, checkout: str, root: str
-) -> Iterator[tuple[str, tuple[str, list[str]]]]:
-    """Each package that a plain `pip install .` copied from the project.
+class _Outdated:
+    """After a change to a native source, refuses the project's modules that were not built again.
 
-    With it come the folder of its source, and the copy if that has files that only a build makes.
+    It raises no ImportError, since many packages would then fall back on plain Python, and pass.
     """
+
+    def __init__(self, relocator: _Relocator, root: str, record: str) -> None:
+        import json
+
+        with open(record, encoding="utf-8") as file:
+            self._facts = json.load(file)
+        self._relocator, self._root = relocator, root
+        self._removed = {os.path.join(root, _stem(path)) for path in self._facts["paths"]}
+        self._installed = {
+            _stem(path).replace("/", ".")
+            for _, _, files in _installations(relocator, root)
+            for path in files
+            if path.endswith(".so")
+        }
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        last = name.rpartition(".")[2]
+        places = (os.path.abspath(os.path.join(folder, last)) for folder in path or sys.path)
+        is_installed = name in self._installed
+        if not is_installed and self._removed.isdisjoint(places):
+            return None
+        spec = self._relocator.find_spec(name, path, target)
+        if spec and not (is_installed and self._is_the_users(spec.origin or "")):
+            return spec
+        raise RuntimeError(
+            f"A native source has changed, and {name} has not been built again. "
+            f"Mend the build, or have the plan's setup run it.\n{self._facts['failure']}"
+        )
+
+    def _is_the_users(self, origin: str) -> bool:
+        if not origin.endswith(".so"):
+            return False
+        is_here = _is_within(os.path.realpath(origin), self._root)
+        return not is_here or os.stat(origin).st_mtime_ns <= self._facts["born"]
+
+
+def _stem(path: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(folder, name.partition(".")[0])
+
+
+def _installations(relocator: _Relocator, root: str) -> Iterator[tuple[str, str, list[str]]]:
+    """Each of the project's: the folder that it is in, that of its source, and its files."""
     for site in filter(os.path.isdir, sys.path):
         for name in os.listdir(site) if site.endswith("-packages") else ():
             origin = os.path.join(site, name, "direct_url.json")
@@ -93,13 +136,23 @@ def _installed_copies(
             if not url.startswith("file://") or not _is_within(project, root):
                 continue
             with open(os.path.join(site, name, "RECORD"), encoding="utf-8") as file:
-                files = [line.split(",")[0] for line in file]
-            for top in {path.split("/")[0] for path in files if path.endswith(".py")} - {".."}:
-                is_built = any(path.endswith((".so", "version.py")) for path in files)
-                for folder in (project, *(os.path.join(project, at) for at in ("lib", "src"))):
-                    source = os.path.join(folder, top)  # a change may have deleted it
-                    if os.path.exists(source) or os.path.exists(checkout + source[len(root) :]):
-                        yield top.split(".")[0], (folder, [os.path.join(site, top)] * is_built)
+                yield site, project, [line.split(",")[0] for line in file]
+
+
+def _installed_copies(
+    relocator: _Relocator, checkout: str, root: str
+) -> Iterator[tuple[str, tuple[str, list[str]]]]:
+    """Each package that a plain `pip install .` copied from the project.
+
+    With it come the folder of its source, and the copy if that has files that only a build makes.
+    """
+    for site, project, files in _installations(relocator, root):
+        for top in {path.split("/")[0] for path in files if path.endswith(".py")} - {".."}:
+            is_built = any(path.endswith((".so", "version.py")) for path in files)
+            for folder in (project, *(os.path.join(project, at) for at in ("lib", "src"))):
+                source = os.path.join(folder, top)  # a change may have deleted it
+                if os.path.exists(source) or os.path.exists(checkout + source[len(root) :]):
+                    yield top.split(".")[0], (folder, [os.path.join(site, top)] * is_built)
 
 
 def _install() -> None:
@@ -111,6 +164,9 @@ def _install() -> None:
         sys.path[:] = [relocator.moved(entry) for entry in sys.path]
         relocator.sources.update(_installed_copies(relocator, *places))
         sys.meta_path.insert(0, relocator)
+        record = os.path.join(places[1], ".git", "outdated.json")
+        if os.path.exists(record):
+            sys.meta_path.insert(0, _Outdated(relocator, places[1], record))
     this = sys.modules.pop(__name__)
     try:
         __import__(__name__)  # the one that this file hides

@@ -119,6 +119,48 @@ def test_a_build_of_the_users_is_never_taken_for_a_newer_one(checkout):
     run.check("test ! -e ext.so")
 
 
+@pytest.mark.parametrize("built", ["shop", ".venv", "../outside"])
+async def test_a_compiled_module_is_built_again_or_refused(checkout, built):
+    tracked = r"""
+        mkdir shop; printf '*.so\n__pycache__\n' > .gitignore
+        printf 'try: from . import fast\nexcept ImportError: pass\n' > shop/__init__.py
+        echo 'int puts(char *); void PyInit_fast() { puts("mine"); _exit(fflush(0)); }' > fast.c
+        sed -i '1i int fflush(void *); void _exit(int);' fast.c
+        echo 'import os; exit(os.system("cc -w -shared -fPIC *.c -o shop/fast.so") > 0)' > setup.py
+    """
+    venv = checkout / {"shop": ".venv"}.get(built, built)
+    repository(checkout, tracked, f"{sys.executable} -m venv --without-pip '{venv}'")
+    sh(checkout, f"{sys.executable} setup.py")
+    if built != "shop":  # as `pip install .` leaves it
+        [site] = venv.glob("lib/*/site-packages")
+        (checkout / "shop").copy(site / "shop")
+        (checkout / "shop/fast.so").unlink()
+        (record := site / "shop-1.dist-info").mkdir()
+        (record / "direct_url.json").write_text(json.dumps({"url": checkout.as_uri()}))
+        (record / "RECORD").write_text("shop/__init__.py,,\nshop/fast.so,,\n")
+    run, check = Run(checkout), f"'{venv.resolve()}/bin/python' -c 'import shop' 2>&1"
+
+    def use():
+        assert run.check(check) == "mine\n"
+        run.land(run.work("sed -i s/mine/ours/ fast.c"))
+        assert run.check(check) == "ours\n"
+        run.land(run.work("echo broken >> fast.c", "b"))
+        said = run.check(f"! {check}")
+        assert "shop.fast has not been built again" in said and "broken" in said
+
+    await trio.to_thread.run_sync(use)
+
+
+def test_a_tracked_link_into_the_checkout_leads_to_the_workspace(checkout):
+    run = Run(repository(checkout, 'ln -s "$PWD/a.txt" link'))
+    for word in ("two", "three"):
+        run.land(change := run.work(f"echo {word} > link", word))
+        assert change.files.keys() == {"a.txt"} and not change.notes
+        assert run.check("cat link") == f"{word}\n"
+    assert sh(checkout, "cat link") == "one\n"
+    assert run.work("ln -sf a.txt link").files == {"link": "M"}
+
+
 async def test_setup_runs_again_only_when_it_must(checkout, tmp_path, remote):
     setup = f"echo >> {tmp_path}/runs; mkdir -p node_modules; cp package.json node_modules/got"
     setup += "; echo noise >> a.txt; grep -q good package.json"
