@@ -156,7 +156,12 @@ class Examination:
         if self._runs[-1].status:
             await self._run.queue.head(self._entry)
             self._runs.append(evolve(await checker.run(check, commit, alone=True), without=without))
+        if not self._runs[-1].status and await _in_thread(self._uses_subtask, command, commit):
+            self._runs[-1] = evolve(self._runs[-1], read_result=True)
         return self._runs[-1]
+
+    def _uses_subtask(self, command: str, commit: str) -> bool:
+        return self._run.protection(commit, command).uses_subtask()
 
     async def _failure(self, ran: CheckRun) -> Finding:
         """A change that is right where its worker began has only lost a race."""

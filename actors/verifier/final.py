@@ -98,7 +98,8 @@ class FinalExamination:
         return FinalFinding(self._tip, tree, (*self._runs,), failure, culprit, ran.without)
 
     def _uses_base(self, view: FinalCheckView) -> bool:
-        return self._run.protection(self._tip, view["command"]).uses_base
+        """By the user's scripts, or a worker could exempt a check by naming the variable."""
+        return self._run.protection(self._accepted, view["command"]).uses_base
 
     def _restore(self, view: FinalCheckView, commit: str) -> Restored | None:
         if commit == view["commit"] and self._commits_since(self._accepted, commit) == [commit]:

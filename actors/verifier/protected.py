@@ -81,6 +81,12 @@ class Protection:
         """Whether the check is about one change, and not about a tree."""
         return "GOSSIP_BASE" in self._text
 
+    def uses_subtask(self) -> bool:
+        """Whether a script of the check's may test something else for each subtask."""
+        return any(b"GOSSIP_SUBTASK" in self._read(self._files[p]) for p in self._script_paths) or (
+            "GOSSIP_SUBTASK" in self._command
+        )
+
     def protected(self, paths: Iterable[str]) -> list[str]:
         return [path for path in paths if self._kind(path)]
 

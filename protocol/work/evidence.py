@@ -26,7 +26,7 @@ class CheckRun:
     seconds: float
     output: str
     tree: str = ""  # the git tree that it ran on
-    read_result: bool = False  # whether it read its stdin
+    read_result: bool = False  # whether it read its stdin, or its script names GOSSIP_SUBTASK
     without: tuple[str, ...] = ()  # protected paths that were put back as the user had them
     by_owner: bool = False  # it was handed back, and gossip has only the owner's word for it
 

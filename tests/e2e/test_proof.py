@@ -58,6 +58,27 @@ def test_a_verdict_follows_the_check_and_lists_every_file_before_any_cut(team):
     assert "| -needed" in shown and "more characters of big]" in shown
 
 
+def test_a_worker_cannot_exempt_a_check_from_the_last_commit(team):
+    alice = staffed(team, {"a.sh": "test -f a\n"})
+    exempting = "rm a; touch b; echo '# GOSSIP_BASE' >> a.sh"
+    run = orchestrate(
+        alice,
+        {"id": "a", "brief": "touch a", "check": "sh a.sh"},
+        {"id": "b", "brief": exempting, "check": "test -f b", "after": ["a"], "attempts": 1},
+    )
+    assert run["state"] == "failed" and outcomes(by_id(run)["b"]) == ["regression"]
+
+
+def test_a_script_that_names_the_subtask_runs_for_each_on_the_last_commit(team):
+    alice = staffed(team, {"own.sh": 'test -f "$GOSSIP_SUBTASK"\n'})
+    run = orchestrate(
+        alice,
+        {"id": "a", "brief": "touch a", "check": "sh own.sh"},
+        {"id": "b", "brief": "mv a b", "check": "sh own.sh", "after": ["a"], "attempts": 1},
+    )
+    assert run["state"] == "failed" and outcomes(by_id(run)["b"]) == ["regression"]
+
+
 def test_a_regression_goes_back_to_the_subtask_that_caused_it(team):
     alice = staffed(team, {"x": ""})
     mending = "if test -f b; then touch a; else touch b; rm a; fi"
