@@ -64,7 +64,8 @@ class Claude(Adapter):
             settings.hook(("hooks", event), WAIT, timeout=_WAIT_TIMEOUT, asyncRewake=True)
         settings.items(("permissions", "allow"), [f"mcp__gossip__{tool}" for tool in setup.tools])
         settings.items(("permissions", "allow"), [f"Bash(gossip {c} *)" for c in setup.commands])
-        settings.items(("permissions", "ask"), [f"Bash(gossip *{o}*)" for o in setup.file_options])
+        prompted = [f"Bash(gossip *{option}*)" for option in setup.prompted_options]
+        settings.items(("permissions", "ask"), prompted)
         is_moved = os.environ.get(self.home_variable)
         state = self.path(".claude.json") if is_moved else os.path.expanduser("~/.claude.json")
         setup.file(state).server("mcpServers", type="stdio", alwaysLoad=True)

@@ -60,7 +60,7 @@ class Setup:
         *(f"task {verb}" for verb in ("send", "answer", "revise", "approve", "cancel")),
     )
     # With one of these, a command touches a file or acts as another identity.
-    file_options = ("--attach", "--file", "--output", "--as")
+    prompted_options = ("--attach", "--file", "--output", "--as")
 
     def __init__(self, harness: str, ledger: Ledger) -> None:
         self.harness, self.gossip, self._ledger = harness, command(), ledger
