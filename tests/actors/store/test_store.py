@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from gossip.actors.store import schema
+from gossip.actors.store import members, schema
 from gossip.actors.store.database import FILE, Db
 from gossip.protocol.errors import Refusal
 
@@ -20,6 +20,20 @@ def test_a_database_moved_aside_still_opens_when_it_is_put_back(tmp_path):
     (tmp_path / "aside").replace(tmp_path / FILE)
     with closing((restored := Db(tmp_path)).connection):
         assert restored.open(str, sealed) == "kept"
+
+
+def test_erased_sealing_keys_are_gone_even_from_pages_that_were_freed(tmp_path):
+    with closing((db := Db(tmp_path)).connection):
+        db.execute("BEGIN")
+        for number in range(300):
+            members.add_sealing_key(db, 1, bytes(32), number)
+        db.execute("COMMIT")
+        *old, newest = (sealed for (sealed,) in db.execute("SELECT sealed FROM sealing_keys"))
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        assert len(members.old_sealing_keys(db, 300)) == len(old)
+        assert db.execute("PRAGMA freelist_count").fetchone()[0]
+    on_disk = (tmp_path / FILE).read_bytes()
+    assert [sealed for sealed in (*old, newest) if sealed in on_disk] == [newest]
 
 
 RELEASED_MIGRATIONS = {"001.sql": "cbf60565d85f7383"}
