@@ -84,17 +84,17 @@ async def add(call: Call, request: TrustKey) -> Named:
 @handles(DistrustKey)
 async def remove(call: Call, request: DistrustKey) -> Distrusted:
     me, other = await parties(call, request.peer, request.machine)
-    was_trusted, revoked = await call.home.transact(
-        lambda db: (
-            trust.clear_standing(db, me, other.fingerprint, Standing.TRUSTED),
-            trust.revoke(db, me, other.fingerprint),
-        )
-    )
+    was_trusted, revoked = await call.home.transact(trust.distrust, me, other)
     call.home.announce(StandingChanged())
     if await call.home.transact(trust.standing, me, other.fingerprint) is Standing.TRUSTED:
         raise Refusal(
             f"{other.name or other.fingerprint} is still trusted, because its machine is; run "
             f"`gossip trust remove {other.fingerprint} --machine`, or block this one key"
+        )
+    if other.is_machine and await call.home.transact(trust.is_allowed, me, other.fingerprint):
+        raise Refusal(
+            f"a running worker still allows {other.name or other.fingerprint}; "
+            "start it again without that --allow-machine"
         )
     if not was_trusted and not revoked:
         raise Refusal(f"{other.name or other.fingerprint} is not trusted; see `gossip trust list`")

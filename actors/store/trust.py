@@ -125,11 +125,14 @@ def check_opening(
 ) -> Denial | None:
     """Whether a new task may be opened. In a private gossip, being a member is enough."""
     peer = fingerprint(author)
-    query = f"SELECT 1 FROM allowances WHERE identity = ?1 AND fingerprint IN {_SUBJECTS}"
-    allowed = not (is_stranger or is_guarded(db, identity)) or bool(
-        db.execute(query, (identity, peer)).fetchone()
-    )
+    allowed = not (is_stranger or is_guarded(db, identity)) or is_allowed(db, identity, peer)
     return check(db, identity, peer, Capability.TASK, task, now, allowed)
+
+
+def is_allowed(db: Db, identity: bytes, peer: str) -> bool:
+    """Whether a running worker of the identity allows a fingerprint, or its machine."""
+    query = f"SELECT 1 FROM allowances WHERE identity = ?1 AND fingerprint IN {_SUBJECTS}"
+    return bool(db.execute(query, (identity, peer)).fetchone())
 
 
 def set_standing(db: Db, identity: bytes, peer: Known, standing: Standing, now: float) -> None:
@@ -193,6 +196,16 @@ def revoke(db: Db, identity: bytes, peer: str, capability: Capability | None = N
     ended = [(REVOKED, g.id) for g in held if not g.is_revoked]
     db.executemany("UPDATE grants SET expires = ? WHERE id = ?", ended)
     return len(ended)
+
+
+def distrust(db: Db, identity: bytes, peer: Known) -> tuple[bool, int]:
+    """Returns whether the peer was trusted or allowed, and how many grants it had."""
+    was_trusted = clear_standing(db, identity, peer.fingerprint, Standing.TRUSTED)
+    revoked = revoke(db, identity, peer.fingerprint)
+    was_allowed = not peer.is_machine and is_allowed(db, identity, peer.fingerprint)
+    if was_allowed:  # only a grant binds a key that `--allow` names
+        grant(db, identity, peer, Capability.WORK, REVOKED, 0)
+    return was_trusted or was_allowed, revoked
 
 
 def forget_revoked(db: Db, identity: bytes, peer: str) -> None:

@@ -62,7 +62,7 @@ COMMANDS = [
     ),
     Command(
         "trust remove",
-        "Stop trusting a key, and end its grants",
+        "Stop trusting a key, and end its grants and --allow",
         TRUST,
         lambda context, args: context.call(DistrustKey(peer=args.peer, machine=args.machine)),
         lambda peer: f"you no longer trust {who(peer)}",

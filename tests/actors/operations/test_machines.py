@@ -58,6 +58,10 @@ async def test_trust_in_a_machine_covers_its_later_identities_and_no_impostor(wo
     assert allowed["fingerprint"] == machine["fingerprint"]
     allow = [allowed["fingerprint"]]
     assert [await may_work(alice, peer, allow=allow) for peer in (bob, mallory)] == [True, False]
+    with pytest.raises(Refusal, match="a running worker still allows"):
+        await alice("trust.remove", peer=machine["fingerprint"], machine=True)
+    await alice("trust.remove", peer="bob")
+    assert not await may_work(alice, bob, allow=allow)
 
 
 async def test_a_name_stays_with_its_first_key_until_the_change_is_accepted(world):

@@ -95,6 +95,25 @@ async def test_allow_opens_the_door_only_while_the_worker_is_connected(world):
     assert (await refusal(stranger)).startswith("untrusted:")
 
 
+@pytest.mark.parametrize("is_trusted", [False, True])
+async def test_removing_trust_also_ends_what_a_worker_allows(world, is_trusted):
+    alice = Agent(await world.home("alice"), "alice")
+    peer = "ab" * 16
+
+    async def may(capability):
+        answer = await alice("trust.check", peer=peer, capability=capability, allow=[peer])
+        return answer["allowed"]
+
+    await alice("trust.allow", peers=[peer])
+    if is_trusted:
+        await alice("trust.add", peer=peer)
+    assert await may("work")
+    await alice("trust.remove", peer=peer)
+    assert not await may("work") and not await may("ask")
+    await alice("trust.add", peer=peer)
+    assert await may("work")
+
+
 async def test_trust_belongs_to_a_key_and_to_one_identity(world):
     alice, _ = await open_gossip(world)
     await alice("trust.add", peer="stranger")
