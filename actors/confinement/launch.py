@@ -142,7 +142,8 @@ class Launch:
             (home / name).parent.mkdir(parents=True, exist_ok=True)
         for kept in view.sessions.values():
             kept.mkdir(0o700, parents=True, exist_ok=True)
-        logins = [Login(path, home / name) for name, path in needs.logins.items() if path.exists()]
+        found = {name: path for name, path in needs.logins.items() if path.exists()}
+        logins = [Login(path, home / name, needs.withheld) for name, path in found.items()]
         stack.callback(self._learn, logins)
         return [stack.enter_context(closing(login)) for login in logins]
 

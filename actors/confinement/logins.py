@@ -7,11 +7,12 @@ Only tokens and times travel out, since some harnesses run commands that their l
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from gossip.actors import files
+from gossip.actors.confinement.user import only
 
 _MAX_SIZE = 1 << 20
 _REFRESHED = re.compile(r"(?i)(access|refresh|id)(_?token)?|.*expir.*|last_refresh")
@@ -21,8 +22,8 @@ _REFERENCE = re.compile(r"[A-Z]+(_[A-Z]+)+|[$!{].*")  # to a variable, a command
 
 
 class Login:
-    def __init__(self, original: Path, copy: Path) -> None:
-        self._original, self._name = original.resolve(), copy.name
+    def __init__(self, original: Path, copy: Path, withheld: Sequence[str]) -> None:
+        self._original, self._name, self._withheld = original.resolve(), copy.name, withheld
         copy.parent.mkdir(parents=True, exist_ok=True)
         # Held from now, since the program could later put a link in the folder's place.
         self._folder = os.open(copy.parent, os.O_RDONLY | os.O_DIRECTORY)
@@ -34,7 +35,7 @@ class Login:
         with suppress(OSError, ValueError, RecursionError):  # either side may be half written
             if (original := self._original.read_bytes()) != self._agreed:
                 self.secrets |= set(secrets_in(json.loads(original)))
-                self._put(original)
+                self._put(_without(original, self._withheld))
                 self._agreed = original
             elif (copy := self._get()) != self._agreed:
                 before = json.loads(original)
@@ -61,6 +62,13 @@ class Login:
         with open(os.open(draft, flags, 0o600, dir_fd=self._folder), "wb") as file:
             file.write(content)
         os.replace(draft, self._name, src_dir_fd=self._folder, dst_dir_fd=self._folder)
+
+
+def _without(login: bytes, names: Sequence[str]) -> bytes:
+    entries = json.loads(login)
+    if not (unwanted := only(entries, names)):
+        return login
+    return json.dumps({k: v for k, v in entries.items() if k not in unwanted}).encode()
 
 
 def _refreshed(before: object, after: object, key: str = "") -> object:

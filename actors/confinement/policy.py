@@ -12,6 +12,7 @@ class Needs:
 
     variables: tuple[str, ...] = ()  # names, in which * stands for anything
     logins: Mapping[str, Path] = frozendict()  # the user's files, copied in and kept in step
+    withheld: tuple[str, ...] = ()  # entries of `logins` that are for something else
     files: Mapping[str, str] = frozendict()  # settings, made from the user's
     sealed: tuple[str, ...] = ()  # folders of `files` to which nothing can be added
     places: Mapping[str, str] = frozendict()  # variables to set, each to a path in the home

@@ -93,6 +93,7 @@ class Claude(Adapter):
         return Needs(
             variables,
             logins={".claude/.credentials.json": own / ".credentials.json"},
+            withheld=("mcp*", "plugin*"),
             files={
                 ".claude.json": json.dumps(account),
                 ".claude/settings.json": json.dumps(settings),

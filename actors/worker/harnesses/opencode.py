@@ -106,6 +106,7 @@ class Opencode(Adapter):
         return Needs(
             variables,
             logins={".local/share/opencode/auth.json": login},
+            withheld=tuple(user.json(login).keys() - set(names)),
             files={
                 ".config/opencode/opencode.json": written,
                 ".config/opencode/keys": "\n".join(variables),

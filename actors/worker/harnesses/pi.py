@@ -69,6 +69,7 @@ class Pi(Adapter):
         return Needs(
             variables,
             logins={".pi/agent/auth.json": own / "auth.json"},
+            withheld=tuple(user.json(own / "auth.json").keys() - set(names)),
             files={
                 ".pi/agent/settings.json": json.dumps(settings),
                 ".pi/agent/models.json": models,

@@ -16,6 +16,10 @@ from gossip.actors.confinement.policy import Needs, Policy
 from gossip.actors.confinement.sandbox import NoSandbox, Sandbox
 from gossip.actors.confinement.widening import Widening
 from gossip.actors.programs import process
+from gossip.actors.worker.harnesses.adapter import Request
+from gossip.actors.worker.harnesses.claude import Claude
+from gossip.actors.worker.harnesses.opencode import Opencode
+from gossip.actors.worker.harnesses.pi import Pi
 from gossip.protocol.errors import Refusal
 
 pytestmark = pytest.mark.system
@@ -138,6 +142,23 @@ async def test_sessions_and_a_refreshed_login_are_kept_and_nothing_else_is(user,
     assert os.listdir(login.parent) == ["auth.json"] and login.stat().st_mode & 0o777 == 0o600
     assert user.sandbox.secrets.scrub("first-token second-token").count("redacted") == 2
     assert await user.says("cat ~/.tool/sessions/1", policy) == "turn\n"
+
+
+@pytest.mark.parametrize(
+    ("adapter", "name", "own", "other"),
+    [
+        (Claude, ".claude/.credentials.json", "claudeAiOauth", "mcpOAuth"),
+        (Pi, ".pi/agent/auth.json", "anthropic", "openai"),
+        (Opencode, ".local/share/opencode/auth.json", "anthropic", "openai"),
+    ],
+)
+async def test_other_logins_in_the_same_file_stay_outside(user, adapter, name, own, other):
+    login = user.write(name, json.dumps({own: {"access": "first"}, other: {"access": "CANARY"}}))
+    harness = adapter(Request("", user.project, True, "anthropic/model"))
+    needs = harness.needs(Sandbox(Widening(), user.home / "state", user.environment).user)
+    said = await user.says(f"cat ~/{name}; sed -i s/first/second/ ~/{name}", {"needs": needs})
+    assert json.loads(said) == {own: {"access": "first"}}
+    assert json.loads(login.read_text()) == {own: {"access": "second"}, other: {"access": "CANARY"}}
 
 
 async def test_a_cancelled_program_ends_in_order_and_leaves_nothing(user, tmp_path, monkeypatch):
