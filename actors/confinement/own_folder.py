@@ -9,12 +9,25 @@ _SETTINGS = (
     *(".git", ".githooks", ".husky", ".mcp.json", ".vscode", ".agents", ".cursor"),
     *(".claude", ".codex", ".gemini", ".opencode", ".pi", "opencode.json", "opencode.jsonc"),
 )
+# Copilot CLI keeps its settings among files that a task may rightly change.
+_SHARED = ".github"
+_IN_SHARED = ("hooks", "copilot", "extensions", "mcp.json", "lsp.json")
 
 
 def settings_in(folder: Path) -> tuple[Path, ...]:
     """A link to somewhere else is left out, or the program could read what it leads to."""
-    paths = (folder / name for name in _SETTINGS)
-    return tuple(path for path in paths if path.resolve().is_relative_to(folder.resolve()))
+    return tuple(path for path in _paths(folder) if path.resolve().is_relative_to(folder.resolve()))
+
+
+def writable(folder: Path) -> tuple[Path, ...]:
+    """A folder that is named here cannot be moved aside, with the settings in it."""
+    return (folder,) if (folder / _SHARED).is_symlink() else (folder, folder / _SHARED)
+
+
+def _paths(folder: Path) -> list[Path]:
+    shared = folder / _SHARED
+    within = [shared] if shared.is_symlink() else [shared / name for name in _IN_SHARED]
+    return [*(folder / name for name in _SETTINGS), *within]
 
 
 @contextmanager
@@ -23,11 +36,13 @@ def guarded(folder: Path) -> Iterator[list[str]]:
 
     At the end, the list holds a sentence for each.
     """
-    paths, notes = [folder / name for name in _SETTINGS], list[str]()
+    paths, notes = _paths(folder), list[str]()
     before = {path: _target(path) for path in paths if path.is_symlink() or not path.exists()}
     try:
         yield notes
     finally:
+        if (shared := folder / _SHARED).is_symlink():  # first, or a rename would follow it
+            before = {shared: None} | before
         for path, target in before.items():
             if os.path.lexists(path) and (target is None or _target(path) != target):
                 aside = path.rename(f"{path}.from-worker-{os.urandom(2).hex()}")

@@ -17,7 +17,7 @@ def policy(job: Job, write: bool, variables: Mapping[str, str]) -> Policy:
     return Policy(
         folder,
         read=(top, *attachments(job), *(own_folder.settings_in(folder) if write else ())),
-        write=(folder,) * write,
+        write=own_folder.writable(folder) * write,
         variables=variables,
         project=top,
     )

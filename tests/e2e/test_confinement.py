@@ -194,6 +194,24 @@ def test_a_worker_in_the_users_own_folder_cannot_plant_hooks_there(shop):
     assert names == [".claude", ".git", ".mcp.json.from", "made"]
 
 
+def test_a_worker_may_change_workflows_but_not_the_hooks_beside_them(shop):
+    alice, bob = shop.agent("alice"), shop.agent("bob")
+    bob.run("join", alice.json("create")["hash"])
+    shop.write("other/hooks/mine", "")
+    work(bob, "tail -1 | sh; echo done", "--confine")
+
+    def names_after(script, folder):
+        alice.run("task", "send", "bob", script, "--wait", PATIENCE)
+        return sorted(path.name.partition("-")[0] for path in (shop.project / folder).iterdir())
+
+    assert names_after("ln -s ../other .github", ".") == [".git", ".github.from"]
+    assert (shop.project / "../other/hooks/mine").exists()
+    shop.write("shop/.github/hooks/mine", "")
+    script = "mv .github x; mkdir -p .github/hooks; cd .github; touch hooks/new mcp.json ci.yml"
+    assert names_after(script, ".github") == ["ci.yml", "hooks", "mcp.json.from"]
+    assert names_after("true", ".github/hooks") == ["mine"]
+
+
 def test_a_login_leaves_in_no_result_and_no_change(shop):
     alice = shop.agent("alice")
     alice.run("create")
