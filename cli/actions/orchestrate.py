@@ -105,8 +105,9 @@ def write_plan(
     transfer.progress("planning", 0, 0)
     planner = _mandate(transfer, options, None).allowed.planner
     assert planner
-    with spending.planning(transfer.client, options, planner) as meter:
-        written = program.run(partial(planner.plan, outline.goal, outline.git, checks, meter))
+    meter = spending.planning_meter(transfer.client, options, planner)
+    write = partial(planner.plan, outline.goal, outline.git, checks, meter)
+    written = program.run(partial(spending.planned, write, options.wait, listener.say))
     plan = evolve(outline, subtasks=written.subtasks)
     path = _save(plan, Path(transfer.client.home, "plans"))
     listener.say(

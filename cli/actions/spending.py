@@ -1,8 +1,10 @@
 """A command's limits on a run, checked before any token is spent."""
 
+import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
+
+import trio
 
 from gossip.actors.client.blocking import Client
 from gossip.actors.verifier.planner import Planner
@@ -16,7 +18,14 @@ from gossip.protocol.control.operations.runs import Limits
 from gossip.protocol.control.operations.work import ReadWorkConfig
 from gossip.protocol.errors import Refusal, Usage
 from gossip.protocol.work.budget import Budget, Metering, no_price
+from gossip.protocol.work.rest import Halt, rest_until
 from gossip.protocol.work.usage import TokenUsage
+
+# Any other halt of a first turn needs the user, who has only just typed the command.
+_PASSING = (Halt.USAGE_LIMIT, Halt.RATE_LIMIT, Halt.OVERLOAD)
+_PLANNER_RESTS = 8  # each try starts afresh, and may spend tokens
+_CLOCK_CHECK = 60.0  # Trio's clock stops while a laptop sleeps
+_SPENT_ON_PLAN = "the planner spent the whole budget on the plan; give a higher one"
 
 
 def limits(client: Client, options: Options, planning: TokenUsage | None) -> Limits:
@@ -30,19 +39,31 @@ def limits(client: Client, options: Options, planning: TokenUsage | None) -> Lim
     return Limits(budget=budget, timeout=options.timeout or 0, planning=planning)
 
 
-@contextmanager
-def planning(client: Client, options: Options, planner: Planner) -> Iterator[Meter]:
-    """There is no run yet that could be paused."""
-    try:
-        yield planner.meter(_budget(options), client.call(ReadWorkConfig()))
-    except Spent:
-        raise Refusal("the planner spent the whole budget on the plan; give a higher one") from None
-    except CannotWork as stop:
-        wait = f"in {text.age(stop.until - time.time())}" if stop.until else "later"
-        raise Refusal(
-            f"the planner cannot work now ({stop.halt.value}): {stop}\n"
-            f"Try again {wait}, or choose another --planner."
-        ) from None
+async def planned[T](
+    plan: Callable[[], Awaitable[T]], wait: float | None, say: Callable[[str], None]
+) -> T:
+    """There is no run yet that could be paused, so the command itself waits out a limit."""
+    deadline, rests = time.time() + (math.inf if wait is None else wait), 0
+    while True:
+        try:
+            return await plan()
+        except Spent:
+            raise Refusal(_SPENT_ON_PLAN) from None
+        except CannotWork as stop:
+            rests += 1
+            until = rest_until(stop.halt, stop.until or 0, rests, time.time())
+            why = f"the planner cannot work now ({stop.halt.value}): {stop}"
+            left = text.age(until - time.time())
+            if stop.halt not in _PASSING or until > deadline or rests > _PLANNER_RESTS:
+                when = f"in {left}" if stop.until else "later"
+                raise Refusal(f"{why}\nTry again {when}, or choose another --planner.") from None
+        say(f"Paused, since {why}\nThis command tries again in {left}; leave it running.")
+        while (seconds := until - time.time()) > 0:
+            await trio.sleep(min(seconds, _CLOCK_CHECK))
+
+
+def planning_meter(client: Client, options: Options, planner: Planner) -> Meter:
+    return planner.meter(_budget(options), client.call(ReadWorkConfig()))
 
 
 def _budget(options: Options) -> Budget:

@@ -1,6 +1,7 @@
 """Budgets, prices, caps and rests, with commands and stand-ins for harnesses."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -97,6 +98,24 @@ def test_the_planner_spends_the_same_budget(alice):
     spent = {each["worker"][:7]: each["usage"]["output"] for each in done["usage_by_worker"]}
     assert spent == {"planner": 2 * TOKENS, "claude-": TOKENS}
     assert (done["state"], done["usage"]["cost"]) == ("done", 0.03)
+
+
+def test_a_planner_that_is_limited_before_there_is_a_plan_is_waited_for(alice):
+    def limit(words):
+        (mark := alice.cwd / "limit").write_text(words)
+        once = f"! cat {mark} >&2 || {{ rm {mark}; exit 1; }}"
+        fake_harness.install(programs, "claude", _MODEL)
+        start, rest = (programs / "claude").read_text().split("\n", 1)
+        (programs / "claude").write_text(f'{start}\n[ "$1" = --version ] || {once}\n{rest}')
+
+    programs = Path(alice.env["PATH"].partition(":")[0])
+    goal = "--goal", "Tidy up", "--planner", "claude", "--spawn", "codex", "--unconfined"
+    limit("usage limit; try again in 2h")
+    assert "choose another --planner" in alice.refused("orchestrate", *goal, "--wait", 60)
+    limit("not logged in")
+    assert "lost login" in alice.refused("orchestrate", *goal)
+    limit("usage limit; try again in 2s")
+    assert alice.json("orchestrate", *goal)["state"] == "done"
 
 
 def test_a_daily_cap_outlasts_a_restart_of_its_worker(alice):
