@@ -58,7 +58,7 @@ async def planned[T](
                 when = f"in {left}" if stop.until else "later"
                 raise Refusal(f"{why}\nTry again {when}, or choose another --planner.") from None
         say(f"Paused, since {why}\nThis command tries again in {left}; leave it running.")
-        while (seconds := until - time.time()) > 0:
+        while (seconds := until - time.time()) > 0:  # noqa: ASYNC110
             await trio.sleep(min(seconds, _CLOCK_CHECK))
 
 

@@ -101,8 +101,8 @@ async def test_removing_trust_also_ends_what_a_worker_allows(world, is_trusted):
     peer = "ab" * 16
 
     async def may(capability):
-        answer = await alice("trust.check", peer=peer, capability=capability, allow=[peer])
-        return answer["allowed"]
+        asked = {"peer": peer, "capability": capability, "use": "", "allow": [peer]}
+        return (await alice("trust.check", **asked))["allowed"]
 
     await alice("trust.allow", peers=[peer])
     if is_trusted:
