@@ -75,7 +75,7 @@ def header(event: EventView) -> str:
         leg = leg_name(event.get("verb", "update"))
         what = f"task {text.line(event['task'] or '', 20)} {leg}"
         if "state" in event and event.get("verb") in _REQUESTS:  # the worker's node has applied it
-            what = f"task {text.line(event['task'] or '', 20)} is now {event['state']}: a reply"
+            what = f"task {text.line(event['task'] or '', 20)} update (now {event['state']})"
     to = f" to {event['to']}" if event["to"] else ""
     return f"{what} from {sender}{to} in {event['gossip']}"
 

@@ -84,7 +84,7 @@ READINGS = {
         {
             "gossip peers": """read -r _ invite _ line <<< "$(said 'echo .*')"
             be bob; serve ${line/ - / $invite }
-            be alice; hear bob; gossip peers"""
+            be alice; gossip inbox --follow --limit 1 --wait 30; gossip peers"""
         },
         "Expelled the machine of bob",
     ),
