@@ -15,7 +15,8 @@ from gossip.protocol import codec
 from gossip.protocol.control.operations.a2a import WatchA2aTask
 from gossip.protocol.errors import Absent, Lost, Refusal
 from gossip.protocol.interop.rpc import Code, PushConfig, PushQuery, RpcError
-from gossip.protocol.shared.document import Json, dump
+from gossip.protocol.shared.document import Json
+from gossip.protocol.shared.patches import dump
 
 MAX_BY_TASK, MAX_HOOKS = 8, 512
 _MAX_CONFIG = 8 << 10

@@ -7,7 +7,8 @@ from gossip.actors.store.database import Db
 from gossip.actors.store.roster import Peer
 from gossip.protocol.errors import Refusal
 from gossip.protocol.interop import card
-from gossip.protocol.shared.document import Json, check_value, merged
+from gossip.protocol.shared.document import Json, merged
+from gossip.protocol.shared.patches import check_value
 
 
 def card_of(db: Db, node: Node, peer: Peer) -> Json:

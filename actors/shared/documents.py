@@ -22,6 +22,7 @@ from gossip.protocol.logs.exchange import NodeId
 from gossip.protocol.shared import claims, document, document_sync
 from gossip.protocol.shared.document import Changes, Json, Write
 from gossip.protocol.shared.document_sync import DocumentWrites
+from gossip.protocol.shared.patches import dump
 
 logger = logging.getLogger(__name__)
 
@@ -262,7 +263,7 @@ def _told(writes: list[Write]) -> str:
     if not all(write.path for write in writes):
         return records.UNLISTED
     patch = document.patch_of(writes)
-    if len(whole := document.dump(patch)) <= _MAX_TOLD:
+    if len(whole := dump(patch)) <= _MAX_TOLD:
         return whole.decode()
     keys = ", ".join(f"{name}/{key[:60]}" for name in patch for key in list(patch[name])[:20])
     return f"a change of {len(whole)} bytes, too long to list, at {keys}"

@@ -13,6 +13,7 @@ lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
 lazy from gossip.protocol import written
 lazy from gossip.protocol.control.answers.documents import Merged
+lazy from gossip.protocol.shared import patches
 
 _CAP = 16_000  # characters shown without --json
 _MAX_KEYS = 100
@@ -59,6 +60,8 @@ def commands(name: Literal["state", "meta"], what: str, details: str) -> list[Co
 
     def merge(context: Context, args: Namespace) -> Merged:
         patch = json_argument(context, args)
+        if isinstance(patch, dict):
+            patches.leaves(name, patch)  # spares the supervisor from reading one that cannot fit
         return context.call(MergeDocument(name=name, patch=patch, show=context.as_json))
 
     def render(answer: Mapping[str, object]) -> str:

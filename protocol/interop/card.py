@@ -8,7 +8,8 @@ from attrs import frozen
 from gossip.protocol import codec
 from gossip.protocol.a2a import camel_case
 from gossip.protocol.errors import Malformed
-from gossip.protocol.shared.document import Json, check_value, dump
+from gossip.protocol.shared.document import Json
+from gossip.protocol.shared.patches import check_value, dump
 
 CARD = "card"  # the register's subject
 BINDING = "urn:gossip:a2a:binding:1"

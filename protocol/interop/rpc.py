@@ -8,7 +8,8 @@ from attrs import field, frozen, validators
 from gossip.protocol import codec
 from gossip.protocol.a2a import Message, Null, Role, TaskState, camel, camel_case
 from gossip.protocol.errors import Malformed, Refusal
-from gossip.protocol.shared.document import NAMES, check_value
+from gossip.protocol.shared.document import NAMES
+from gossip.protocol.shared.patches import check_value
 
 STREAMING = ("SendStreamingMessage", "SubscribeToTask")
 CARD_PATH = "/.well-known/agent-card.json"

@@ -21,20 +21,25 @@ from gossip.protocol import codec
 from gossip.protocol.cipher import digest
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.keys.identity import Identity, verify
+from gossip.protocol.shared import patches
+from gossip.protocol.shared.patches import (
+    MAX_BY_KEY,
+    MAX_DEPTH,
+    MAX_TOTAL,
+    MAX_VALUE,
+    SLACK,
+    Path,
+    check_value,
+    dump,
+    size_of,
+)
 
 NAMES = ("state", "meta")
 CARDS = "cards"  # the part of `meta` that is made of members' own registers, and not of writes
-MAX_DEPTH = 32
-MAX_VALUE = 2 << 20  # half of a link's largest message
-MAX_BY_KEY, MAX_TOTAL = 8 << 20, 12 << 20
-_SLACK = 2  # merges that each fitted where they were made may pass the limits together
-_OVERHEAD = 150  # a write's key, signature and framing
 _SWEEP_AFTER = 512  # deletions
 _MAX_WRITERS = 4096  # that a sweep remembers
 _SHORT_ID = 8
 
-# The document's name, then keys. An empty object is written as the deletion of its key `None`.
-type Path = tuple[str | None, ...]
 type Json = dict[str, Any]
 
 
@@ -99,7 +104,7 @@ class Write:
 
     @property
     def size(self) -> int:
-        return _size(self.path, self.value)
+        return size_of(self.path, self.value)
 
 
 @frozen
@@ -175,14 +180,11 @@ class Documents:
 
     def merge(self, by: Identity, name: str, patch: Json, now: float) -> None:
         """Our own merge. It is refused whole or made whole."""
-        check_value(patch)
-        leaves = list(_leaves((name,), patch)) if patch else []
-        if any(_size(*leaf) > MAX_VALUE for leaf in leaves):
-            raise Refusal(f"a value is over {MAX_VALUE >> 20} MiB; send it as a file")
+        leaves = patches.leaves(name, patch)
         if self._deletions > _SWEEP_AFTER + len(self.writes) // 4:
             self._write(by, now, (), self._swept())
         masked = [write for path, _ in leaves for write in self.beneath(path)]
-        if reason := self._excess(by.key, sum(_size(*leaf) for leaf in leaves), masked, 1):
+        if reason := self._excess(by.key, sum(size_of(*leaf) for leaf in leaves), masked, 1):
             raise Refusal(f"{reason}; merge null over keys that are no longer needed")
         for path, value in leaves:
             self._write(by, now, path, value)
@@ -194,7 +196,7 @@ class Documents:
             raise Deferred("the write's clock is too far ahead")
         if write.path and not self._is_masked(write):
             masked = [old for old in self.beneath(write.path) if old.rank < write.rank]
-            if reason := self._excess(write.author, write.size, masked, _SLACK):
+            if reason := self._excess(write.author, write.size, masked, SLACK):
                 raise Deferred(reason)
         self._apply(write)
 
@@ -297,27 +299,6 @@ def id_of(signed: bytes) -> bytes:
     return digest(signed, 16)
 
 
-def dump(value: object) -> bytes:
-    return json.dumps(
-        value, ensure_ascii=False, allow_nan=False, sort_keys=True, separators=(",", ":")
-    ).encode()
-
-
-def check_value(value: object) -> None:
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        nested = [
-            v.values() if isinstance(v, dict) else v for v in level if type(v) in (dict, list)
-        ]
-        level = [item for items in nested for item in items]  # type: ignore[attr-defined]
-    if level:
-        raise Malformed(f"the JSON is nested more than {MAX_DEPTH} deep")
-    try:
-        dump(value)
-    except ValueError:
-        raise Malformed("the JSON holds a number that is not finite, or broken Unicode") from None
-
-
 def merged(target: Any, patch: Any) -> Any:
     """RFC 7386, for a value with only one writer."""
     if not isinstance(patch, dict):
@@ -339,20 +320,6 @@ def patch_of(writes: list[Write]) -> Json:
         if write.path[-1] is not None:
             at[write.path[-1]] = json.loads(write.value or b"null")
     return patch
-
-
-def _leaves(path: Path, patch: object) -> Iterator[tuple[Path, bytes]]:
-    if not isinstance(patch, dict):
-        yield path, b"" if patch is None else dump(patch)
-    elif not patch:
-        yield (*path, None), b""
-    else:
-        for name in sorted(patch):
-            yield from _leaves((*path, name), patch[name])
-
-
-def _size(path: Path, value: bytes) -> int:
-    return _OVERHEAD + len(value) + sum([len((name or "").encode()) + 1 for name in path])
 
 
 def _is_leaf(text: bytes) -> bool:

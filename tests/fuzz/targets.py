@@ -37,7 +37,8 @@ from gossip.protocol.quic.endpoint import Endpoint
 from gossip.protocol.quic.packets import Level
 from gossip.protocol.quic.tls import Handshake
 from gossip.protocol.quic.wire import Violation
-from gossip.protocol.shared.document import Documents, Write, dump
+from gossip.protocol.shared.document import Documents, Write
+from gossip.protocol.shared.patches import dump
 from gossip.protocol.work import plan
 from tests.fuzz.mutation import ODD, ODD_BYTES, reshaped, scrambled
 from tests.support.quic import CLIENT, Pair, realm

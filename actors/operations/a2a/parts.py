@@ -17,7 +17,7 @@ from gossip.protocol.errors import Malformed
 from gossip.protocol.interop.rpc import Code, RpcError
 from gossip.protocol.logs.blob import Blob, is_body
 from gossip.protocol.logs.entries import MAX_ENTRY
-from gossip.protocol.shared.document import check_value, dump
+from gossip.protocol.shared.patches import check_value, dump
 
 MAX_INLINE = 16 << 20  # of blobs in one answer; the rest are given by address
 _STANDARD = str.maketrans("-_", "+/")

@@ -8,7 +8,8 @@ from gossip.protocol import codec
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.keys.identity import Identity
 from gossip.protocol.shared import document
-from gossip.protocol.shared.document import Deferred, Documents, Write, dump, merged
+from gossip.protocol.shared.document import Deferred, Documents, Write, merged
+from gossip.protocol.shared.patches import dump
 
 GOSSIP = bytes(16)
 KEYS = st.sampled_from("abc")
