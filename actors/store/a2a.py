@@ -19,7 +19,7 @@ def record(db: Db, member: int, id: str) -> TaskRow | None:
 def legs(db: Db, gossip: int, me: bytes, task: Task, after: int | None = None) -> list[Event]:
     """What the two parties said in a task, oldest first: the latest, or those after an event."""
     clause = (
-        f"e.task = ?1 AND e.task != '' AND e.gossip = ?2 AND kind = '{KIND}' AND seq > ?5"
+        f"e.task = ?1 AND e.task != '' AND +e.gossip = ?2 AND kind = '{KIND}' AND seq > ?5"
         " AND (e.author, e.recipient) IN (VALUES (?3, ?4), (?4, ?3))"
         f" ORDER BY seq {'DESC' if after is None else 'ASC'} LIMIT {MAX_LEGS}"
     )

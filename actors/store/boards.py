@@ -62,8 +62,8 @@ def seen_by(db: Db, gossip: int, reader: bytes, is_open: bool) -> dict[bytes, Bo
 
 def unread(db: Db, member: int) -> list[UnreadPost]:
     rows = db.execute(
-        "SELECT seq, id, author, epoch, number FROM unread CROSS JOIN events ON seq = event"
-        " WHERE member = ? AND kind = 'post'",
+        "SELECT seq, id, author, epoch, number FROM events INDEXED BY posts_by_author"
+        " CROSS JOIN unread ON event = seq WHERE member = ? AND kind = 'post' ORDER BY seq",
         (member,),
     )
     return [UnreadPost(seq, id, author, Position(*at)) for seq, id, author, *at in rows]

@@ -39,6 +39,8 @@ class Db:
             is_new = not schema.format_of(connection)
             self.key = key or _local_key(home / passphrase.KEY_FILE, create=is_new)
             self.cipher = Cipher(self.key, os.urandom)
+            # Or a statement is compiled again whenever a value for a limit or a kind is bound.
+            connection.setconfig(sqlite3.SQLITE_DBCONFIG_ENABLE_QPSG)
             # NORMAL survives kill -9. What must survive a power cut waits for a `Sync`.
             # `secure_delete=FAST` would leave copies of erased keys on pages that were freed.
             connection.executescript(

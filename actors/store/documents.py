@@ -1,5 +1,6 @@
 """The documents' writes, and the events that tell members of them."""
 
+import json
 from collections.abc import Sequence
 
 from gossip.actors.store import events
@@ -53,8 +54,10 @@ def notify(
         notice = db.seal(Entry(KIND, Message(id, Role.AGENT, [Part(UNLISTED)])))
         db.execute("UPDATE events SET sealed = ? WHERE seq = ?", (notice, seq))
         db.executemany("DELETE FROM events WHERE seq = ?", [(seq,) for seq, _ in gone])
-        db.executemany(
-            "UPDATE OR REPLACE unread SET event = ? WHERE event = ?"
-            " AND member IN (SELECT id FROM members WHERE gossip = ?)",
-            [(seq, earlier, gossip) for earlier, _ in gone],
-        )
+        moved = db.execute(
+            "DELETE FROM unread WHERE event IN (SELECT value FROM json_each(?))"
+            " AND member IN (SELECT id FROM members WHERE gossip = ?) RETURNING member",
+            (json.dumps([earlier for earlier, _ in gone]), gossip),
+        ).fetchall()
+        query = "INSERT OR IGNORE INTO unread (member, event, held) VALUES (?, ?, 0)"
+        db.executemany(query, [(member, seq) for (member,) in moved])

@@ -21,11 +21,13 @@ _SELECT = """
     LEFT JOIN roster r ON r.gossip = e.gossip AND r.key = e.recipient
 """
 _ALL = _SELECT.format(source="events e")
+_BY_ID = _SELECT.format(source="events e INDEXED BY events_by_id")
 _UNREAD = _SELECT.format(source="unread u CROSS JOIN events e ON seq = u.event")
 _UNREAD_OF_TASK = _SELECT.format(source="events e CROSS JOIN unread u ON u.event = seq")
 # What one member may see: all that was said to everyone, and its own side of the rest.
 VISIBLE = "e.gossip = ? AND (e.recipient = x'' OR ? IN (e.author, e.recipient))"
 LAST = 2**62
+BLOCK = 2048  # events to a row of `unread_counts`, as in its triggers
 _DAMAGED = Part("this message is damaged on the disk here; ask its sender to send it again")
 _CHOSEN = "(SELECT value FROM json_each(?))"
 
@@ -111,8 +113,8 @@ def notify(
 
 def _mark_unread(db: Db, newest: int, readers: list[int], held: Collection[str]) -> None:
     db.executemany(
-        "INSERT INTO unread SELECT ?, seq, instr(?, ' ' || kind || ' ') > 0 FROM events"
-        " WHERE seq > (SELECT max(seq) FROM events) - ?",
+        "INSERT INTO unread SELECT ?, seq, instr(?, ' ' || kind || ' ') > 0, coalesce(log, 0)"
+        " FROM events WHERE seq > (SELECT max(seq) FROM events) - ?",
         [(reader, f" {' '.join(held)} ", newest) for reader in readers],
     )
 
@@ -132,9 +134,32 @@ def unread(db: Db, member: int, task: str | None = None) -> Iterator[Event]:
 
 
 def count_unread(db: Db, member: int) -> int:
-    query = "SELECT count(*) FROM unread WHERE member = ? AND event < ?"
-    count: int = db.execute(query, (member, first_held(db, member))).fetchone()[0]
-    return count
+    return count_unread_within(db, member, 0, first_held(db, member))
+
+
+def count_unread_within(db: Db, member: int, first: int, end: int) -> int:
+    """Whole blocks have running counts, so only the two ends of the span are walked."""
+    low = min(first + -first % BLOCK, end)
+    high = max(end - end % BLOCK, low)
+    walked = "SELECT count(*) FROM unread WHERE member = ?1 AND event >="
+    [(count,)] = db.execute(
+        f"SELECT ({walked} ?2 AND event < ?3) + ({walked} ?4 AND event < ?5) + total(count)"
+        f" FROM unread_counts WHERE member = ?1 AND block >= ?3 / {BLOCK} AND block < ?4 / {BLOCK}",
+        (member, first, low, high, end),
+    )
+    return int(count)
+
+
+def read_through(db: Db, member: int, log: int) -> Position | None:
+    """The position before the first event of a log that a member has not read, if there is one."""
+    row = db.execute(
+        "SELECT epoch, number - 1 FROM unread u CROSS JOIN events ON seq = event"
+        f" WHERE member = ?1 AND u.log = ?2 AND event >= {BLOCK} *"
+        " (SELECT min(block) FROM unread_counts WHERE member = ?1 AND log = ?2)"
+        " ORDER BY event LIMIT 1",
+        (member, log),
+    ).fetchone()
+    return Position(*row) if row else None
 
 
 def mark_read(db: Db, member: int, seqs: Iterable[int]) -> list[bytes]:
@@ -147,8 +172,8 @@ def mark_read(db: Db, member: int, seqs: Iterable[int]) -> list[bytes]:
 def mark_unread(db: Db, member: int, seqs: list[int]) -> list[bytes]:
     """Undoes `mark_read`."""
     listed = json.dumps(seqs)
-    query = f"INSERT OR IGNORE INTO unread SELECT ?, seq, 0 FROM events WHERE seq IN {_CHOSEN}"
-    db.execute(query, (member, listed))
+    rows = f"SELECT ?, seq, 0, coalesce(log, 0) FROM events WHERE seq IN {_CHOSEN}"
+    db.execute(f"INSERT OR IGNORE INTO unread {rows}", (member, listed))
     db.execute("DELETE FROM tallies WHERE member = ?", (member,))
     return _authors(db, listed)
 
@@ -180,15 +205,19 @@ def history(db: Db, gossip: int, key: bytes, before: int | None, limit: int) -> 
 
 
 def count_history(db: Db, gossip: int, key: bytes, before: int | None) -> int:
-    query = f"SELECT count(*) FROM events e WHERE {VISIBLE} AND seq < ?"
-    count: int = db.execute(query, (gossip, key, before or LAST)).fetchone()[0]
-    return count
+    """The running count, less the events that the reader has paged back over."""
+    [(count,)] = db.execute(
+        f"SELECT total(count) - (SELECT count(*) FROM events e WHERE {VISIBLE} AND seq >= ?)"
+        f" FROM event_counts e WHERE {VISIBLE}",
+        (gossip, key, before or LAST, gossip, key),
+    )
+    return int(count)
 
 
 def find(db: Db, gossip: int, key: bytes, prefix: str) -> list[Event]:
     """Up to two events whose id starts so: enough to tell whether that is ambiguous."""
     clause = f"e.id >= ? AND e.id < ? AND {VISIBLE} LIMIT 2"
-    return list(select(db, clause, (prefix, prefix + "g", gossip, key)))
+    return list(select(db, clause, (prefix, prefix + "g", gossip, key), _BY_ID))
 
 
 def last_seq(db: Db) -> int:

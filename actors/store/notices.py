@@ -1,11 +1,11 @@
 """A member's unread events, counted by author and sort.
 
-A hook asks after every tool call, so a long inbox is counted in blocks, whose tallies are kept.
+A hook asks after every tool call, so a long inbox is counted in spans, whose tallies are kept.
+A long span is made of short ones, so a change at either end recounts little.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
 
 from gossip.actors.store import events, logs, trust
 from gossip.actors.store.database import Db
@@ -17,8 +17,9 @@ from gossip.protocol.shared import board
 from gossip.protocol.work import tasks
 from gossip.protocol.work.tasks import Leg, Verb
 
-_BLOCK, _WORTH_KEEPING = 2000, 100  # events
-_OPENED = _BLOCK  # in one look, of task legs and of posts; older ones are counted until a later one
+_SPANS = 32 * events.BLOCK, events.BLOCK  # events; each size is a multiple of the next
+_WORTH_KEEPING = 100  # events
+_OPENED = 2000  # in one look, of task legs and of posts; older ones are counted until a later one
 _KINDS = frozendict(
     {
         "msg": Sort("message", Lane.CHAT),
@@ -50,44 +51,58 @@ _Tally = list[tuple[bytes, Sort, int, int]]  # an author, a sort, how many, and 
 
 
 def piles(db: Db, member: int, key: bytes, among_strangers: bool) -> list[Pile]:
-    found: dict[tuple[bytes, Sort], tuple[int, int]] = {}
-    for author, sort, count, newest in chain.from_iterable(_tallies(db, member)):
-        earlier, latest = found.get((author, sort), (0, 0))
-        found[author, sort] = earlier + count, max(latest, newest)
-    strangers = {a for a, _ in found if among_strangers and not trust.trusted(db, key, a)}
+    _forget_read_spans(db, member)
+    allowance = dict.fromkeys((tasks.KIND, board.KIND), _OPENED)
+    found, _ = _sum(_tallies(db, member, 0, events.first_held(db, member), _SPANS, allowance))
+    strangers = {a for a, *_ in found if among_strangers and not trust.trusted(db, key, a)}
     return [
         Pile(member, author, Sort(sort.label) if author in strangers else sort, count, newest)
-        for (author, sort), (count, newest) in found.items()
+        for author, sort, count, newest in found
         if count
     ]
 
 
-def _tallies(db: Db, member: int) -> Iterator[_Tally]:
-    """Newest first. A block changes only by losing events, or by gaining ones after its last."""
-    query = "SELECT last, count, tally FROM tallies WHERE member = ?"
-    kept = {(last, count): tally for last, count, tally in db.execute(query, (member,))}
-    allowance = dict.fromkeys((tasks.KIND, board.KIND), _OPENED)
-    for first, last, count in _blocks(db, member):
-        if encoded := kept.pop((last, count), None):
-            yield codec.decode(_Tally, encoded)
-            continue
-        tally, is_whole = _tally(db, (member, first, last), allowance)
-        if is_whole and count >= _WORTH_KEEPING:
-            row = member, last, count, codec.encode(tally)
-            db.execute("INSERT INTO tallies VALUES (?, ?, ?, ?)", row)
-        yield tally
-    stale = [(member, *key) for key in kept]
-    db.executemany("DELETE FROM tallies WHERE (member, last, count) = (?, ?, ?)", stale)
+def _forget_read_spans(db: Db, member: int) -> None:
+    [(oldest,)] = db.execute("SELECT min(event) FROM unread WHERE member = ?", (member,))
+    query = "DELETE FROM tallies WHERE member = ?1 AND first < ?2 AND first + size <= ?2"
+    db.execute(query, (member, oldest or events.LAST))
 
 
-def _blocks(db: Db, member: int) -> Iterator[tuple[int, int, int]]:
-    """Where each starts, its last unread event, and how many of its events are unread."""
-    first = events.first_held(db, member)
-    before = "SELECT max(event) FROM unread WHERE member = ? AND event < ?"
-    within = f"SELECT count(*) FROM unread {_WITHIN}"
-    while last := db.execute(before, (member, first)).fetchone()[0]:
-        first = last - last % _BLOCK
-        yield first, last, db.execute(within, (member, first, last)).fetchone()[0]
+def _sum(tallies: Iterable[tuple[_Tally, bool]]) -> tuple[_Tally, bool]:
+    found: dict[tuple[bytes, Sort], tuple[int, int]] = {}
+    are_whole = True
+    for tally, is_whole in tallies:
+        are_whole &= is_whole
+        for author, sort, count, newest in tally:
+            earlier, latest = found.get((author, sort), (0, 0))
+            found[author, sort] = earlier + count, max(latest, newest)
+    return [(*key, *figures) for key, figures in found.items()], are_whole
+
+
+def _tallies(
+    db: Db, member: int, start: int, end: int, sizes: tuple[int, ...], allowance: dict[str, int]
+) -> Iterator[tuple[_Tally, bool]]:
+    """Newest first. A span changes only by losing events, or by gaining ones after its last."""
+    size, smaller = sizes[0], sizes[1:]
+    newest = f"SELECT max(event) FROM unread {_WITHIN}"
+    kept = "SELECT tally FROM tallies WHERE (member, first, size, last, count) = (?, ?, ?, ?, ?)"
+    while last := db.execute(newest, (member, start, end - 1)).fetchone()[0]:
+        first = last - last % size
+        end = min(end, first + size)
+        count = events.count_unread_within(db, member, first, end)
+        span = member, first, size, last, count
+        if row := db.execute(kept, span).fetchone():
+            yield codec.decode(_Tally, row[0]), True
+        else:
+            if smaller:
+                tally, is_whole = _sum(_tallies(db, member, first, end, smaller, allowance))
+            else:
+                tally, is_whole = _tally(db, (member, first, last), allowance)
+            if is_whole and count >= _WORTH_KEEPING:
+                values = *span, codec.encode(tally)
+                db.execute("REPLACE INTO tallies VALUES (?, ?, ?, ?, ?, ?)", values)
+            yield tally, is_whole
+        end = first
 
 
 def _tally(db: Db, block: tuple[int, int, int], allowance: dict[str, int]) -> tuple[_Tally, bool]:

@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from gossip.actors.store import divergences, missed, roster, trust
+from gossip.actors.store import divergences, events, missed, roster, trust
 from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
 from gossip.actors.store.logs import Arrival
@@ -52,15 +52,11 @@ def owed(
     )
     receipts = []
     for row, log, epoch, number, mark in rows.fetchall():
-        read = db.execute(
-            "SELECT epoch, number - 1 FROM unread CROSS JOIN events ON seq = event"
-            " WHERE member = ? AND log = ? ORDER BY event LIMIT 1",
-            (member, row),
-        ).fetchone()
+        read = events.read_through(db, member, row)
         stored, left = Position(epoch, number), divergences.of(db, row).left
         if trust.hears(db, key, author):
             spans = missed.of(db, member, row)
-            receipts.append(Receipt(log, stored, Position(*read or stored), spans, mark, left))
+            receipts.append(Receipt(log, stored, read or stored, spans, mark, left))
         else:
             receipts.append(Receipt(log, stored, START, [], mark, left))
     return receipts

@@ -282,7 +282,7 @@ async def test_a_new_contact_wakes_an_agent_that_went_idle_before_it_answered(wo
 
 
 async def test_a_long_inbox_is_counted_right_as_it_changes(pair, monkeypatch):
-    for name, value in (("_BLOCK", 8), ("_OPENED", 8), ("_WORTH_KEEPING", 2)):
+    for name, value in (("_SPANS", (32, 8)), ("_OPENED", 8), ("_WORTH_KEEPING", 2)):
         monkeypatch.setattr(notices, name, value)
     alice, bob = pair
 
