@@ -174,6 +174,8 @@ class Keys(ScopedActor[Node, _Message]):
                 events.notify(
                     db, node.row, "presence", member.key, EVERYONE, text, now, [member.row]
                 )
+            for peer in roster.peers(db, node.row) if fresh and keys.is_expelled else ():
+                chains.tell_unconfirmed(db, node.row, peer.key, now)
             return
         chains.put_out(db, node.row, keys, [member.row for member in node.members.values()], now)
         # Another's word ends only the trust of our identities in that gossip.

@@ -10,7 +10,8 @@ from gossip.actors.control.handlers import handles
 from gossip.actors.control.onlookers import Viewer, viewers
 from gossip.actors.mail.inbox import EVENT_OVERHEAD
 from gossip.actors.mail.views import BODY_CAP, OUTPUT_CAP, WHOLE, event_view
-from gossip.actors.store import deposits, events, receipts, search
+from gossip.actors.scopes.scopes import Member
+from gossip.actors.store import deposits, events, receipts, roster, search
 from gossip.actors.store.blob_files import BlobFolder
 from gossip.actors.store.events import Event
 from gossip.protocol import pasted
@@ -106,13 +107,26 @@ async def _delivery_view(member: Viewer, event: Event) -> Progress:
     carriers = await member.node.transact(
         deposits.carriers, member.node.row, event, member.node.home.clock()
     )
-    return {
+    progress: Progress = {
         "status": status,
         "receipts": [
             {"name": d.name, "fingerprint": d.fingerprint, "status": d.status} for d in found
         ],
         "carried_by": carriers if status == "queued" else [],
     }
+    if status == "queued" and (why := await _why_stranded(member, event)):
+        progress["stranded"] = why
+    return progress
+
+
+async def _why_stranded(member: Viewer, event: Event) -> str:
+    if isinstance(member, Member) and member.why_out:
+        return member.why_out
+    peer = await member.node.transact(roster.peer, member.node.row, event.recipient)
+    if not peer or peer.present:
+        return ""
+    is_expelled = peer.key in member.node.keys.ownership.banned
+    return f"{peer.name} {'was expelled from' if is_expelled else 'has left'} this gossip"
 
 
 @handles(ShowEvent)

@@ -231,4 +231,10 @@ async def leave(call: Call, request: LeaveGossip) -> Left:
     await end_open_tasks(member, request.force)
     lingers = await call.home.address(Membership).ask(Leave(member))
     me: Named = {"name": member.name, "fingerprint": member.identity.fingerprint}
-    return {"hash": str(member.node.hash), "name": member.node.name, "me": me, "lingers": lingers}
+    return {
+        "hash": str(member.node.hash),
+        "name": member.node.name,
+        "me": me,
+        "lingers": lingers,
+        "why_out": member.why_out,
+    }

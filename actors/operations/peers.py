@@ -15,7 +15,7 @@ from gossip.actors.logs.roster import RosterEntry, survey_roster
 from gossip.actors.mail.views import named
 from gossip.actors.network.compatibility import Compatibility, Mismatches
 from gossip.actors.network.mesh import Mesh, Neighbours, Ping, Places, Reach
-from gossip.actors.scopes.scopes import Node
+from gossip.actors.scopes.scopes import Member, Node
 from gossip.actors.store import labels, machines, roster
 from gossip.actors.store.database import Db
 from gossip.actors.store.trust import Known
@@ -93,6 +93,8 @@ async def peers(call: Call, _: ListPeers) -> PeerList:
     alone = not any(view["reach"] for view in others)
     mismatches = await node.address(Compatibility).ask(Mismatches())
     answer: PeerList = {"gossip": node.name, "peers": others, "incompatible": mismatches}
+    if isinstance(member, Member) and member.why_out:  # which no lookup can explain or mend
+        return answer | {"advice": member.why_out}
     return answer | {"hash": str(node.hash)} if alone else answer
 
 

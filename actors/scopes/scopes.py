@@ -223,20 +223,27 @@ class Member(Scope):
     def log(self, recipient: bytes = EVERYONE, subject: str = "") -> Log:
         return Log(self.node.gossip_id, self.key, self.node.id, recipient, subject)
 
-    def check_is_in(self) -> None:
+    @property
+    def why_out(self) -> str:
+        """Why a removal keeps this member out of its gossip. Empty if none does."""
         keys, gossip = self.node.keys, self.node.name
         if keys.is_expelled:
-            raise ShutOut(
+            return (
                 f"an owner has expelled this machine from {gossip}, for good; "
-                "to come back, use a new GOSSIP_HOME and ask for an invite"
+                "only a new GOSSIP_HOME can be invited to it"
             )
         if self.key in keys.ownership.banned:
-            raise ShutOut(
+            return (
                 f"{self.name}'s key was on a machine that is expelled from {gossip}; "
                 "join it under another name, with --as"
             )
         if keys.is_out:
-            raise ShutOut(
+            return (
                 f"{gossip} has changed its key, so its hash and older invites let no new machine "
                 "in; ask an owner to run `gossip invite`"
             )
+        return ""
+
+    def check_is_in(self) -> None:
+        if why := self.why_out:
+            raise ShutOut(why)

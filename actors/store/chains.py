@@ -12,6 +12,7 @@ from gossip.protocol.keys.keyring import Chain, Keyring
 from gossip.protocol.keys.secret import Secret
 from gossip.protocol.keys.trust import Standing
 from gossip.protocol.logs.log import EVERYONE
+from gossip.protocol.text import counted
 
 
 def keyring(db: Db, gossip: int, hash: GossipHash, secret: Secret) -> Keyring:
@@ -50,6 +51,30 @@ def put_out(db: Db, gossip: int, keys: Keyring, readers: list[int], now: float) 
             db.execute(query, (gossip, peer.key))
             text = "was expelled from" if peer.key in keys.ownership.banned else "must rejoin"
             events.notify(db, gossip, "presence", peer.key, EVERYONE, text, now, readers)
+            if peer.key in keys.ownership.banned:
+                tell_unconfirmed(db, gossip, peer.key, now)
+
+
+def tell_unconfirmed(db: Db, gossip: int, peer: bytes, now: float) -> None:
+    """Tell each local member of its mail to a peer that an expulsion has cut it off from."""
+    rows = db.execute(
+        "SELECT m.id, l.author, count(*), e.id, min(seq) FROM logs l"
+        " JOIN identities i ON i.key = l.author"
+        " JOIN members m ON m.identity = i.id AND m.gossip = l.gossip AND m.present"
+        " JOIN batches b ON b.log = l.id"
+        " JOIN events e ON seq BETWEEN first_event AND last_event AND e.log = l.id"
+        " LEFT JOIN receipts r ON r.log = l.id AND reader = l.recipient"
+        " WHERE l.gossip = ? AND l.recipient = ? AND owed AND kind = 'msg'"
+        " AND (b.epoch, b.number) > (coalesce(stored_epoch, 0), coalesce(stored_number, 0))"
+        " GROUP BY m.id",
+        (gossip, peer),
+    )
+    for member, author, count, first, _ in rows.fetchall():
+        text = (
+            f"the expulsion came before this peer had confirmed {counted(count, 'message')} of "
+            f"yours, from {first} on; nothing more is sent to it"
+        )
+        events.notify(db, gossip, "gap", peer, author, text, now, [member])
 
 
 def end_trust(db: Db, keys: Keyring, identities: list[bytes], machine: str) -> None:

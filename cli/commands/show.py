@@ -16,8 +16,10 @@ def _show(context: Context, args: Namespace) -> WholeEvent | SavedEvent:
     return {"id": id, "saved": context.agent.save(id, args.output, force=args.force)}
 
 
-def _carriers(names: list[str]) -> str:
-    if names:
+def _whereabouts(event: WholeEvent) -> str:
+    if "stranded" in event:
+        return f"it is no longer being sent: {text.line(event['stranded'], 300)}"
+    if names := event["carried_by"]:
         return f"carried by: {text.line(', '.join(names))}"
     return "only this machine has it so far; it is sent while the supervisor runs"
 
@@ -29,7 +31,7 @@ def _render(event: WholeEvent | SavedEvent) -> str:
     return text.lines(
         events.render(event, advise=False),
         receipts and f"receipts: {receipts}",
-        event.get("status") == "queued" and _carriers(event["carried_by"]),
+        event.get("status") == "queued" and _whereabouts(event),
     )
 
 

@@ -22,6 +22,7 @@ class Progress(TypedDict, total=False):
     status: str  # that of the slowest addressee
     receipts: list[ReceiptView]
     carried_by: list[str]
+    stranded: str  # why a queued message is no longer being sent
 
 
 @final

@@ -21,3 +21,4 @@ class Joined(Membership, Noted):
 
 class Left(Membership):
     lingers: bool  # the node stays on, to deliver mail that it has accepted
+    why_out: str  # if its hash would not let the member in again

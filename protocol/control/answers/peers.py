@@ -23,7 +23,7 @@ class PeerList(TypedDict):
     peers: list[PeerView]
     incompatible: NotRequired[list[str]]  # a sentence for each node of another version
     hash: NotRequired[str]  # if nobody is online, so that the client can ask the lookups why
-    advice: NotRequired[str]  # what they said
+    advice: NotRequired[str]  # what they said, or that this member is shut out
 
 
 class NodeView(TypedDict):

@@ -9,6 +9,7 @@ from attrs import evolve
 from gossip.actors.logs.membership import Enter, Membership
 from gossip.actors.network.mesh import Mesh, Neighbours
 from gossip.actors.operations import joining, owners
+from gossip.cli.commands import leave
 from gossip.protocol.control.caller import Caller
 from gossip.protocol.errors import Refusal, ShutOut
 from gossip.protocol.keys.hash import GossipHash, Terms
@@ -132,6 +133,41 @@ async def test_an_expelled_machine_reads_and_writes_nothing_and_its_trust_and_ta
     assert not await (await bob.member()).node.address(Mesh).ask(Neighbours())
     with pytest.raises(Refusal, match="already expelled"):
         await alice("expel", peer="sibling")
+
+
+async def test_both_sides_are_told_of_the_mail_that_an_expulsion_strands(world):
+    alice, bob, carol = await world.gossip("alice", "bob", "carol")
+    await alice.sees("bob", "carol")
+    await bob.sees("alice", "carol")
+    [confirmed] = (await bob("send", peer="carol", messages=["in time"]))["ids"]
+    assert not (await bob("show", id=confirmed, wait=60, until="stored"))["timed_out"]
+    await world.stop(carol.home)
+    await alice.sees("bob")
+    to_carol = (await alice("send", peer="carol", messages=["one", "two"]))["ids"]
+    from_bob = (await bob("send", peer="carol", messages=["late"]))["ids"]
+    await alice("expel", peer="bob")
+    await is_out(bob)
+    await alice("expel", peer="carol")
+
+    for sender, ids, count in (alice, to_carol, "2 messages"), (bob, from_bob, "1 message"):
+        mail = (await sender("inbox", peek=True))["events"]
+        [gap] = [event for event in mail if event["kind"] == "gap"]
+        assert gap["from"] == "carol" and f"{count} of yours, from {ids[0]} on" in gap["text"]
+        assert "expelled" in (await sender("show", id=ids[0]))["stranded"]
+    assert "stranded" not in await bob("show", id=confirmed)
+
+
+async def test_an_expelled_member_is_not_sent_looking_for_a_way_back(world):
+    alice, bob = await world.gossip("alice", "bob")
+    await alice.sees("bob")
+    await alice("expel", peer="bob")
+    await is_out(bob)
+    listed = await bob("peers")
+    assert "expelled" in listed["advice"] and "hash" not in listed
+    [command] = leave.COMMANDS
+    farewell = command.render(await bob("leave"))
+    assert "expelled" in farewell and "come back" not in farewell
+    assert "to come back" in command.render(await alice("leave"))
 
 
 @slow
