@@ -33,4 +33,5 @@ def test_the_demo_runs_when_installed(tmp_path, source):
     assert not list((tmp_path / "home").iterdir())
     [installed] = (tmp_path / "venv/lib").glob("python*/site-packages/gossip")
     shipped = run("git", "ls-files", "actors", "cli", "lookups", "protocol", "skills", cwd=ROOT)
-    assert [name for name in shipped.split() if not (installed / name).exists()] == []
+    names = [name.removeprefix("cli/api/") for name in shipped.split()]  # the package's own top
+    assert [name for name in names if not (installed / name).exists()] == []
