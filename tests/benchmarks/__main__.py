@@ -27,7 +27,7 @@ from tests.benchmarks.broadcast import (
     peer_join,
     peer_rate,
 )
-from tests.benchmarks.rig import PEERS, Rig, isolate, spread
+from tests.benchmarks.rig import PEERS, Rig, isolate, sized, spread
 
 
 @frozen
@@ -55,27 +55,28 @@ def _rates(nodes, ours, theirs):
     }
     return (
         f"Broadcasts/s per receiver, {nodes} nodes",
-        partial(gossip_rate, nodes=nodes, count=ours),
+        partial(gossip_rate, nodes=sized(nodes, 2), count=sized(ours, 20)),
         peers,
     )
 
 
 def _streams(name, mtu, mib):
-    stacks = {s: partial(stream.rate, stack=s, mtu=mtu, mib=size) for s, size in mib.items()}
+    stacks = {
+        s: partial(stream.rate, stack=s, mtu=mtu, mib=sized(size, 1)) for s, size in mib.items()
+    }
     return f"One QUIC stream, {name}, MiB/s", stacks.pop("gossip"), stacks
 
 
-def _beside_python(name, ours):
-    return Row(
-        f"{name}, whole process, ms", ours, {"bare Python": footprint.bare_interpreter}, "<=3"
-    )
+def _beside_python(name, ours, target="<=2"):
+    peers = {"bare Python": footprint.bare_interpreter}
+    return Row(f"{name}, whole process, ms", ours, peers, target)
 
 
 _SMALL_PACKETS = {"gossip": 256, "qh3 down": 64, "qh3 up": 64, "aioquic down": 32}  # MiB
 
 ROWS = [
-    Row(*_rates(2, 100_000, 12_000), ">=3"),
-    Row(*_rates(8, 30_000, 3_000), ">=5"),
+    Row(*_rates(2, 100_000, 12_000), ">=6"),
+    Row(*_rates(8, 30_000, 3_000), ">=8"),
     Row(
         "One-way p50 at 33/s, ms",
         gossip_delay,
@@ -90,7 +91,7 @@ ROWS = [
     Row(*_streams("loopback's MTU", stream.LOOPBACK_MTU, {"gossip": 1024, "iroh": 512}), ">=2"),
     Row(
         "Tasks answered/s, 8 in flight",
-        partial(exchanges.gossip_tasks, count=3200),
+        partial(exchanges.gossip_tasks, count=sized(3200, 16)),
         {"a2a-sdk": partial(exchanges.a2a_tasks, count=1600)},
         ">=2",
     ),
@@ -103,12 +104,12 @@ ROWS = [
     ),
     _beside_python("gossip inbox", lambda rig: footprint.command(rig, "inbox")),
     _beside_python("gossip msg", footprint.message),
-    _beside_python("gossip hook", footprint.hook),
+    _beside_python("gossip hook", footprint.hook, "<=1.5"),
     Row(
         "Join to first message, from cold, ms",
         partial(gossip_join, warm=False),
         {"py-libp2p": partial(peer_join, peer=LIBP2P)},
-        "<=0.5",
+        "<=0.33",
     ),
     Row(
         "Join to first message, supervisor running, ms",
@@ -120,7 +121,7 @@ ROWS = [
         "200 subtasks on 8 workers, times the ideal",
         lambda rig: operator.truediv(*plan.makespans(rig)),
         {},
-        "<=1.05",
+        "<=1.02",
     ),
     Row(
         "A git subtask among 20,000 files, ms",
@@ -128,7 +129,7 @@ ROWS = [
         {"git worktree add": git_runs.worktree_ms},
         "<=0.25",
     ),
-    Row("Bytes to a remote git worker, times the changes", git_runs.bytes_sent, {}, "<=2"),
+    Row("Bytes to a remote git worker, times the changes", git_runs.bytes_sent, {}, "<=1.5"),
     Row("Idle with ten members, MiB", footprint.idle_mib, {}, "<=60"),
     Row("Idle with ten members, % of a core", footprint.idle_percent, {}, "<=0.1"),
 ]

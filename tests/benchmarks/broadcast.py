@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from gossip.protocol.control.operations.chat import SendMessages
 from gossip.protocol.control.operations.inbox import ReadInbox
-from tests.benchmarks.rig import BODY, SIZE, median_ms, settle
+from tests.benchmarks.rig import BODY, SIZE, median_ms, settle, sized
 
 IROH, LIBP2P = ("iroh-gossip", "iroh_gossip"), ("libp2p", "gossipsub")
-_PACED, _GAP = 100, 1 / 33
+_PACED, _GAP = sized(100, 3), 1 / 33
 
 
 def _names(count):

@@ -5,9 +5,9 @@ import socket
 import subprocess
 import time
 
-from tests.benchmarks.rig import BODY, PEERS, Talker, median_ms, settle, timed
+from tests.benchmarks.rig import BODY, PEERS, Talker, median_ms, settle, sized, timed
 
-_TRIES = 15
+_TRIES = sized(15, 1)
 
 
 def gossip_tasks(rig, count):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks.rig import BODY, median_ms, settle, timed
+from tests.benchmarks.rig import BODY, median_ms, settle, sized, timed
 
 _IDLE_SECONDS = 30
 
@@ -18,7 +18,7 @@ def _runner(command, env, cwd, stdin=b""):
 
 
 def _whole_process(run):
-    return median_ms([timed(run) for _ in range(30)])
+    return median_ms([timed(run) for _ in range(sized(30, 1))])
 
 
 def bare_interpreter(rig):

@@ -1,14 +1,16 @@
 """What a git run costs in a large repository, and what it sends to another machine."""
 
-from tests.benchmarks.rig import timed
+from tests.benchmarks.rig import sized, timed
 from tests.support.repositories import repository, sh
 from tests.support.runs import plan, work
+
+_MORE, _SENT = sized(20, 1), sized(30, 2)  # subtasks
 
 
 def _large(rig):
     """20,000 files of about a kilobyte, in 400 folders."""
     top = rig.folder / "large"
-    for number in range(20_000):
+    for number in range(sized(20_000, 10)):
         folder = top / f"p{number // 1000}" / f"m{number // 50}"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"f{number}.py").write_text(f"# {number}\n" + "x = 1\n" * 200)
@@ -26,7 +28,7 @@ def worktree_ms(rig):
     return 1000 * timed(sh, _large(rig), "git worktree add -q --detach ../other", rig.env)
 
 
-def subtask_ms(rig, more=20):
+def subtask_ms(rig, more=_MORE):
     """What each further subtask adds to a run: its turn, its check and its commit."""
     alice, bob = rig.gossip("alice", "bob", together=True)
     alice.cwd = _large(rig)
@@ -38,7 +40,7 @@ def subtask_ms(rig, more=20):
     return 1000 * (long - short) / more
 
 
-def bytes_sent(rig, count=30, size=200_000):
+def bytes_sent(rig, count=_SENT, size=200_000):
     """All that the worker's home is sent, which is its blobs less the patches that it made."""
     alice, bob = rig.gossip("alice", "bob")
     alice.cwd = repository(rig.folder / "small", env=rig.env)

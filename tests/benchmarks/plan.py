@@ -3,7 +3,7 @@
 import heapq
 import random
 
-from tests.benchmarks.rig import settle, timed
+from tests.benchmarks.rig import settle, sized, timed
 from tests.support.runs import plan, work
 
 
@@ -31,11 +31,12 @@ def ideal(seconds, after, workers):
     return now
 
 
-def makespans(rig, count=200, workers=8, mean=1.0):
+def makespans(rig):
     """The seconds that one `gossip orchestrate` takes, start to report, and the ideal.
 
     Each worker has a supervisor of its own, and each subtask a check.
     """
+    count, workers, mean = sized((200, 8, 1.0), (4, 2, 0.05))
     alice, *others = rig.gossip("alice", *(f"w{n}" for n in range(workers)))
     for agent in others:
         work(agent, 'read seconds; sleep "$seconds"; echo done')

@@ -22,6 +22,11 @@ BODY = "x" * SIZE
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 
 
+def sized(full, tiny):
+    """CI runs each benchmark at a tiny size, to see that it still works."""
+    return tiny if os.environ.get("GOSSIP_BENCHMARKS_TINY") else full
+
+
 class Installed(Agent):
     """Runs the `gossip` script, as users do."""
 
@@ -111,7 +116,7 @@ def isolate(module):
 
 def settle(seconds=0.5):
     """Let start-up work end, so that it is not timed."""
-    time.sleep(seconds)
+    time.sleep(sized(seconds, min(seconds, 0.1)))
 
 
 def timed(action, *args, **options):

@@ -28,19 +28,20 @@ from gossip.protocol.control.operations.documents import MergeDocument
 from gossip.protocol.control.operations.history import ListHistory, ShowEvent
 from tests.benchmarks.exchanges import call_tool, mcp_session
 from tests.benchmarks.footprint import hook_command
-from tests.benchmarks.rig import Rig, isolate, settle, timed
+from tests.benchmarks.rig import Rig, isolate, settle, sized, timed
 from tests.support.relays import serve
 from tests.support.runs import plan, work
 from tests.support.terminal import Terminal
 
 _WORDS = [random.Random(n).randbytes(1 + n % 5).hex() for n in range(5000)]
+_TRIES = sized(7, 1)
 _LONG = 600  # seconds
 
 Figure = namedtuple("Figure", "shown cost")
 
 
 class Meter(Rig):
-    def ms(self, action, *args, tries=3, each=1):
+    def ms(self, action, *args, tries=_TRIES, each=1):
         """The median time, and the mean processor time, of one of the `each` things in a try."""
         before = self._processor_times()
         seconds = statistics.median(timed(action, *args) for _ in range(tries))
@@ -117,7 +118,7 @@ def await_history(agent, count):
         deadline = time.monotonic() + _LONG
         while client.call(ListHistory(limit=1))["remaining"] < count - 1:
             assert time.monotonic() < deadline
-            settle(count / 500_000)  # counting costs, and nothing announces history
+            settle(count / 500_000)  # nothing announces history
 
 
 def stored_messages(rig, scale):
@@ -128,7 +129,7 @@ def stored_messages(rig, scale):
     hash = alice.json("create")["hash"]
     hook = hook_command(rig, bob, hash)
     alice.run("broadcast", "the needle")
-    sender, count = rig.client(alice), 100_000 * scale
+    sender, count = rig.client(alice), max(int(100_000 * scale), 1000)
 
     def send():
         for _ in range(count // 1000):
@@ -139,6 +140,7 @@ def stored_messages(rig, scale):
     yield "send and store each 1,000", rig.ms(send, tries=1, each=count / 1000)
     yield "`inbox`", rig.ms(bob.run, "inbox")
     yield "MCP inbox", rig.ms(tool_caller(rig, bob), "inbox")
+    yield "the first hook, which tallies them", rig.ms(hook, tries=1)
     yield "hook", rig.ms(hook)
     yield "`history`", rig.ms(bob.run, "history")
     yield "`status`", rig.ms(bob.run, "status")
@@ -158,7 +160,7 @@ def stored_messages(rig, scale):
 def document(rig, scale):
     """A 100 KB document of 1,000 merges"""
     alice, bob = rig.gossip("alice", "bob")
-    client, rng, count = rig.client(alice), random.Random(2), 1000 * scale
+    client, rng, count = rig.client(alice), random.Random(2), int(1000 * scale)
 
     def merge():
         for number in range(count):
@@ -189,7 +191,7 @@ def subtasks(rig, scale):
     rng = random.Random(3)
     items = [
         {"id": str(n), "brief": sentence(rng), "after": [str(rng.randrange(n))] if n % 3 else []}
-        for n in range(1000 * scale)
+        for n in range(int(1000 * scale))
     ]
 
     def orchestrate():
@@ -223,7 +225,7 @@ def file(rig, scale):
 
 def local_members(rig, scale):
     """50 local members"""
-    first, count = rig("first"), 50 * scale
+    first, count = rig("first"), max(int(50 * scale), 3)
     hash = first.json("create")["hash"]
 
     def join():
@@ -259,7 +261,7 @@ class _Echo(BaseHTTPRequestHandler):
 
 def long_text(rig, scale):
     """A 200 KB text"""
-    text = os.urandom(100_000 * scale).hex()
+    text = os.urandom(int(100_000 * scale)).hex()
     alice, bob = rig.gossip("alice", "bob")
 
     def echo(call):
@@ -286,7 +288,7 @@ def long_text(rig, scale):
 def relay(rig, scale):
     """1,000 messages for a peer that is away"""
     _, url = serve(rig("host"))
-    alice, bob, rng, count = rig("alice"), rig("bob"), random.Random(4), 1000 * scale
+    alice, bob, rng, count = rig("alice"), rig("bob"), random.Random(4), int(1000 * scale)
     bob.run("join", alice.json("create", f"--relay={url}")["hash"])
     bob.run("stop")
     sender = rig.client(alice)
@@ -308,11 +310,11 @@ def main():
     for case in (stored_messages, document, subtasks, file, local_members, long_text, relay):
         if not sys.argv[1:] or case.__name__ in sys.argv:
             figures = []
-            for scale in (1, 10):
+            for scale in sized((1, 10), [0.01]):
                 with Meter() as rig:
                     figures.append(dict(case(rig, scale)))
             for row, (name, usual) in enumerate(figures[0].items()):
-                title, large = "" if row else case.__doc__, figures[1][name]
+                title, large = "" if row else case.__doc__, figures[-1][name]
                 cells = f"{usual.shown:,.1f} | {large.shown:,.1f} | {large.cost / usual.cost:.1f}"
                 print(f"| {title} | {name} | {cells} |", flush=True)
 

@@ -14,9 +14,9 @@ from contextlib import suppress
 import psutil
 
 from gossip.protocol.errors import Refusal
-from tests.benchmarks.rig import Rig, isolate
+from tests.benchmarks.rig import Rig, isolate, sized
 
-_STEADY, _PACE, _CHURN = 4, 0.2, 20
+_STEADY, _PACE, _CHURN = 4, 0.2, sized(20, 1)
 
 
 def act(agent, peer, rng):
@@ -51,7 +51,7 @@ def main():
     isolate("tests.benchmarks.soak")
     minutes, rng = float(sys.argv[1]) if sys.argv[1:] else 30, random.Random(1)
     with Rig() as rig:
-        agents = [rig(f"n{number}") for number in range(10)]
+        agents = [rig(f"n{number}") for number in range(sized(10, _STEADY + 1))]
         for agent in agents:
             agent.configure(f"retention_days = {2 / 1440}")
         hash = agents[0].json("create")["hash"]

@@ -6,12 +6,12 @@ It needs root, and the harnesses from `.ci/install-harnesses`.
 import time
 from contextlib import closing
 
-from tests.benchmarks.rig import settle, spread
+from tests.benchmarks.rig import settle, sized, spread
 from tests.e2e.test_real_harnesses import colleague, joined, until_peer
 from tests.support.harness_rig import Rig
 from tests.support.processes import Agents
 
-_WAKES = 5
+_WAKES = sized(5, 1)
 
 
 def delays(rig, harness):
@@ -32,6 +32,6 @@ def delays(rig, harness):
 
 if __name__ == "__main__":
     print("| Harness | Wake, ms |\n|---|--:|")
-    for harness in ("claude", "codex", "opencode", "pi"):
+    for harness in sized(("claude", "codex", "opencode", "pi"), ["pi"]):
         with closing(Agents()) as agents, closing(Rig(agents)) as rig:
             print(f"| {harness} | {spread(list(delays(rig, harness)))} |", flush=True)
