@@ -12,7 +12,7 @@ from gossip.actors.store import logs, receipts
 from gossip.actors.store.actor import Sync
 from gossip.actors.store.database import Db
 from gossip.protocol import codec
-from gossip.protocol.errors import StoreFailed
+from gossip.protocol.errors import StoreFailed, Unavailable
 from gossip.protocol.logs.entries import PROFILE, RECEIPTS
 from gossip.protocol.logs.receipts import Receipt
 
@@ -55,7 +55,7 @@ class Receipts(ScopedActor[Node, Progressed | Registered]):
             for member, author, owed in changed:
                 with suppress(Left):
                     await node.address(Topic).ask(SetRegister(member, RECEIPTS, owed, author))
-        except StoreFailed:
+        except StoreFailed, Unavailable:
             self._at = trio.current_time() + 1
         else:
             self._due.clear()

@@ -189,7 +189,11 @@ class RunBranch:
             else:
                 updates.append(f"update {self._ref} {tip} {theirs or '0' * len(tip)}")
                 updates.append(f"update {self._own}/followed {tip}")
-            self._update(updates)
+            try:
+                self._update(updates)
+            except GitFailed:  # the command and its verifier may both be moving the branch here
+                if repository.resolve(self._ref) != tip:
+                    raise
         remedy = f"bring it up to date there with `git merge {self._own}/tip`"
         return why and f"{self._name} {why}, so it lacks some of the run's work; {remedy}"
 

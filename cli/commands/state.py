@@ -16,6 +16,6 @@ COMMANDS.append(
         lambda context, args: context.call(ClaimItem(path=args.path)),
         lambda claimed: f"{text.line(claimed['path'])} is yours",
         [Arg("path", "the item, as KEY/KEY", metavar="PATH")],
-        "Of members who claim at once, exactly one succeeds. The others exit 1.",
+        "Of members who claim at once, exactly one succeeds. The others are refused.",
     )
 )

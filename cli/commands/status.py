@@ -47,11 +47,15 @@ def _status(context: Context, args: Namespace) -> Status | None:
     status = context.call(GetStatus())
     if args.json or not args.tree:
         return status
+    context.write(with_tree(status) + "\n")
+    return None
+
+
+def with_tree(status: Status) -> str:
     tree = list(_tree(status["actors"]))
     left = len(tree[_TREE_LINES:])
     rows = f"{'ACTOR':40} MAILBOX RESTARTS", *tree[:_TREE_LINES]
-    context.write(text.lines(_summary(status), *rows, left and f"{left} more: add --json") + "\n")
-    return None
+    return text.lines(_summary(status), *rows, left and f"{left} more: add --json")
 
 
 COMMANDS = [

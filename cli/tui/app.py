@@ -217,8 +217,7 @@ class App:
         opened.refill(await self._actions().open(row), row)
 
     async def _open_actors(self) -> None:
-        [command] = status.COMMANDS
-        tree = command.render(await feed.call(self._home, Caller(), GetStatus()))
+        tree = status.with_tree(await feed.call(self._home, Caller(), GetStatus()))
         self.state.page = Page(page.of_actors(tree))
 
     async def _pause(self) -> None:

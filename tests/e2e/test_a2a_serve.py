@@ -259,7 +259,8 @@ def test_every_kind_of_entry_in_a_log_parses_strictly(served):
     for verb in ("fail", "reject", "withdraw"):
         act(bob, begin(served, "one more"), verb, "no")
     served.call("CancelTask", id=begin(served, "the last"))
-    assert check_logs(alice, bob) == {"broadcast", "msg", "post", *(verb.value for verb in Verb)}
+    verbs = {verb.value for verb in Verb} - {"interrupt"}  # only a headless worker's feed sends it
+    assert check_logs(alice, bob) == {"broadcast", "msg", "post", *verbs}
 
 
 def test_a_port_out_of_range_is_not_wrapped_round(served):

@@ -50,7 +50,7 @@ def test_each_fault_is_named_with_its_fix(agents):
     alice.home.chmod(0o755)
     (alice.cwd / ".codex").mkdir()
     found = failures(alice)
-    assert found.keys() == {"command", "Codex", "home", "config", "supervisor"}
+    assert found.keys() == {"command", "Codex", "home", "config", "supervisor", "sandbox"}
     assert "gossip plug --agent codex" in found["Codex"]
     assert "first on PATH" in found["command"]
     assert f"chmod 700 {alice.home}" in found["home"]
