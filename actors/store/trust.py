@@ -43,13 +43,6 @@ def trusted(db: Db, identity_key: bytes, peer_key: bytes) -> bool:
     return found is Standing.TRUSTED or peer_key == identity_key
 
 
-def is_on_trusted_machine(db: Db, peer_key: bytes) -> bool:
-    """Whether some identity of this home trusts the whole of the machine that a key lives on."""
-    query = f"SELECT 1 FROM standings WHERE fingerprint != ?1 AND fingerprint IN {_SUBJECTS}"
-    peer = fingerprint(peer_key)
-    return bool(db.execute(query, (peer, peer)).fetchone())
-
-
 def is_among(db: Db, peer: str, allowed: Sequence[str]) -> bool:
     """Whether a fingerprint, or its machine, is one of those that a worker allows."""
     subjects = db.execute(f"SELECT * FROM {_SUBJECTS}", (None, peer))
