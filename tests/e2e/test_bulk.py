@@ -58,7 +58,7 @@ def test_a_full_disk_is_named_and_leaves_nothing_half_written(small_disk, agents
     alice, bob = agents("alice", home=small_disk / "home"), agents("bob")
     bob.run("join", alice.json("create")["hash"])
     big = write_noise(agents.folder / "big", 9)
-    assert "No space left" in alice.refused("msg", "bob", "lost", "--attach", big)
+    assert "too full for the file" in alice.refused("msg", "bob", "lost", "--attach", big)
     assert not list((alice.home / "blobs").iterdir())
 
     with pytest.raises(OSError, match="No space"):

@@ -12,7 +12,8 @@ def test_claude_code_loads_a_skill_and_runs_its_recipe_without_asking(rig):
     rig.run("gossip", "plug", "--agent", "claude")
     [recipe] = skills.blocks(SHIPPED["gossip-msg"])
     text = AWKWARD.replace("{", "")  # it asks about any command with a quote after a brace
-    command = recipe.replace("PEER", "bob --as alice").replace("TEXT", text)
+    rig.env["GOSSIP_AS"] = "alice"  # it asks about `--as`
+    command = recipe.replace("PEER", "bob").replace("TEXT", text)
     rig.model.script = lambda request: shell(command) if recipe in request.said else request.result
     assert "stored" in rig.headless("claude", "/gossip-msg hello")
     assert [event["text"] for event in bob.mail()] == [text + "\n"]

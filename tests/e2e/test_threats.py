@@ -209,7 +209,7 @@ async def test_a_projects_gossip_differs_for_each_home(world):
 def test_a_printed_join_line_keeps_its_secret_out_of_the_arguments():
     answer = dict.fromkeys(["peers", "open", "invite_only", "password", "lookups", "lingers"], ())
     answer |= {"name": "team", "me": {"name": "", "fingerprint": ""}, "id": "", "uses": 0}
-    answer |= {"hash": "SECRET", "invite": "SECRET", "expires": 0, "gossip": "team"}
+    answer |= {"hash": "SECRET", "invite": "SECRET", "expires": 0, "gossip": "team", "why_out": ""}
     for name in ("create", "invite", "leave"):
         printed = main.find([name])[0].render(answer)
         assert printed.count("SECRET") == printed.count("echo SECRET | gossip join -") == 1
