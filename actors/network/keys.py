@@ -174,7 +174,9 @@ class Keys(ScopedActor[Node, _Message]):
                 events.notify(
                     db, node.row, "presence", member.key, EVERYONE, text, now, [member.row]
                 )
-            for peer in roster.peers(db, node.row) if fresh and keys.is_expelled else ():
+            # Later removals may still reach an expelled machine, and must not repeat this.
+            removed = {m for id in fresh for m in keys.ownership.record(id).removal.machines}
+            for peer in roster.peers(db, node.row) if keys.machine.fingerprint in removed else ():
                 chains.tell_unconfirmed(db, node.row, peer.key, now)
             return
         chains.put_out(db, node.row, keys, [member.row for member in node.members.values()], now)
