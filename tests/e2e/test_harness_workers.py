@@ -85,7 +85,7 @@ def test_claude_code_orchestrates_codex_and_gemini_that_edit_files(shop):
         and "finished on mock" in said
         and "finished on gemini" in said
     )
-    [branch] = re.findall(r"branch (\S+)", said)
+    [branch] = re.findall(r"branch (\S+) at ", said)
     assert shop.run("git", "show", f"{branch}:left.txt", f"{branch}:right.txt") == "left\nright\n"
     assert shop.run("git", "status", "--short") == ""
     shop.run("sh", "-c", "while pgrep -f 'wor[k] --json'; do sleep 0.1; done")
