@@ -6,10 +6,10 @@ from functools import partial
 import trio
 
 from gossip.actors.scopes.scopes import Node
-from gossip.actors.store import divergences, events, logs
+from gossip.actors.store import divergences, events, holdings, logs
 from gossip.actors.store.database import Db
 from gossip.protocol import codec
-from gossip.protocol.logs.divergence import Divergence, Pace
+from gossip.protocol.logs.divergence import Divergence, Inquiry, Pace
 from gossip.protocol.logs.heads import Heads
 from gossip.protocol.logs.log import PROFILE, Log, LogId, Position
 
@@ -21,17 +21,18 @@ class Recovery:
 
     def __init__(self, node: Node, heads: Heads, write: Write) -> None:
         self._node, self._heads, self._write = node, heads, write
-        self.pace = Pace()
+        self.pace, self.inquiry = Pace(), Inquiry()
         self._claims: dict[LogId, Position] = {}  # not stored yet
         # By register: whether we have set it since we last wrote it again. Twins must not take
         # turns at that for ever.
         self._is_fresh: dict[LogId, bool] = {}
 
     async def start(self) -> None:
-        for _, log, record in await self._node.transact(divergences.every, self._node.row):
+        for row, log, record in await self._node.transact(divergences.every, self._node.row):
             self._heads.floors[log] = record.claimed.epoch
             if record.is_due:
                 self.pace.handle_due(trio.current_time())
+            await self._inquire(row, log, record)
 
     def handle_set(self, log: Log) -> None:
         self._is_fresh[log.id] = True
@@ -54,6 +55,12 @@ class Recovery:
             if record.is_due:
                 self._heads.floors[id] = record.claimed.epoch
                 await self._send_again(row, self._heads.logs[id], record)
+            await self._inquire(row, id, record)
+
+    async def _inquire(self, row: int, log: LogId, record: Divergence) -> None:
+        if record.elsewhere.ends and self._heads.logs[log].node == self._node.id:
+            ours = await self._node.transact(holdings.of, row)
+            self.inquiry.handle_record(log, record, ours, trio.current_time())
 
     async def _send_again(self, row: int, log: Log, record: Divergence) -> None:
         node = self._node
@@ -62,8 +69,9 @@ class Recovery:
             if value := await node.transact(logs.register, *place):
                 await self._write(log, [value])
             self._is_fresh[log.id] = False
-        else:
-            after, last = await node.transact(_range, node.row, row, log)
+        elif log.node == node.id:  # a key that is on two machines gets the receipts of both
+            confirmed, last = await node.transact(_range, node.row, row, log)
+            after = record.start_of_repeat(confirmed)
             page = partial(divergences.unconfirmed, row=row, after=after, last=last)
             entries, seq = await node.transact(page, seq=0)
             while entries:

@@ -20,7 +20,7 @@ from gossip.actors.runtime.mailbox import Request
 from gossip.actors.scopes import news
 from gossip.actors.scopes.retention_settings import Limits
 from gossip.actors.scopes.scopes import Member, Node, ScopedActor
-from gossip.actors.store import contacts, divergences, expiry, logs, roster
+from gossip.actors.store import contacts, divergences, expiry, holdings, logs, roster
 from gossip.actors.store.database import Db
 from gossip.actors.store.filing import Filed, file, report_fork
 from gossip.actors.store.logs import Arrival
@@ -181,7 +181,9 @@ class Topic(ScopedActor[Node, _Message]):
         self._send()
 
     def deadline(self) -> float:
-        return min(self._exchange.poll_deadline(), self._recovery.pace.at)
+        return min(
+            self._exchange.poll_deadline(), self._recovery.pace.at, self._recovery.inquiry.at
+        )
 
     async def on_deadline(self) -> None:
         self._exchange.handle_timer(trio.current_time())
@@ -259,6 +261,7 @@ class Topic(ScopedActor[Node, _Message]):
             accepted = self._exchange.handle_message(link.node, message, trio.current_time())
             if accepted:
                 await self._commit([self._codec.open(item) for item in accepted])
+            await self._file_late()
         except Malformed as error:
             logger.warning("%s: %s", link.mailbox.name, error)
             link.close(str(error))
@@ -266,6 +269,8 @@ class Topic(ScopedActor[Node, _Message]):
             logger.warning("%s", error)  # the exchange will ask again
         if isinstance(message, exchange.Notes):
             self._recovery.handle_claims(claims(message.heads, self._heads, self.scope.id))
+            if message.complete:
+                self._recovery.inquiry.handle_neighbour(trio.current_time())
             self.scope.bell.ring()
 
     async def _ingest(self, items: list[Carried]) -> list[bool]:
@@ -278,7 +283,17 @@ class Topic(ScopedActor[Node, _Message]):
         sound = [(h, carried) for h, carried in zip(headers, items, strict=True) if h]
         if accepted := self._exchange.handle_carried(sound):
             await self._commit([self._codec.open(item) for item in accepted])
+        await self._file_late()
         return [not h or h.last <= self._exchange.head(h.log.id) for h in headers]
+
+    async def _file_late(self) -> None:
+        """An expelled author's are left out, or it could add to its past."""
+        for late in self._exchange.poll_late():
+            if self.scope.keys.admits(late.header.log.author) and await self.scope.transact(
+                holdings.is_missing, late.header
+            ):
+                self._quota.count(late.header.log, late.carried.batch.size)
+                await self._commit([evolve(self._codec.open(late), is_late=True)])
 
     async def _commit(
         self,
@@ -306,8 +321,9 @@ class Topic(ScopedActor[Node, _Message]):
         if is_overtaken:
             self._recovery.pace.handle_due(trio.current_time())
         now = home.clock()
+        ahead = [arrival for arrival in arrivals if not arrival.is_late]
         self._exchange.handle_stored(
-            [Accepted(a.header, Carried(a.batch, int((now - a.written) * 1000))) for a in arrivals],
+            [Accepted(a.header, Carried(a.batch, int((now - a.written) * 1000))) for a in ahead],
             trio.current_time(),
         )
         for peer in filter(None, peers):
@@ -348,6 +364,9 @@ class Topic(ScopedActor[Node, _Message]):
                 self._recovery.handle_claims([(log, self._heads.at(log.id))])
         if self._recovery.pace.at <= trio.current_time():
             await self._recover()
+        if want := self._recovery.inquiry.poll_want(trio.current_time()):
+            for node in self._neighbours:
+                self._links[node].send(want)
         while read := self._exchange.poll_read():
             found = await self.scope.transact(logs.read, read, self.scope.home.clock())
             self._exchange.handle_read(read, found)

@@ -1,5 +1,7 @@
 """Logs that have had two writers, and which of our entries must then be sent again."""
 
+from contextlib import suppress
+
 from attrs import evolve
 
 from gossip.actors.store.database import Db
@@ -7,7 +9,7 @@ from gossip.protocol import codec
 from gossip.protocol.errors import Malformed
 from gossip.protocol.logs.divergence import Divergence
 from gossip.protocol.logs.entries import MAX_ENTRY, Entry
-from gossip.protocol.logs.log import MAX_ENTRIES, START, Log, LogId, Position
+from gossip.protocol.logs.log import MAX_ENTRIES, START, Log, LogId, Position, Span
 
 _PAGE = 2 << 20  # bytes sent again in one transaction
 
@@ -27,8 +29,8 @@ def claim(db: Db, log: LogId, position: Position) -> None:
         save(db, row, of(db, row).claim(position))
 
 
-def settle(db: Db, log: int, position: Position) -> None:
-    save(db, log, evolve(of(db, log), settled=position))
+def settle(db: Db, log: int, claimed: Position) -> None:
+    save(db, log, of(db, log).settle(claimed))
 
 
 def any_due(db: Db, gossip: int) -> bool:
@@ -62,15 +64,37 @@ def unconfirmed(db: Db, row: int, after: Position, seq: int, last: int) -> tuple
         (seq, last, row, *after),
     ):
         seq = event
-        try:
-            entry, index = db.open(Entry, sealed), int(id[-3:], 16)
-        except Malformed:
-            continue
-        again = evolve(entry, first=entry.first or (epoch, number - index - 1, index))
-        entries.append(again if len(codec.encode(again)) <= MAX_ENTRY else entry)
+        with suppress(Malformed):
+            entries.append(_to_repeat(db, id, Position(epoch, number), sealed))
         if (size := size + len(sealed)) > _PAGE or len(entries) == MAX_ENTRIES:
             break
     return entries, seq
+
+
+def _to_repeat(db: Db, id: str, at: Position, sealed: bytes) -> Entry:
+    """It names its first position, if it has room to."""
+    entry, index = db.open(Entry, sealed), int(id[-3:], 16)
+    again = evolve(entry, first=entry.first or (at.epoch, at.number - index - 1, index))
+    return again if len(codec.encode(again)) <= MAX_ENTRY else entry
+
+
+def can_repeat(db: Db, row: int, span: Span, reported: list[Span]) -> bool:
+    """Whether a stretch has an entry that was neither sent again nor reported as missed.
+
+    One that cannot name its first position does not count, or it would be sent for ever.
+    """
+    within = "(epoch, number) > (?2, ?3) AND (epoch, number) <= (?4, ?5)"
+    batches = f"FROM batches WHERE log = ?1 AND {within}"
+    for id, *at, sealed in db.execute(
+        f"SELECT id, epoch, number, sealed FROM events WHERE +log = ?1 AND {within} AND seq"
+        f" BETWEEN (SELECT min(first_event) {batches}) AND (SELECT max(last_event) {batches})",
+        (row, *span.after, *span.last),
+    ).fetchall():
+        with suppress(Malformed):
+            is_reported = any(each.holds(Position(*at)) for each in reported)
+            if not is_reported and _to_repeat(db, id, Position(*at), sealed).first:
+                return True
+    return False
 
 
 def filed_before(db: Db, row: int, id: str, entry: Entry) -> int | None:

@@ -11,8 +11,7 @@ from attrs import frozen
 from gossip.actors.store import events, missed, receipts
 from gossip.actors.store.database import Db
 from gossip.protocol.errors import Malformed
-from gossip.protocol.logs.log import EVERYONE, Position
-from gossip.protocol.logs.receipts import Span
+from gossip.protocol.logs.log import EVERYONE, Position, Span
 from gossip.protocol.text import counted
 
 MAX_NOTICES = 1000  # of each kind, in a gossip
@@ -97,7 +96,7 @@ def _doomed(db: Db, log: int, cutoff: float, excess: int, budget: int) -> Iterat
 
 
 def _cut(db: Db, log: int, doomed: list[tuple[int, ...]], now: float) -> int:
-    freed, (_, epoch, number, _, last_event) = sum(batch[0] for batch in doomed), doomed[-1]
+    freed, (_, epoch, number, *_) = sum(batch[0] for batch in doomed), doomed[-1]
     [(gossip, author, recipient)] = db.execute(
         "UPDATE logs SET size = size - ? WHERE id = ? RETURNING gossip, author, recipient",
         (freed, log),
@@ -109,7 +108,7 @@ def _cut(db: Db, log: int, doomed: list[tuple[int, ...]], now: float) -> int:
     rows = db.execute(
         f"DELETE FROM events {where} <= (?, ?) AND seq BETWEEN ? AND ?"
         " RETURNING seq, epoch, number",
-        (*position, min(batch[3] for batch in doomed), last_event),
+        (*position, min(batch[3] for batch in doomed), max(batch[4] for batch in doomed)),
     )
     dropped = {seq: Span.of(*at) for seq, *at in rows}
     _tell_author(db, log, [span.last for span in dropped.values()], now)

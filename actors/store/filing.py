@@ -69,11 +69,14 @@ def _file_entries(
         if entry is None:
             lost += 1
         elif (kind := kinds.get(entry.kind)) and kind.direct == bool(log.recipient):
-            if entry.first:
-                id = log.entry_id(*entry.first)
+            if arrival.is_late and entry.task:  # a worker's report must not undo its later ones
+                repeated.add(number)
+                continue
+            if entry.first or arrival.is_late:
+                id = log.entry_id(*entry.first) if entry.first else id
                 if seq := divergences.filed_before(db, log_row, id, entry):
                     repeated.add(number)
-                    if arrival.is_ours:
+                    if arrival.is_ours and not arrival.is_late:
                         position = Position(header.epoch, number)
                         divergences.move(db, log_row, seq, position, header.last, entry)
                     continue

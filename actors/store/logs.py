@@ -39,6 +39,7 @@ class Arrival:
     readers: list[Reader]  # the local members that it is addressed to
     lost: int = 0
     is_ours: bool = False  # its log is this node's, though a copy of this home may have written it
+    is_late: bool = False  # it is of a branch that the head has already passed
 
     @property
     def cost(self) -> int:
@@ -70,7 +71,12 @@ def append(db: Db, arrival: Arrival) -> int:
     cost = batch.size if log.subject else arrival.cost
     owed = bool(log.recipient) and not arrival.readers
     query = "SELECT id, size, epoch, number, mark FROM logs WHERE log_id = ?"
-    if found := db.execute(query, (log.id,)).fetchone():
+    found = db.execute(query, (log.id,)).fetchone()
+    if arrival.is_late:
+        db.execute("UPDATE logs SET size = size + ? WHERE id = ?", (cost, found[0]))
+        if arrival.is_ours:
+            divergences.save(db, found[0], divergences.of(db, found[0]).doubt(arrival.header.after))
+    elif found:
         if branches(arrival.header, head := Position(*found[2:4]), found[4]):
             record = divergences.of(db, found[0]).leave(head, arrival.header, arrival.is_ours)
             divergences.save(db, found[0], record)

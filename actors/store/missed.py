@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 
-from gossip.actors.store import events
+from gossip.actors.store import events, holdings
 from gossip.actors.store.database import Db
 from gossip.actors.store.logs import Arrival
 from gossip.protocol import codec
-from gossip.protocol.logs.log import START, Position
-from gossip.protocol.logs.receipts import Span, joined
+from gossip.protocol.logs.log import Position, Span
+from gossip.protocol.logs.receipts import joined
 from gossip.protocol.text import counted
 
 
@@ -28,12 +28,7 @@ def add_unfiled(
 ) -> None:
     """Of a batch that was just kept, only the numbers `filed` reached the members `told`."""
     header = arrival.header
-    before = db.execute(
-        "SELECT epoch, number FROM batches WHERE log = ? AND (epoch, number) < (?, ?)"
-        " ORDER BY epoch DESC, number DESC LIMIT 1",
-        (log, *header.last),
-    ).fetchone()
-    head = Position(*before) if before else START
+    head = holdings.last_up_to(db, log, Position(header.epoch, header.last.number - 1))
     skipped = [Span(head, header.after)] if head < header.after else []
     numbers = range(header.after.number + 1, header.last.number + 1)
     unfiled = skipped + [Span.of(header.epoch, n) for n in numbers if n not in filed]

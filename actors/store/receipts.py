@@ -1,14 +1,15 @@
 """Receipts: those that we owe, and those that we have been sent."""
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from gossip.actors.store import divergences, events, missed, roster, trust
+from gossip.actors.store import divergences, events, holdings, missed, roster, trust
 from gossip.actors.store.database import Db
 from gossip.actors.store.events import Event
 from gossip.actors.store.logs import Arrival
 from gossip.protocol import codec
-from gossip.protocol.logs.log import START, LogId, Position
-from gossip.protocol.logs.receipts import MAX_SPANS, Receipt, Span
+from gossip.protocol.logs.divergence import Divergence
+from gossip.protocol.logs.log import START, LogId, Position, Span
+from gossip.protocol.logs.receipts import MAX_SPANS, Receipt
 
 # Receipts for broadcasts grow with the square of the roster, so larger gossips send none.
 MAX_ROSTER_FOR_BROADCASTS = 16
@@ -54,11 +55,10 @@ def owed(
     for row, log, epoch, number, mark in rows.fetchall():
         read = events.read_through(db, member, row)
         stored, left = Position(epoch, number), divergences.of(db, row).left
+        receipt = Receipt(log, stored, START, [], mark, left, holdings.of(db, row))
         if trust.hears(db, key, author):
-            spans = missed.of(db, member, row)
-            receipts.append(Receipt(log, stored, read or stored, spans, mark, left))
-        else:
-            receipts.append(Receipt(log, stored, START, [], mark, left))
+            receipt = evolve(receipt, read=read or stored, missed=missed.of(db, member, row))
+        receipts.append(receipt)
     return receipts
 
 
@@ -76,7 +76,8 @@ def file_receipts(db: Db, arrival: Arrival) -> None:
             continue
         row, is_direct, known = found
         is_held, before = _is_held(db, row, receipt), divergences.of(db, row)
-        if (record := before.hear(receipt, is_held, is_direct)) != before:
+        record = _compare(db, row, before.hear(receipt, is_held, is_direct), receipt, is_direct)
+        if record != before:
             divergences.save(db, row, record)
         if is_held and not record.is_due:
             spans = codec.encode(receipt.missed[:MAX_SPANS])
@@ -84,6 +85,17 @@ def file_receipts(db: Db, arrival: Arrival) -> None:
             db.execute("REPLACE INTO receipts VALUES (?, ?, ?, ?, ?, ?, ?)", values)
             if is_direct and receipt.missed and spans != known:
                 missed.tell_author(db, arrival, row, receipt.missed[:MAX_SPANS], known)
+
+
+def _compare(db: Db, log: int, record: Divergence, receipt: Receipt, is_direct: bool) -> Divergence:
+    """Note what each of us has passed over. Direct mail that only its reader has needs no more."""
+    if not (theirs := receipt.holdings):
+        return record
+    ours = holdings.of(db, log)
+    for span in theirs.passed_over(ours):
+        if divergences.can_repeat(db, log, span, receipt.missed[:MAX_SPANS]):
+            record = record.doubt(span.after)
+    return record if is_direct else record.compare(ours, theirs)
 
 
 def _is_held(db: Db, log: int, receipt: Receipt) -> bool:

@@ -6,20 +6,26 @@ since either writer's may be wrong. Instead the writer that was overtaken finds 
 readers' notes and receipts. It then sends again, at a position past its rival's, each entry that
 some addressee has not confirmed. An entry that is sent again names its first position, so it keeps
 its id, and a reader that has it already files it no second time.
+
+The reader may have been restored or copied too, and then its old receipts prove nothing. So each
+receipt also says what the reader holds (`holdings.py`). The writer sends again whatever it has that
+the reader has passed over, and asks its neighbours for any broadcast that it has lost itself.
 """
 
 import math
 from collections.abc import Iterable
 
-from attrs import define, evolve, frozen
+from attrs import define, evolve, field, frozen
 
-from gossip.protocol.logs.exchange import Note
+from gossip.protocol.logs.exchange import Note, Want
 from gossip.protocol.logs.heads import Heads
-from gossip.protocol.logs.log import START, Header, Log, Position
+from gossip.protocol.logs.holdings import Holdings
+from gossip.protocol.logs.log import START, Header, Log, LogId, Position
 from gossip.protocol.logs.receipts import Receipt
 
 _MAX_EPOCH = 2**56  # no clock reaches this, and there is room to go past it
 _FIRST_REST, _LONGEST_REST, _CALM = 0.05, 60.0, 600.0
+_ASKS, _ASK_REST = 3, 5.0
 
 
 @frozen
@@ -29,10 +35,26 @@ class Divergence:
     left: Position = START  # the last head that we left for another branch
     claimed: Position = START  # of our own log: how far another writer is known to have got
     settled: Position = START  # all of ours up to here is confirmed, or has been sent again
+    doubted: Position | None = None  # ours after here must be sent again, even if it is confirmed
+    elsewhere: Holdings = field(factory=lambda: Holdings([]))  # what readers had, and we had not
 
     @property
     def is_due(self) -> bool:
-        return self.claimed > self.settled
+        return self.claimed > self.settled or self.doubted is not None
+
+    def doubt(self, after: Position) -> Divergence:
+        return evolve(self, doubted=min(after, self.doubted or after))
+
+    def start_of_repeat(self, confirmed: Position) -> Position:
+        return min(confirmed, self.doubted or confirmed)
+
+    def settle(self, claimed: Position) -> Divergence:
+        return evolve(self, settled=claimed, doubted=None)
+
+    def compare(self, ours: Holdings, theirs: Holdings) -> Divergence:
+        """Remember the broadcasts of ours that a reader has and we lack."""
+        noted = evolve(self, elsewhere=self.elsewhere.with_ends(ours.lacks(theirs)))
+        return noted.doubt(ours.ends[0]) if noted != self and ours.passed_over(theirs) else noted
 
     def claim(self, position: Position) -> Divergence:
         is_sound = position.epoch < _MAX_EPOCH
@@ -67,6 +89,33 @@ def claims(notes: Iterable[Note], heads: Heads, me: bytes) -> list[tuple[Log, Po
         if (log := heads.logs.get(id)) and log.node == me and (log.recipient or log.subject)
         if position > heads.at(id) or (position == heads.at(id) and mark != heads.marks[id])
     ]
+
+
+@define
+class Inquiry:
+    """Asking the neighbours for our own lost broadcasts. Each new neighbour starts it afresh."""
+
+    at: float = math.inf
+    _wanted: dict[LogId, Position] = field(factory=dict)
+    _asks_left: int = 0
+
+    def handle_record(self, log: LogId, record: Divergence, ours: Holdings, now: float) -> None:
+        before = self._wanted.pop(log, None)
+        if lost := ours.passed_over(record.elsewhere):
+            self._wanted[log] = lost[0].after
+            if lost[0].after != before:
+                self.handle_neighbour(now)
+
+    def handle_neighbour(self, now: float) -> None:
+        if self._wanted:
+            self.at, self._asks_left = now, _ASKS
+
+    def poll_want(self, now: float) -> Want | None:
+        if now < self.at:
+            return None
+        self._asks_left -= 1
+        self.at = now + _ASK_REST if self._wanted and self._asks_left else math.inf
+        return Want([*self._wanted.items()]) if self._wanted else None
 
 
 @define

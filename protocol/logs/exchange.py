@@ -144,6 +144,7 @@ class Exchange:
         self._notes_at = math.inf
         self._forked: set[LogId] = set()
         self._forks: list[Log] = []
+        self._late: list[Accepted] = []
         self._out: list[Send] = []
 
     def holders(self, log: LogId, position: Position) -> list[NodeId]:
@@ -277,6 +278,11 @@ class Exchange:
         forks, self._forks = self._forks, []
         return forks
 
+    def poll_late(self) -> list[Accepted]:
+        """Batches of epochs that our head has left. Only the store knows which of them are new."""
+        late, self._late = self._late, []
+        return late
+
     def poll_read(self) -> Read | None:
         """A backlog that has room to move. Profiles go first, so names precede their words."""
         for node, peer in self._peers.items():
@@ -326,9 +332,7 @@ class Exchange:
             if header.log.recipient or peer.shares:
                 self._learn(peer, log, header.last)
             if header.last > self.head(log):
-                self._watches.watch(
-                    log, self.head(log), now
-                )  # it may be out of turn, or not stored
+                self._watches.watch(log, self.head(log), now)  # it may be out of turn, or unstored
             if not (judged := self._judge(header, carried, staged)):
                 continue
             doubtful = judged.lost or self._is_nameless(header.log, staged)
@@ -360,6 +364,8 @@ class Exchange:
             self._forks += [] if log.id in self._forked else [log]
             self._forked.add(log.id)
         head = staged.get(log.id) or self.head(log.id)
+        if header.epoch < head.epoch and not log.subject and carried.batch.payload:
+            self._late.append(Accepted(header, carried))
         skipped = header.after > head and not log.subject
         if header.last <= head or (skipped and (carried.since is None or carried.since > head)):
             return None

@@ -35,6 +35,19 @@ class Position(NamedTuple):
 START = Position(0, 0)
 
 
+class Span(NamedTuple):
+    after: Position
+    last: Position
+
+    @classmethod
+    def of(cls, epoch: int, number: int) -> Span:
+        """One entry."""
+        return cls(Position(epoch, number - 1), Position(epoch, number))
+
+    def holds(self, position: Position) -> bool:
+        return self.after < position <= self.last
+
+
 @frozen
 class Log:
     gossip: bytes

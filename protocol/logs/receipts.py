@@ -1,26 +1,13 @@
 """What a reader tells an author: how far it has a log, and which stretches it never saw."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from attrs import field, frozen
 
-from gossip.protocol.logs.log import START, LogId, Position
+from gossip.protocol.logs.holdings import Holdings
+from gossip.protocol.logs.log import START, LogId, Position, Span
 
-MAX_SPANS = 8  # keeps a receipt for an author's two logs well under a kilobyte
-
-
-class Span(NamedTuple):
-    after: Position
-    last: Position
-
-    @classmethod
-    def of(cls, epoch: int, number: int) -> Span:
-        """One entry."""
-        return cls(Position(epoch, number - 1), Position(epoch, number))
-
-    def holds(self, position: Position) -> bool:
-        return self.after < position <= self.last
+MAX_SPANS = 8  # about 200 bytes in a receipt
 
 
 @frozen
@@ -33,6 +20,7 @@ class Receipt:
     missed: list[Span] = field(factory=list)  # never read, wherever `read` stands
     mark: bytes = b""  # of the batch at `stored`
     left: Position = START  # the last head that the reader left for another branch
+    holdings: Holdings | None = None  # release 0.1.0 sends none
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:

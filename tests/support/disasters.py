@@ -138,10 +138,11 @@ class Disasters:
         await trio.sleep(_SETTLING)
 
     async def check_messages(self):
-        """A home that is restored no longer owes what it said after its backup."""
+        """Nothing can bring back what a restore has taken from every home that had it."""
         owed = set().union(*(texts for place, texts in self.kept.items() if "backup" not in place))
-        for name in NAMES:
-            events = (await self.live[name]("history", limit=10_000))["events"]
+        histories = {n: (await self.live[n]("history", limit=10_000))["events"] for n in NAMES}
+        owed |= {event["text"] for events in histories.values() for event in events}
+        for name, events in histories.items():
             heard = Counter(event["text"] for event in events if event["from"] != name)
             for text, (sender, addressees) in self.accepted.items():
                 if name in addressees:

@@ -17,10 +17,11 @@ from gossip.protocol.a2a import Message, Part, Role
 from gossip.protocol.cipher import digest
 from gossip.protocol.errors import Refusal
 from gossip.protocol.keys.identity import Identity
-from gossip.protocol.logs.divergence import Divergence, branches, claims
+from gossip.protocol.logs.divergence import Divergence, Inquiry, branches, claims
 from gossip.protocol.logs.entries import PROFILE, RECEIPTS, Entry
 from gossip.protocol.logs.exchange import Accepted, Carried, Exchange, Notes
 from gossip.protocol.logs.heads import Heads
+from gossip.protocol.logs.holdings import Holdings, fills_in
 from gossip.protocol.logs.log import EVERYONE, START, Batch, Header, Log, next_epoch
 from gossip.protocol.logs.quota import Quota
 from gossip.protocol.logs.receipts import Receipt
@@ -42,8 +43,11 @@ class Disk:
     """Every value in it is immutable, so a copy is cheap."""
 
     def __init__(self, **tables):
-        for name in "batches", "events", "divergences", "receipts", "tasks", "said":
+        for name in "batches", "events", "divergences", "receipts", "tasks":
             setattr(self, name, dict(tables.get(name, {})))
+
+    def texts(self):
+        return Counter(e.message.message_id for _, e in self.events.values() if e.kind == "msg")
 
     def copy(self):
         return Disk(**vars(self))
@@ -61,7 +65,7 @@ class Home:
         self.heads = Heads((header.log, header.last, batch.mark) for header, batch in lasts)
         self.heads.floors = {log: d.claimed.epoch for log, d in self.disk.divergences.items()}
         self.exchange = Exchange(GOSSIP, self.heads, Quota([]), self._is_for, self._is_welcome)
-        self.epochs, self.claimed = {}, []
+        self.epochs, self.claimed, self.inquiry = {}, [], Inquiry()
         if (profile := self.log(subject=PROFILE)).id not in self.heads.logs:
             self.write(profile, "here")
 
@@ -107,21 +111,28 @@ class Home:
             [Accepted(header, Carried(SharedBatch(signed.signed, signed.signature, payload), 0))]
         )
 
-    def store(self, accepted):
+    def store(self, accepted, is_late=False):
         disk, arrived = self.disk, []
         for item in accepted:
             header, batch = item.header, item.carried.batch
             log, kept = header.log, disk.batches.get(header.log.id, ())
-            if kept and branches(header, head := kept[-1][0].last, kept[-1][1].mark):
+            if is_late and log.node == self.id:
+                disk.divergences[log.id] = self.divergence(log.id).doubt(header.after)
+            elif (
+                kept
+                and not is_late
+                and branches(header, head := kept[-1][0].last, kept[-1][1].mark)
+            ):
                 disk.divergences[log.id] = self.divergence(log.id).leave(
                     head, header, log.node == self.id
                 )
-            disk.batches[log.id] = (*(() if log.subject else kept), (header, batch))
+            kept = (*(() if log.subject else kept), (header, batch))
+            disk.batches[log.id] = tuple(sorted(kept, key=lambda pair: pair[0].last))
             if log.subject == RECEIPTS and log.recipient == self.key:
                 self._file_receipts(log.author, codec.decode(list[Receipt], batch.payload))
             elif not log.subject:
-                arrived += self._file(header, codec.decode(Entry, batch.payload))
-        self.exchange.handle_stored(accepted, self.sim.now)
+                arrived += self._file(header, codec.decode(Entry, batch.payload), is_late)
+        self.exchange.handle_stored([] if is_late else accepted, self.sim.now)
         for author, entry in arrived:
             with suppress(Refusal):
                 task, leg = tasks.hear(disk.tasks.get(entry.task_id), author, entry, self.sim.now)
@@ -135,16 +146,16 @@ class Home:
     def divergence(self, log):
         return self.disk.divergences.get(log, Divergence())
 
-    def _file(self, header, entry):
+    def holdings(self, log):
+        return Holdings([]).with_ends(header.last for header, _ in self.disk.batches[log])
+
+    def _file(self, header, entry, is_late):
         log, first = header.log, entry.first or (header.epoch, header.after.number, 0)
         entry = evolve(entry, first=first)
         is_new = (key := (log, codec.encode(entry))) not in self.disk.events
-        if is_new or log.node == self.id:
+        if is_new or (log.node == self.id and not is_late):
             self.disk.events[key] = header.last, entry
-        self.sim.stored.add((self.key, entry.message and entry.message.message_id))
         is_leg = is_new and entry.kind == tasks.KIND and log.recipient == self.key
-        if is_leg:
-            self.sim.legs[entry.task_id].add((self.key, key))
         return [(log.author, entry)] * is_leg
 
     def _file_receipts(self, reader, receipts):
@@ -153,6 +164,11 @@ class Home:
             is_held = marks.get(receipt.stored) == receipt.mark
             is_direct = self.heads.is_direct(receipt.log)
             record = self.divergence(receipt.log).hear(receipt, is_held, is_direct)
+            ours, theirs = self.holdings(receipt.log), receipt.holdings
+            ats = [at for (log, _), (at, _) in self.disk.events.items() if log.id == receipt.log]
+            for span in theirs.passed_over(ours):
+                record = record.doubt(span.after) if any(map(span.holds, ats)) else record
+            record = record if is_direct else record.compare(ours, theirs)
             self.disk.divergences[receipt.log] = record
             if is_held and not record.is_due:
                 self.disk.receipts[receipt.log, reader] = receipt.stored
@@ -161,7 +177,15 @@ class Home:
         heads = self.heads
         for author in (key for key in KEYS if key != self.key):
             owed = [
-                Receipt(id, heads.at(id), START, [], heads.marks[id], self.divergence(id).left)
+                Receipt(
+                    id,
+                    heads.at(id),
+                    START,
+                    [],
+                    heads.marks[id],
+                    self.divergence(id).left,
+                    self.holdings(id),
+                )
                 for id, log in heads.logs.items()
                 if log.author == author and not log.subject
             ]
@@ -183,16 +207,29 @@ class Home:
             readers = [log.recipient] if log.recipient else set(KEYS) - {self.key}
             confirmed = min(disk.receipts.get((id, reader), START) for reader in readers)
             for (its_log, _), (position, entry) in list(disk.events.items()):
-                if its_log == log and position > confirmed:
+                if its_log == log and position > record.start_of_repeat(confirmed):
                     self.write(log, entry)
                     self.sim.counts["sent again"] += 1
-            disk.divergences[id] = evolve(self.divergence(id), settled=record.claimed)
+            disk.divergences[id] = self.divergence(id).settle(record.claimed)
+        for id, record in disk.divergences.items():
+            self.inquiry.handle_record(id, record, self.holdings(id), self.sim.now)
+        if want := self.inquiry.poll_want(self.sim.now):
+            for _, queue in self.links.values():
+                queue.append(want)
 
     def hear(self, other, message):
         accepted = self.exchange.handle_message(other.id, message, self.sim.now)
         if accepted and not self.is_full:
             self.store(accepted)
+        for late in self.exchange.poll_late():
+            held = [header.last for header, _ in self.disk.batches.get(late.header.log.id, ())]
+            before = max((at for at in held if at <= late.header.last), default=START)
+            if not self.is_full and fills_in(late.header, before, START):
+                self.store([late], is_late=True)
+                self.sim.counts["came late"] += 1
         if isinstance(message, Notes):
+            if message.complete:
+                self.inquiry.handle_neighbour(self.sim.now)
             self.claimed += claims(message.heads, self.heads, self.id)
         self.flush()
 
@@ -223,8 +260,6 @@ class Model:
         self.random, self.now, self.counts = Random(seed), 0.0, Counter()
         self.homes = [Home(self, person, Disk()) for person in PEOPLE]
         self.twins, self.accepted = [], {}
-        self.stored, self.split = set(), set()  # who has ever had what; who was restored or copied
-        self.legs = defaultdict(set)  # by task: each that has arrived, and at whom
         self.backups = {home: home.disk.copy() for home in self.homes}
 
     def run(self, rounds, homes, share=1.0):
@@ -244,7 +279,7 @@ class Model:
     def say(self, home):
         said, to = self.words(), self.random.choice([EVERYONE, *(k for k in KEYS if k != home.key)])
         home.write(home.log(to), Entry("msg", said))
-        home.disk.said[said.message_id] = self.accepted[said.message_id] = home.key, to
+        self.accepted[said.message_id] = home.key, to
 
     def delegate(self, home):
         worker = self.random.choice([key for key in KEYS if key != home.key])
@@ -264,7 +299,6 @@ class Model:
 
     def restore(self, home):
         home.disk = self.backups[home].copy()
-        self.split.add(home.key)
         self.reboot(home)
 
     def reboot(self, home):
@@ -274,7 +308,6 @@ class Model:
     def clone(self, home):
         self.twins.append(twin := Home(self, home.person, home.disk.copy()))
         self.back_up(twin)
-        self.split.add(home.key)
 
     def fill_disk(self, home):
         home.is_full = True
@@ -307,21 +340,21 @@ class Model:
         self.run(25, homes)
 
     def check(self):
-        """Each twin first gets a turn in its original's place, to deliver what it had accepted."""
+        """Each twin first gets a turn in its original's place, to deliver what it had accepted.
+
+        A message must then be at its addressee if the disk of any other member still has it.
+        """
         for twin in self.twins:
             self.settle([twin if home.id == twin.id else home for home in self.homes])
         self.settle(self.homes)
-        owed = {text for home in self.homes + self.twins for text in home.disk.said}
         for home in self.homes:
-            messages = [entry.message for _, entry in home.disk.events.values() if entry.message]
-            heard = Counter(message.message_id for message in messages)
+            heard = home.disk.texts()
+            others = [each.disk.texts() for each in self.homes + self.twins if each.id != home.id]
             for text, (sender, to) in self.accepted.items():
                 if sender != home.key and to in (EVERYONE, home.key):
-                    # If both ends have two pasts, it is enough that one of the addressee's got it.
-                    has_had = (home.key, text) in self.stored and {sender, home.key} <= self.split
-                    is_due = text in owed and not has_had
+                    is_due = any(text in texts for texts in others)
                     assert is_due <= heard[text] <= 1, f"{text} arrived {heard[text]} times"
-                    self.counts["arrived"] += heard[text]
+                    self.counts["arrived" if heard[text] else "on no other disk"] += 1
         for verb in Verb.RESULT, Verb.APPROVE:
             for home in self.homes:
                 for task in list(home.disk.tasks.values()):
@@ -333,16 +366,9 @@ class Model:
         for id, sides in phases.items():
             is_a_twins = len(sides) == 1 and any(id in twin.disk.tasks for twin in self.twins)
             if len(set(sides)) > 1 or not sides[0].final:
-                assert is_a_twins or self._went_to_another_past(id), f"task {id} is {sides}"
-                self.counts["tasks left with a twin or a lost past"] += 1
+                assert is_a_twins, f"task {id} is {sides}"
+                self.counts["tasks left with a twin"] += 1
         self.counts["tasks"] = len(phases)
-
-    def _went_to_another_past(self, task):
-        events = {home.key: home.disk.events for home in self.homes}
-        return any(
-            leg not in events[reader] and {reader, leg[0].author} <= self.split
-            for reader, leg in self.legs[task]
-        )
 
 
 def run(seed, steps=40):

@@ -40,6 +40,56 @@ async def test_mail_arrives_after_a_fast_clock_and_a_restore(world, skipping, pe
     assert (await alice("show", id=ids[0], wait=60))["status"] == "read"
 
 
+@pytest.mark.parametrize("peer", ["bob", None])
+async def test_mail_that_only_a_lost_past_confirmed_arrives_again(world, skipping, peer):
+    alice, bob = await world.gossip("alice", "bob")
+    alice, bob = await restarted(world, alice, "copy"), await restarted(world, bob, "backup")
+    [id] = (await alice("send", peer=peer, messages=["confirmed"]))["ids"]
+    await alice("show", id=id, until="stored", wait=60)
+    await world.stop(alice.home)
+    bob = await restarted(world, bob, "backup", back=True)
+    copy = Agent(await world.home("copy"), "alice")
+    await copy("send", peer=peer, messages=["from the copy"])
+    assert await texts(bob) == ["from the copy"]
+    await world.stop(copy.home)
+    await world.home("alice")
+    assert [event["id"] for event in await bob.mail()] == [id]
+
+
+@pytest.mark.system
+async def test_a_broadcast_that_only_a_third_member_has_reaches_the_rest(world, skipping):
+    alice, bob, cy = await world.gossip("alice", "bob", "cy")
+    alice = await restarted(world, alice, "backup")
+    await world.stop(bob.home)
+    await alice("send", peer=None, messages=["forgotten"])
+    assert await texts(cy) == ["forgotten"]
+    await world.stop(cy.home)
+    alice = await restarted(world, alice, "backup", back=True)
+    await alice("send", peer=None, messages=["later"])
+    bob = Agent(await world.home("bob"), "bob")
+    assert await texts(bob) == ["later"]
+    cy = Agent(await world.home("cy"), "cy")
+    assert await texts(bob) == ["forgotten"]
+    await alice("send", peer=None, messages=["last"])
+    assert await texts(cy, 2) == ["later", "last"]
+
+
+@pytest.mark.system
+async def test_mail_that_only_a_depot_has_arrives_after_later_mail(world, skipping):
+    alice, bob, cy = await world.gossip("alice", "bob", "cy")
+    alice = await restarted(world, alice, "backup")
+    await world.stop(bob.home)
+    [id] = (await alice("send", peer="bob", messages=["forgotten"]))["ids"]
+    assert (await alice("show", id=id, until="carried", wait=60))["carried_by"] == ["cy"]
+    await world.stop(cy.home)
+    alice = await restarted(world, alice, "backup", back=True)
+    await alice("send", peer="bob", messages=["later"])
+    bob = Agent(await world.home("bob"), "bob")
+    assert await texts(bob) == ["later"]
+    await world.home("cy")
+    assert await texts(bob) == ["forgotten"]
+
+
 async def test_a_restored_worker_returns_its_result_and_both_agree(world, skipping):
     alice, bob = await world.gossip("alice", "bob")
     id = (await alice("task.send", peer="bob", content={"text": "job"}))["task"]

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gossip.protocol.logs.log import Position
-from gossip.protocol.logs.receipts import MAX_SPANS, Span, joined
+from gossip.protocol.logs.log import Position, Span
+from gossip.protocol.logs.receipts import MAX_SPANS, joined
 
 
 @given(st.sets(st.integers(1, 40)))
