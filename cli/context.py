@@ -18,6 +18,7 @@ from gossip.protocol.errors import Refusal, TooLarge, Usage
 lazy from gossip.actors.client.blocking import Client
 lazy from gossip.actors.client.transfer import Transfer
 lazy from gossip.cli.actions.agent import PathLike, Text
+lazy from gossip.cli.output import next_steps
 lazy from gossip.cli.output.progress import show
 lazy from gossip.protocol.control.answers.tasks import TaskView
 lazy from gossip.protocol.control.operations.inbox import ConfirmRead
@@ -41,9 +42,15 @@ class Context:
     ) -> None:
         """With no `render`, results are written as JSON."""
         self.client, self.name = client, name
-        self.as_json, self.render = render is None, render or text.as_json
+        self.as_json, self._render = render is None, render
+        # What the command line chose, and the next command would not choose by itself.
+        chosen = {"GOSSIP_AS": client.caller.name, "GOSSIP_IN": client.caller.gossip}
+        self._chosen = [given * (given != os.environ.get(key)) for key, given in chosen.items()]
+        if not self.is_tool:
+            client.dialer.tell = self.say
         self.permissions = permissions or Permissions()
         self.status = DONE
+        self._shows_progress = False
         self._failure = "failed", "the command did not succeed; the other fields say why"
         self.loan: list[int] = []  # mail to mark read once the output is written
 
@@ -54,6 +61,20 @@ class Context:
     @property
     def agent(self) -> Agent:
         return _CommandAgent(self)
+
+    def render(self, result: object) -> str:
+        return self.advised(self._render(result)) if self._render else text.as_json(result)
+
+    def advised(self, words: str) -> str:
+        """With the user's `--as` and `--in` in each command that they suggest."""
+        if self.is_tool or not any(self._chosen) or "`gossip " not in words:
+            return words
+        return next_steps.keeping(words, *self._chosen)
+
+    def say(self, words: str) -> None:
+        """Tell the user something on stderr, which is no part of the result."""
+        self.progress("")
+        print(self.advised(words), file=sys.stderr, flush=True)
 
     def call[R](self, request: Operation[R]) -> R:
         return self.absorb(self.client.call(request))
@@ -69,7 +90,7 @@ class Context:
         """The command has a result to show, and that result is a failure."""
         self.status, self._failure = FAILED, (code, cause)
         if not self.is_tool:
-            print(f"gossip: {text.escape(cause)}", file=sys.stderr)
+            self.say(f"gossip: {text.escape(cause)}")
 
     def conclude(self, result: object) -> None:
         """Write a command's result. Mail in it stays unread if a harness will cut it short."""
@@ -94,6 +115,8 @@ class Context:
     def write(self, output: str) -> None:
         if self.loan and sys.__stdout__ is None:
             raise Refusal("stdout is closed, so the mail stays unread; run this with it open")
+        if self._shows_progress:  # or the output would follow on its line
+            self.progress("")
         try:
             sys.stdout.buffer.write(output.encode(errors="replace"))
             sys.stdout.buffer.flush()
@@ -107,10 +130,15 @@ class Context:
             self.client.call(ConfirmRead(loan=self.loan, release=True))
             self.loan = []
 
+    @property
+    def has_terminal(self) -> bool:
+        return not self.is_tool and sys.stderr.isatty()
+
     def progress(self, label: str, done: int = 0, total: int = 0) -> None:
         """Show how far something long is, on a terminal. An empty label clears it."""
-        if sys.stderr.isatty():
+        if self.has_terminal:
             show(label, done, total)
+            self._shows_progress = bool(label)
 
     def path(self, given: str) -> str:
         return self.permissions.path(given)

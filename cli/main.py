@@ -125,6 +125,9 @@ def run(argv: list[str]) -> int:
         try:
             if (result := command.run(context, args)) is not None:
                 context.conclude(result)
+        except Refusal as refusal:
+            refusal.args = (context.advised(str(refusal)),)
+            raise
         finally:
             context.progress("")  # or an error would follow on its line
         context.confirm()

@@ -3,8 +3,10 @@
 import _socket as socket
 import os
 import time
+from _thread import allocate_lock
 from contextlib import suppress
 from enum import Enum
+lazy from collections.abc import Callable
 
 from gossip.actors.client.home import connect, pid_of
 from gossip.protocol.control.connection import Outdated
@@ -17,6 +19,11 @@ RETRY_PAUSE = 1.0
 _POLL = 0.1
 _HANDOVER = 2.0  # an upgrade stops one supervisor, and only then begins to start the next
 _TRIES = 3  # one that is dying may take another connection, and drop that too
+_STOPPED = (
+    "The supervisor has stopped, and this command waits for it. "
+    "`gossip status` starts it again, and Ctrl-C ends this command."
+)
+_BACK = "The supervisor is running again."
 
 
 class WhenAbsent(Enum):
@@ -41,6 +48,9 @@ class Dialer:
         self._sockets: set[socket.socket] = set()
         self._is_interrupted = False
         self.supervisor = 0  # the pid of the one last reached, if it can be seen from here
+        # Of a lineage, only the first tells its user of a wait, so that it is said once.
+        self.tell: Callable[[str], None] = lambda words: None
+        self._is_absent, self._noting = False, allocate_lock()
 
     def try_dial(self) -> socket.socket | None:
         """Never waits."""
@@ -65,6 +75,8 @@ class Dialer:
                 with launcher.starting(self.home):  # waits for any command that is starting one
                     if not launcher.is_held(self.home):
                         raise Absent("the supervisor was stopped")
+            elif self.when_absent is WhenAbsent.WAIT:
+                self._lineage[-1]._note(is_absent=True)
             time.sleep(_POLL)
         return sock
 
@@ -101,7 +113,14 @@ class Dialer:
         """Whether to keep trying through a full disk, say. A worker must not lose its result."""
         return request.repeatable and self.when_absent in (WhenAbsent.RECOVER, WhenAbsent.WAIT)
 
+    def _note(self, is_absent: bool) -> None:
+        with self._noting:
+            if is_absent != self._is_absent:
+                self._is_absent = is_absent
+                self.tell(_STOPPED if is_absent else _BACK)
+
     def _track(self, sock: socket.socket) -> socket.socket:
+        self._lineage[-1]._note(is_absent=False)
         self.supervisor = pid_of(sock)
         for dialer in self._lineage:
             dialer._sockets.add(sock)

@@ -18,6 +18,15 @@ from gossip.protocol.control.hooks import TOKEN, TOKEN_DIGITS
 from gossip.protocol.errors import NotJoined, Refusal
 from gossip.protocol.keys.identity import check_name, name_from
 
+ONE_NAME = (
+    "All your shells are the same member, unless one joins with `gossip join --as NAME` "
+    "and gives that option to each command."
+)
+
+
+def is_plain_shell(caller: Caller) -> bool:
+    return not (caller.name or caller.origin)
+
 
 def with_token(caller: Caller) -> Caller:
     if not caller.origin:

@@ -1,5 +1,6 @@
 """Sending broadcasts and direct messages."""
 
+from gossip.actors.control import callers
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
 from gossip.actors.logs.content import message_of, parts_of
@@ -23,7 +24,8 @@ async def send(call: Call, request: SendMessages) -> SentBatch:
     peer = request.peer
     member, to = await call.addressee(peer) if peer is not None else (await call.member(), None)
     if to and to.key == member.key:
-        raise Refusal(f"you are {member.name}; see `gossip peers` for whom you can write to")
+        shells = f" {callers.ONE_NAME}" * callers.is_plain_shell(call.caller)
+        raise Refusal(f"you are {member.name}; `gossip peers` shows whom you can write to.{shells}")
     kind = (MSG if to else BROADCAST).name
     entries = [
         Entry(kind, message_of([Part(m)] if isinstance(m, str) else parts_of(call.home, m)))

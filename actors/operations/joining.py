@@ -18,7 +18,16 @@ from gossip.actors.operations.redeeming import redeem
 from gossip.actors.scopes.news import Found
 from gossip.actors.scopes.scopes import Member, Node
 from gossip.actors.scopes.search import patience
-from gossip.actors.store import chains, deposits, identities, machines, members, roster, trust
+from gossip.actors.store import (
+    chains,
+    deposits,
+    identities,
+    labels,
+    machines,
+    members,
+    roster,
+    trust,
+)
 from gossip.actors.store.database import Db
 from gossip.actors.store.invites import kept_gossip
 from gossip.actors.tasks.leaving import end_open_tasks
@@ -172,11 +181,19 @@ async def enter(
         if member not in before:
             await home.address(Membership).ask(Leave(member))
         raise
-    joined: Joined = {**await _joined(member), **extra}
-    if (shown := shown_name(member)) != member.name:
-        joined["notes"] = [*joined.get("notes", ()), f"strangers here see you as {shown}"]
-    if mismatches := await member.node.address(Compatibility).ask(Mismatches()):
-        joined["notes"] = [*joined.get("notes", ()), *mismatches]
+    joined, notes = await _joined(member), [*extra.get("notes", ())]
+    if member in before and callers.is_plain_shell(call.caller):
+        notes.append(f"{name} was here already. {callers.ONE_NAME}")
+    if (shown := shown_name(member)) != name:
+        notes.append(f"strangers here see you as {shown}")
+    elif name in joined["peers"]:
+        label = await home.transact(
+            labels.distinct, member.node.row, name, joined["me"]["fingerprint"]
+        )
+        notes.append(f"Another member is named {name} too, so `gossip peers` calls you {label}.")
+    notes += await member.node.address(Compatibility).ask(Mismatches())
+    if notes:
+        joined["notes"] = notes
     return joined
 
 

@@ -28,6 +28,10 @@ from gossip.protocol.errors import Refusal
 
 _PING_TIME, _ALL_PINGS_TIME = 3.0, 20.0
 _PINGS_AT_ONCE = 16
+_FIRST = (
+    "To add an agent on this machine, tell it /gossip-join. To add a shell, join from it under a "
+    "name of its own, with --as NAME.\nTo let another machine in, run `gossip invite --public`."
+)
 
 
 async def peer_views(node: Node) -> dict[bytes, PeerView]:
@@ -93,8 +97,13 @@ async def peers(call: Call, _: ListPeers) -> PeerList:
     alone = not any(view["reach"] for view in others)
     mismatches = await node.address(Compatibility).ask(Mismatches())
     answer: PeerList = {"gossip": node.name, "peers": others, "incompatible": mismatches}
+    if member.key in views:
+        answer["me"] = views[member.key]
     if isinstance(member, Member) and member.why_out:  # which no lookup can explain or mend
         return answer | {"advice": member.why_out}
+    if not others and not node.hash.terms.lookups:
+        if node.hash.terms.owner.hex() == (await node.transact(machines.own)).fingerprint:
+            return answer | {"advice": _FIRST}
     return answer | {"hash": str(node.hash)} if alone else answer
 
 

@@ -10,6 +10,7 @@ from gossip.actors.network.quic.core import Addresses, Core
 from gossip.actors.runtime.supervisor import Health
 from gossip.actors.scopes.scopes import Node
 from gossip.actors.store import roster
+from gossip.actors.tasks.worker_feed import offer_of
 from gossip.protocol.addresses import show_address
 from gossip.protocol.control.answers.status import ActorStatus, GossipStatus, Status
 from gossip.protocol.control.operations.status import GetStatus, Ping, Stop
@@ -44,10 +45,12 @@ def _actor(health: Health) -> ActorStatus:
 
 
 async def _gossip(node: Node) -> GossipStatus:
+    offers = {m.name: await m.transact(offer_of, m) for m in list(node.members.values())}
     return {
         "name": node.name,
         "hash": str(node.hash),
-        "members": [member.name for member in node.members.values()],
+        "members": [*offers],
+        "workers": [name for name, offer in offers.items() if offer.slots and not offer.temporary],
         "peers": await node.transact(roster.size, node.row),
     }
 

@@ -1,6 +1,5 @@
 """Putting one thing to several peers: what `review` and `ask` share."""
 
-import sys
 from argparse import Namespace
 
 from attrs import frozen
@@ -35,9 +34,10 @@ def consult(context: Context, args: Namespace, purpose: str) -> tuple[Panel, lis
         widening=sandbox_flags.widening(args),
     )
     if options.spawn and not args.resume:
-        staffing.enter(context, options, lambda words: print(words, file=sys.stderr))
+        staffing.enter(context, options, context.say)
     run = _open(context, args, purpose, orchestrate.staff(transfer, options))
-    report = orchestrate.attend(transfer, run, options)
+    listener = orchestrate.Listener(context.say, has_terminal=context.has_terminal)
+    report = orchestrate.attend(transfer, run, options, listener=listener)
     subtasks = report["subtasks"]
     replies = [
         Reply(s["id"], transfer.whole(s["result"] or "", s.get("body")), s["task"])
@@ -48,7 +48,7 @@ def consult(context: Context, args: Namespace, purpose: str) -> tuple[Panel, lis
     pending = [s["id"] for s in subtasks if s["state"] != "done" and s not in failed]
     context.status = WAITING if pending else context.status if replies else FAILED
     if context.status == FAILED:
-        print("gossip: every peer failed; the output says why", file=sys.stderr)
+        context.say("gossip: every peer failed; the output says why")
     return {
         "run": report["run"],
         "state": report["state"] if pending else "done" if replies else "failed",

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -51,6 +50,7 @@ lazy from gossip.protocol.control.answers.runs import (
 )
 
 _PLANS_KEPT = 200  # of those that planners wrote
+_REDRAW = 1.0  # seconds
 
 
 @frozen
@@ -67,6 +67,7 @@ class Listener:
 
     say: Callable[[str], None] = lambda words: None
     follow: Callable[[RunEvent], None] | None = None
+    has_terminal: bool = False  # for a line of progress
 
 
 _NOBODY = Listener()
@@ -264,11 +265,17 @@ def attend(
     needs_verifier = bool(run["git"] or mandate.commands or options.planner) and not run["ended"]
 
     def on_change(state: RunState) -> None:
-        transfer.progress(runs.progress(state), 0, 0)
         for event in state["events"] if listener.follow else ():
-            transfer.progress("", 0, 0)
             assert listener.follow
             listener.follow(event)
+
+    async def show_progress() -> None:
+        """Cost and workers change with no event to wait for, so this asks at intervals."""
+        with AsyncClient.beside(client, WhenAbsent.REFUSE) as own:
+            while True:
+                with suppress(Refusal):
+                    transfer.progress(runs.progress(await own.call(PeekRun(run=run["run"]))), 0, 0)
+                await trio.sleep(_REDRAW)
 
     async def start_verifier() -> None:
         await trio.to_thread.run_sync(verifying.start, mandate, run["owner"], run["run"])
@@ -282,9 +289,14 @@ def attend(
             client.close()  # while it is open, the run counts as attended
             after = began if listener.follow else None
             restart = start_verifier if needs_verifier else None
-            return await attendant.attend(options.wait, on_change, after, restart)
+            async with trio.open_nursery() as nursery:
+                if listener.has_terminal:
+                    nursery.start_soon(show_progress)
+                report = await attendant.attend(options.wait, on_change, after, restart)
+                nursery.cancel_scope.cancel()
+            return report
 
-    with _resumable(client, run, needs_verifier):
+    with _resumable(client, run, needs_verifier, listener):
         for id, words in options.answer:
             client.call(AnswerWorker(run=run["run"], id=id, text=words))
         spawn.start(client, str(mandate.folder), run, options.widening)
@@ -305,7 +317,9 @@ def _folder(transfer: Transfer) -> Path:
 
 
 @contextmanager
-def _resumable(client: Client, run: OpenedRun, needs_verifier: bool) -> Iterator[None]:
+def _resumable(
+    client: Client, run: OpenedRun, needs_verifier: bool, listener: Listener
+) -> Iterator[None]:
     """Whatever stops a command, its user learns what becomes of the run."""
 
     def advice() -> str:
@@ -323,6 +337,7 @@ def _resumable(client: Client, run: OpenedRun, needs_verifier: bool) -> Iterator
     except Refusal as refusal:
         refusal.args = (f"{refusal}\n{advice()}",)
         raise
-    except KeyboardInterrupt:
-        print(f"\n{advice()}", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(words := advice())  # for a script's traceback
+        listener.say(f"\n{words}")
         raise

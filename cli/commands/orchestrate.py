@@ -1,6 +1,5 @@
 import os
 import re
-import sys
 lazy from argparse import Namespace
 
 lazy from attrs import evolve
@@ -52,18 +51,16 @@ def _orchestrate(context: Context, args: Namespace) -> RunReport | RunList | Dry
         timeout=args.timeout,
         widening=sandbox_flags.widening(args),
     )
-
-    def say(words: str) -> None:
-        context.progress("")
-        print(words, file=sys.stderr, flush=True)
-
+    say = context.say
     if not args.resume:
         staffing.enter(context, options, say)
     if args.goal:
         options = staffing.pick(context.client, options, say)
         args.planner = options.planner
     options = evolve(options, flags=_flags(args))
-    listener = orchestrate.Listener(say, context.emit if args.follow else None)
+    listener = orchestrate.Listener(
+        say, context.emit if args.follow else None, context.has_terminal
+    )
     given = _plan(context, args, options, listener)
     if args.dry_run and given:
         tried = orchestrate.dry_run(context.transfer, given, options)
@@ -151,7 +148,7 @@ def _conclude(context: Context, report: RunReport, canceled: bool) -> RunReport:
         context.status = WAITING
     elif report["state"] == "failed" and not canceled:
         context.status = FAILED
-        print(f"gossip: {runs.headline(report)}; the report says why", file=sys.stderr)
+        context.say(f"gossip: {runs.headline(report)}; the report says why")
     return report
 
 

@@ -10,10 +10,9 @@ lazy from gossip.protocol.control.answers.peers import PeerList
 
 _HEADER = (
     *("NAME", "FINGERPRINT", "STATE", "REACH", "RTT", "MODEL", "HARNESS", "WAKE", "HOST"),
-    "BRANCH",
-    "CHECKOUT",
+    *("MACHINE", "BRANCH", "CHECKOUT"),
 )
-_SHOWN = 100
+_SHOWN, _DIGITS, _MACHINE_DIGITS = 100, 12, 16
 
 
 def run(context: Context, _: Namespace) -> PeerList:
@@ -26,14 +25,18 @@ def run(context: Context, _: Namespace) -> PeerList:
 
 def render(answer: PeerList) -> str:
     peers = sorted(answer["peers"], key=lambda peer: not peer["online"])
+    me = answer.get("me")
+    # A name that several share is told apart by its machine, so only then is that worth a column.
+    is_shared = any(peer["label"] != peer["name"] for peer in peers)
     rows = [
         (
             peer["label"],
-            peer["fingerprint"][:12],
+            peer["fingerprint"][:_DIGITS],
             (peer["state"] or "online") if peer["reach"] else "offline",
             peer["reach"],
             (peer["rtt_ms"] is not None and f"{peer['rtt_ms']} ms") or None,
-            *(peer["model"], peer["harness"], peer["wake"], peer["host"]),
+            *(peer["model"], peer["harness"], peer["wake"] or "no", peer["host"]),
+            (peer["machine"] or "")[:_MACHINE_DIGITS] if is_shared else None,
             *(peer["branch"], peer["checkout"]),
         )
         for peer in peers[:_SHOWN]
@@ -41,6 +44,9 @@ def render(answer: PeerList) -> str:
     return text.lines(
         text.table(_HEADER, rows) or f"nobody else is in {answer['gossip']} yet",
         len(peers) > _SHOWN and f"{len(peers) - _SHOWN} more: add --json",
+        me
+        and (not peers or me["label"] != me["name"])
+        and f"You are {me['label']} ({me['fingerprint'][:_DIGITS]}).",
         *answer.get("incompatible", ()),
         answer.get("advice"),
     )

@@ -35,7 +35,8 @@ def _summary(status: Status) -> str:
         f"on {', '.join(status['addresses'])}.",
         *(
             f"{g['name']} ({g['hash'][:8]}) has {text.counted(g['peers'], 'member')}; "
-            f"on this machine: {', '.join(g['members'])}"
+            "on this machine: "
+            + ", ".join(name + " (a worker)" * (name in g["workers"]) for name in g["members"])
             for g in status["gossips"]
         ),
         not status["gossips"] and "Nobody here is in a gossip. Run `gossip join` in a repository.",

@@ -81,7 +81,7 @@ def with_advice(context: Context, joined: Joined) -> Joined:
         return joined
     gossips = context.call(ExplainLookups(hash=joined["hash"]))["gossips"]
     advice = text.lines(
-        "nobody else is here yet; the supervisor keeps looking",
+        "The supervisor keeps looking. So far:",
         *(explain(gossip["lookups"]) for gossip in gossips),
     )
     joined.setdefault("notes", []).append(advice)

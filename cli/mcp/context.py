@@ -70,9 +70,6 @@ class ToolContext(Context):
     def confirm(self) -> None:
         """Nothing is written until the command ends. The server confirms after that."""
 
-    def progress(self, label: str, done: int = 0, total: int = 0) -> None:
-        pass
-
     def source(self, args: Namespace, required: bool = True) -> io.BufferedIOBase:
         if required and args.text is None and args.file is None:
             raise Refusal(f"{self.name} needs its text, and none was given")

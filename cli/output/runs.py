@@ -200,7 +200,7 @@ def _listing(answer: RunList) -> str:
             f"{run['counts'].get('done', 0)}/{sum(run['counts'].values())}",
             text.age(time.time() - run["created"]),
             text.line(run["goal"], 48),
-            resume(run) if not run["ended"] else "",
+            f"`{resume(run)}`" if not run["ended"] else "",
         )
         for run in answer["runs"]
     ]

@@ -78,6 +78,9 @@ READINGS = {
         shows="from 2 reviewers",
     ),
     "workers": Reading(typed={"gossip work": "serve gossip work"}, shows="PASS"),
+    "workers#A command as a worker": Reading(
+        typed={"gossip work": "serve gossip work"}, shows="HELLO"
+    ),
     "workers#Running across reboots": Reading(),
     "machines": Reading(
         "repository .",

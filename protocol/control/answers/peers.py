@@ -21,6 +21,7 @@ class PeerView(Named, Place):
 class PeerList(TypedDict):
     gossip: str
     peers: list[PeerView]
+    me: NotRequired[PeerView]  # unless the caller is only looking on
     incompatible: NotRequired[list[str]]  # a sentence for each node of another version
     hash: NotRequired[str]  # if nobody is online, so that the client can ask the lookups why
     advice: NotRequired[str]  # what they said, or that this member is shut out

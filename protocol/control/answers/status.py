@@ -15,6 +15,7 @@ class GossipStatus(TypedDict):
     name: str
     hash: str
     members: list[str]  # those of this home
+    workers: list[str]  # those of them that `gossip work` is running for
     peers: int
 
 

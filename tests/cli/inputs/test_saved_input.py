@@ -3,6 +3,7 @@
 import cbor2
 import pytest
 
+from gossip.actors.client.blocking import Client
 from gossip.actors.scopes.config import Config
 from gossip.cli.context import Context
 from gossip.cli.host.tree import TREE
@@ -38,7 +39,9 @@ def test_a_hash_is_never_guessed_at():
 def test_a_password_loses_only_what_nobody_can_see(tmp_path):
     def read(data):
         (tmp_path / "file").write_bytes(data)
-        return password.from_file(Context(None, None, False), str(tmp_path / "file"))
+        return password.from_file(
+            Context(Client(str(tmp_path)), "join", None), str(tmp_path / "file")
+        )
 
     assert read(b"\xef\xbb\xbf\r\n one two \r\nthree\t\r\n\r\n") == "one two\nthree"
     with pytest.raises(Refusal, match="not UTF-8"):
