@@ -2,15 +2,14 @@
 
 import os
 import re
-import tomllib
 from pathlib import Path
 from typing import Self
 
 from attrs import field, frozen
 
+from gossip.actors.config_file import ConfigFile
 from gossip.actors.confinement.hosts import Endpoint
-from gossip.protocol import codec
-from gossip.protocol.errors import Malformed, Refusal
+from gossip.protocol.errors import Malformed
 
 
 def _names(_: object, __: object, names: tuple[str, ...]) -> None:
@@ -38,21 +37,14 @@ class Widening:
         return options + ["--unconfined"] * self.unconfined
 
     def with_config(self, gossip_home: Path) -> Self:
-        path = gossip_home / "config.toml"
-        try:
-            table = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
-            for key in ("env", "read", "net"):
-                if not isinstance(table.get(key, []), list):
-                    raise Malformed(f'{key}: expected a list, as in {key} = ["…"]')
-            saved = codec.parse(Widening, table)
-        except (ValueError, Malformed) as error:
-            raise Refusal(f"{path}: {error}") from None
+        file = ConfigFile(gossip_home / "config.toml")
+        saved = file.section(Widening)
         read = tuple(map(os.path.expanduser, saved.read))
         for relative in (each for each in read if not os.path.isabs(each)):
-            raise Refusal(f"{path}: read: start {relative!r} with / or ~/")
+            raise file.refusal("read", f"start {relative!r} with / or ~/")
         return type(self)(
             self.env + saved.env,
             self.read + read,
             self.net + saved.net,
-            self.unconfined or table.get("unconfined") is True,
+            self.unconfined or saved.unconfined,
         )

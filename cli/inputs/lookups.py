@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Sequence
-lazy import tomllib
+lazy from pathlib import Path
 
 from gossip.protocol.control.operations.joining import Lookups
-from gossip.protocol.errors import Refusal, Usage
-lazy from gossip.protocol import codec
+from gossip.protocol.errors import Usage
+lazy from gossip.actors.config_file import ConfigFile
 lazy from gossip.protocol.mesh.relay_urls import check_relays
 
 PUBLIC = ("mdns", "dht", "relay")
@@ -27,13 +27,5 @@ def config_path(home: str) -> str:
 
 def _configured_relays(home: str) -> list[str]:
     """Read afresh, since the user may have added one after the supervisor started."""
-    try:
-        with open(path := config_path(home), encoding="utf-8-sig") as file:
-            relays = tomllib.loads(file.read()).get("relays", [])
-        if not isinstance(relays, list):
-            raise ValueError('write a list, as in relays = ["wss://HOST"]')
-        return codec.parse(list[str], relays)
-    except FileNotFoundError:
-        return []
-    except (ValueError, Refusal) as error:
-        raise Refusal(f"cannot read the relays in {path}: {error}") from None
+    relays: list[str] = ConfigFile(Path(config_path(home))).value("relays", [])
+    return relays

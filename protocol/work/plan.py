@@ -1,6 +1,5 @@
 """A plan: subtasks, and which of them come after which."""
 
-import re
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any
@@ -139,7 +138,7 @@ def _subtask(item: object, number: int) -> Subtask:
         raise Malformed(f"{where}: attempts must be from 1 to {MAX_ATTEMPTS}")
     if not 0 < table.get("timeout", 1) <= _MAX_TIMEOUT:
         raise Malformed(f"{where}: timeout must be a number of seconds, above 0 and within a week")
-    if not table.get("title", "").isprintable():
+    if "\n" in table.get("title", "").strip():
         raise Malformed(f"{where}: a title is one line")
     table["after"] = _texts(table, "after", where, "ids")
     table["may_change"] = _paths(table, "may_change", where)
@@ -169,7 +168,7 @@ def _table(data: object, kind: type, where: str) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise Malformed(f"{where} must be an object")
     known = [attribute.name for attribute in fields(kind)]
-    table: dict[str, Any] = {k: _number(v) if k in _NUMBERS else v for k, v in data.items()}
+    table: dict[str, Any] = {k: written.number(v) if k in _NUMBERS else v for k, v in data.items()}
     for key, value in table.items():
         if key not in known:
             hint = _suggestion(key, known) or f"; the keys are {', '.join(known)}"
@@ -179,13 +178,6 @@ def _table(data: object, kind: type, where: str) -> dict[str, Any]:
         if key in ("check", "setup") and "\0" in (value or ""):
             raise Malformed(f"{where}: a {key} cannot hold a NUL character")
     return {key: value for key, value in table.items() if value is not None}
-
-
-def _number(value: object) -> object:
-    """`2.0` and `"2"` are 2. Whatever is no number stays as it is, to be refused."""
-    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})?", value.strip()):
-        value = float(value)
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _suggestion(word: str, known: Collection[str]) -> str:

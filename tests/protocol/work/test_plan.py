@@ -86,3 +86,8 @@ def test_a_chain_of_any_length_is_measured():
 def test_a_fault_is_named(text, named):
     with pytest.raises(Malformed, match=named):
         checked(text)
+
+
+def test_a_pasted_title_is_a_subject():
+    [subtask] = plan.read(of({"id": "a", "title": "Port\xa0the\tlexer\n"})).subtasks
+    assert subtask.subject == "Port the lexer"
