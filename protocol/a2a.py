@@ -5,10 +5,9 @@ from datetime import UTC, datetime
 from enum import Enum
 from typing import Any
 
-from attrs import evolve, field, fields, frozen
-from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
+from attrs import evolve, field, frozen
 
-from gossip.protocol.codec import converter
+from gossip.protocol import codec
 
 type Struct = dict[str, Any]
 
@@ -137,19 +136,8 @@ def camel(name: str) -> str:
 
 
 def camel_case(kind: type) -> None:
-    """Give a class ProtoJSON's field names. Its hooks are compiled when first used."""
-
-    def names() -> dict[str, Any]:
-        return {a.name: override(rename=camel(a.name)) for a in fields(kind)}
-
-    def reader(_: type) -> Any:
-        return make_dict_structure_fn(kind, converter, **names())
-
-    def writer(_: type) -> Any:
-        return make_dict_unstructure_fn(kind, converter, _cattrs_omit_if_default=True, **names())
-
-    converter.register_structure_hook_factory(lambda other: other is kind, reader)
-    converter.register_unstructure_hook_factory(lambda other: other is kind, writer)
+    """Give a class ProtoJSON's field names."""
+    codec.name_keys(kind, camel)
 
 
 for _kind in (Part, Message, Artifact, TaskStatus, Task):

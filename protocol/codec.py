@@ -1,12 +1,15 @@
 """Strict CBOR, and the one place where loose data becomes typed."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
+import attrs
 import cattrs
 import cbor2
 from cattrs.errors import CattrsError
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from gossip.protocol.errors import Malformed
 
@@ -72,8 +75,30 @@ def _optional(kind: Any) -> Callable[[Any, Any], Any]:
     return lambda value, _: None if value is None else hook(value, inner)
 
 
+_keys: dict[type, dict[str, Any]] = {}
+
+
+def name_keys(kind: type, key_of: Callable[[str], str]) -> None:
+    """Give each field of a class a key other than its name."""
+    _keys[kind] = {each.name: override(rename=key_of(each.name)) for each in attrs.fields(kind)}
+
+
+# Compiling takes a millisecond, and cattrs would do it again for each class that holds this one.
+@cache
+def _reader(kind: type) -> Callable[[Any, Any], Any]:
+    return make_dict_structure_fn(kind, converter, **_keys.get(kind, {}))
+
+
+@cache
+def _writer(kind: type) -> Callable[[Any], Any]:
+    keys = _keys.get(kind, {})
+    return make_dict_unstructure_fn(kind, converter, _cattrs_omit_if_default=True, **keys)
+
+
 _NO_TAGS = _NoTags()
-converter = cattrs.Converter(omit_if_default=True, detailed_validation=False)
+converter = cattrs.Converter(detailed_validation=False)
+converter.register_structure_hook_factory(attrs.has, _reader)
+converter.register_unstructure_hook_factory(attrs.has, _writer)
 converter.register_structure_hook_factory(_is_sequence, _sequence)
 converter.register_structure_hook_factory(_is_optional, _optional)
 converter.register_structure_hook(int, _integer)

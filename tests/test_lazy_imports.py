@@ -46,3 +46,10 @@ def test_an_everyday_command_imports_nothing_slow(agents, words):
     command = [sys.executable, "-P", "-c", _LIST_MODULES, *words]
     done = subprocess.run(command, env=alice.env, capture_output=True, text=True, check=True)
     assert not _SLOW & set(done.stderr.split())
+
+
+def test_a_supervisor_starts_without_what_few_gossips_use():
+    script = "import sys, gossip.cli.host.supervisor; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-P", "-c", script], text=True).split()
+    assert "gossip.actors.logs.topic" in loaded
+    assert not {"zeroconf", "gossip.protocol.work.run", "gossip.protocol.interop.rpc"} & set(loaded)

@@ -60,6 +60,6 @@ class Call:
         return await addressing.addressee(self.home, self.caller, label)
 
     async def run(self, op: str, args: Mapping[str, object]) -> object:
-        if not (handler := self.home.tree.handlers.get(op)):
+        if not (handler := self.home.tree.handler_of(op)):
             raise Malformed(f"this supervisor has no operation {op[:64]!r}; run `gossip stop`")
         return await handler(self, args)

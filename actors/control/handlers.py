@@ -1,6 +1,6 @@
 """Tying a handler to its operation, and checking a request against that operation's fields."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import cache
 from types import ModuleType
 from typing import Any, Literal, Protocol, cast, get_args, get_origin, get_type_hints
@@ -54,10 +54,19 @@ def streams[Q, T](
     return mark
 
 
-def handlers_in(*modules: ModuleType) -> dict[str, Handler]:
-    """By operation."""
-    names = {module.__name__ for module in modules}
-    return dict(entry for run, entry in _HANDLERS.items() if run.__module__ in names)
+class Handlers:
+    """The handlers in some groups of modules. A group is imported when no earlier one will do."""
+
+    def __init__(self, *groups: Callable[[], Iterable[ModuleType]]) -> None:
+        self._unloaded = list(groups)
+        self.loaded: dict[str, Handler] = {}  # by operation
+
+    def find(self, op: str) -> Handler | None:
+        while op not in self.loaded and self._unloaded:
+            names = {module.__name__ for module in self._unloaded[0]()}
+            self.loaded |= (entry for run, entry in _HANDLERS.items() if run.__module__ in names)
+            del self._unloaded[0]
+        return self.loaded.get(op)
 
 
 def _register(kind: Any, marked: object, run: Callable[[Call, Any], Awaitable[object]]) -> None:

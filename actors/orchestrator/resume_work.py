@@ -1,9 +1,9 @@
 """Starting the actors that had work when the supervisor last stopped."""
 
-from gossip.actors.orchestrator.actor import Orchestrator
 from gossip.actors.scopes.scopes import Member, ScopedActor
 from gossip.actors.store import runs
 from gossip.actors.tasks.worker_feed import WorkerFeed, offer_of
+lazy from gossip.actors.orchestrator.actor import Orchestrator
 
 
 class ResumeWork(ScopedActor[Member, None]):

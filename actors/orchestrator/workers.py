@@ -10,13 +10,13 @@ from gossip.actors.scopes.scopes import Member
 from gossip.actors.store import labels, logs, roster, trust
 from gossip.actors.store.database import Db
 from gossip.actors.tasks.worker_feed import OFFER, IsOn, WorkerFeed, WorkerOffer
-from gossip.protocol.control.operations.runs import Staff
 from gossip.protocol.errors import Refusal
 from gossip.protocol.keys.identity import name_from
 from gossip.protocol.keys.trust import Standing
-from gossip.protocol.work.availability import Candidate
-from gossip.protocol.work.plan import Plan, Subtask
-from gossip.protocol.work.record import Branch, RunRecord, SpawnedWorker
+lazy from gossip.protocol.control.operations.runs import Staff
+lazy from gossip.protocol.work.availability import Candidate
+lazy from gossip.protocol.work.plan import Plan, Subtask
+lazy from gossip.protocol.work.record import Branch, RunRecord, SpawnedWorker
 
 MAX_CREW = 32
 _RECRUITING = 2.0  # a worker started in the same breath needs a moment to say so

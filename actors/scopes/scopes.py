@@ -65,7 +65,7 @@ class Tree:
     kinds: Mapping[str, Kind]  # of entries, by name
     filers: Mapping[str, Filer]  # by a register's subject: runs as one is stored
     settings: tuple[type, ...]  # the classes that `config.toml` is read into
-    handlers: Mapping[str, Callable[..., Awaitable[object]]]  # by operation
+    handler_of: Callable[[str], Callable[..., Awaitable[object]] | None]  # an operation
 
 
 class NodeKind(Enum):

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from gossip.actors.store.database import Db
-from gossip.protocol.work.record import RunRecord
-from gossip.protocol.work.step import Step
+lazy from gossip.protocol.work.record import RunRecord
+lazy from gossip.protocol.work.step import Step
 
 KEPT = 200  # ended runs, for each member
 

@@ -9,8 +9,6 @@ from functools import partial
 
 from attrs import frozen
 
-from gossip.actors.orchestrator.actor import Orchestrator
-from gossip.actors.orchestrator.messages import Peek
 from gossip.actors.scopes.scopes import Home, Member
 from gossip.actors.sessions.waker import Report, Standing, Waker
 from gossip.actors.shared.board import boards_of
@@ -18,13 +16,15 @@ from gossip.actors.store import runs, tasks, waiting
 from gossip.actors.store.database import Db
 from gossip.actors.store.tasks import TaskRow
 from gossip.actors.tasks.tasks import RUN_CONTEXT
-from gossip.actors.waiting import answers
 from gossip.actors.waiting.prompts import ListPrompts, Prompts
 from gossip.protocol.a2a import text_of
-from gossip.protocol.control.answers.runs import DueView, RunState
 from gossip.protocol.shared import waiting as kinds
 from gossip.protocol.shared.waiting import ANSWER, APPROVE, REVISE, Answer, Item, id_of
 from gossip.protocol.work.tasks import Phase
+lazy from gossip.actors.orchestrator.actor import Orchestrator
+lazy from gossip.actors.orchestrator.messages import Peek
+lazy from gossip.actors.waiting import answers
+lazy from gossip.protocol.control.answers.runs import DueView, RunState
 
 
 @frozen

@@ -7,7 +7,7 @@ on first need: `Orchestrator`, `WorkerFeed`, `SharedInsights`, `Mainline`, `Mult
 from gossip.actors.confinement.widening import Widening
 from gossip.actors.contacts.contacts import Contacts
 from gossip.actors.contacts.handshake import ContactArrivals, ContactHandshake
-from gossip.actors.control.handlers import handlers_in
+from gossip.actors.control.handlers import Handlers
 from gossip.actors.control.server import ControlServer
 from gossip.actors.depots.forwarder import DepotForwarder
 from gossip.actors.depots.server import Depot, DepotSettings
@@ -26,7 +26,36 @@ from gossip.actors.network.compatibility import Compatibility
 from gossip.actors.network.keys import Keys
 from gossip.actors.network.mesh import Mesh
 from gossip.actors.network.quic.core import Core
-from gossip.actors.operations import (
+from gossip.actors.orchestrator.resume_work import ResumeWork
+from gossip.actors.orchestrator.workers import Spawning
+from gossip.actors.scopes.config import Settings
+from gossip.actors.scopes.retention_settings import Limits
+from gossip.actors.scopes.scopes import Tree
+from gossip.actors.scopes.transient import TransientNodes
+from gossip.actors.sessions.sessions import Sessions
+from gossip.actors.sessions.waker import MailWatcher, Waker
+from gossip.actors.shared.board import BoardWriter
+from gossip.actors.shared.claims import Claims
+from gossip.actors.shared.documents import Documents
+from gossip.actors.store.receipts import file_receipts
+from gossip.actors.store.roster import file_profile
+from gossip.actors.tasks.tasks import Tasks
+from gossip.actors.tasks.worker_feed import WorkSettings
+from gossip.actors.waiting.notifier import NotifySettings
+from gossip.actors.waiting.prompts import Prompts
+from gossip.actors.waiting.waiting import Waiting
+from gossip.lookups.dht.lookup import DhtLookup
+from gossip.lookups.dht.node import DhtSettings
+from gossip.lookups.directory.advertiser import Advertiser
+from gossip.lookups.loopback import Loopback
+from gossip.lookups.mdns.lookup import Mdns
+from gossip.lookups.relay.lookup import Relays, RelaySettings
+from gossip.lookups.relay.moves import RELAYS, file_move
+from gossip.protocol.control.wakes import WakeSettings
+from gossip.protocol.logs.entries import PROFILE, RECEIPTS, Kind
+from gossip.protocol.shared.board import KIND as POST
+from gossip.protocol.work.tasks import KIND as TASK
+lazy from gossip.actors.operations import (
     blobs,
     board,
     brain,
@@ -53,43 +82,24 @@ from gossip.actors.operations import (
     watch,
     work,
 )
-from gossip.actors.operations.a2a import handlers as a2a
-from gossip.actors.orchestrator.resume_work import ResumeWork
-from gossip.actors.orchestrator.workers import Spawning
-from gossip.actors.scopes.config import Settings
-from gossip.actors.scopes.retention_settings import Limits
-from gossip.actors.scopes.scopes import Tree
-from gossip.actors.scopes.transient import TransientNodes
-from gossip.actors.sessions.sessions import Sessions
-from gossip.actors.sessions.waker import MailWatcher, Waker
-from gossip.actors.shared.board import BoardWriter
-from gossip.actors.shared.claims import Claims
-from gossip.actors.shared.documents import Documents
-from gossip.actors.store.receipts import file_receipts
-from gossip.actors.store.roster import file_profile
-from gossip.actors.tasks.tasks import Tasks
-from gossip.actors.tasks.worker_feed import WorkSettings
-from gossip.actors.waiting.notifier import NotifySettings
-from gossip.actors.waiting.prompts import Prompts
-from gossip.actors.waiting.waiting import Waiting
-from gossip.lookups.dht.lookup import DhtLookup
-from gossip.lookups.dht.node import DhtSettings
-from gossip.lookups.directory.advertiser import Advertiser
-from gossip.lookups.loopback import Loopback
-from gossip.lookups.mdns.lookup import Mdns
-from gossip.lookups.operations import bridge, diagnosis, discovery, relays, topics
-from gossip.lookups.relay.lookup import Relays, RelaySettings
-from gossip.lookups.relay.moves import RELAYS, file_move
-from gossip.protocol.control.wakes import WakeSettings
-from gossip.protocol.logs.entries import PROFILE, RECEIPTS, Kind
-from gossip.protocol.shared.board import KIND as POST
-from gossip.protocol.work.tasks import KIND as TASK
+lazy from gossip.actors.operations.a2a import handlers as a2a
+lazy from gossip.lookups.operations import bridge, diagnosis, discovery, relays, topics
 
 _KINDS = (
     chat.BROADCAST,
     chat.MSG,
     Kind(POST, direct=False),
     Kind(TASK, direct=True, held=True),
+)
+
+# The most used come first, so that a supervisor starts without the code of runs or of A2A.
+HANDLERS = Handlers(
+    lambda: (chat, inbox, joining, peers),
+    lambda: (edits, status, tasks, wakes),
+    lambda: (blobs, board, documents, history, identities, invites, owners, trust, waiting, work),
+    lambda: (runs, watch),
+    lambda: (a2a, brain, contacts, insights, security, signing),
+    lambda: (bridge, diagnosis, discovery, relays, topics),
 )
 
 TREE = Tree(
@@ -146,10 +156,5 @@ TREE = Tree(
         DhtSettings,
         RelaySettings,
     ),
-    handlers=handlers_in(
-        *(a2a, blobs, board, brain, chat, contacts, documents, history, identities, inbox),
-        *(insights, invites, joining, peers, runs, security, signing, status, tasks, trust),
-        *(edits, waiting, wakes, watch, work, bridge, diagnosis, discovery, relays, topics),
-        owners,
-    ),
+    handler_of=HANDLERS.find,
 )

@@ -10,12 +10,12 @@ import trio
 from gossip.actors.logs.roster import survey_roster
 from gossip.actors.scopes.news import PresenceChanged, Registered
 from gossip.actors.scopes.scopes import Home, Node, ScopedActor
-from gossip.lookups.directory.listings import Listings
-from gossip.lookups.directory.nodes import visit
 from gossip.protocol.keys.hash import Terms
 from gossip.protocol.keys.identity import Identity
 from gossip.protocol.logs.entries import PROFILE
-from gossip.protocol.mesh.listings import GOSSIP, REFRESH, Listing, Notice
+lazy from gossip.lookups.directory.listings import Listings
+lazy from gossip.lookups.directory.nodes import visit
+lazy from gossip.protocol.mesh.listings import GOSSIP, REFRESH, Listing, Notice
 
 _SETTLE = 0.3  # changes within this time make one refresh
 _FAREWELL = 0.05  # for a withdrawal to leave before its links close

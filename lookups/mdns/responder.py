@@ -63,9 +63,12 @@ class Trouble(Request[Report | None]):
     wait: bool = False  # for a record that has just been published to come back
 
 
+type _Browser = Zeroconf  # attrs reads annotations, and would load the library for a bare name
+
+
 @frozen
 class _Changed:
-    zeroconf: Zeroconf
+    zeroconf: _Browser
     instance: str
     gone: bool
 

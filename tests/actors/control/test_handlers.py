@@ -3,7 +3,7 @@ from typing import get_args
 import pytest
 
 from gossip.actors.store.brain import Mode
-from gossip.cli.host.tree import TREE
+from gossip.cli.host.tree import HANDLERS
 from gossip.protocol.control.operations.board import PostKindName
 from gossip.protocol.control.operations.brain import BrainMode
 from gossip.protocol.control.operations.chat import SendMessages
@@ -16,7 +16,8 @@ from tests.support.world import Agent
 
 
 def test_every_operation_has_a_handler_and_every_handler_an_operation():
-    assert DECLARED.keys() == TREE.handlers.keys()
+    assert HANDLERS.find("unheard of") is None
+    assert DECLARED.keys() == HANDLERS.loaded.keys()
 
 
 @pytest.mark.parametrize(
