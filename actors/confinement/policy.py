@@ -31,6 +31,7 @@ class Policy:
     read: tuple[Path, ...] = ()  # one that lies within `write` stays read-only
     write: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()  # even if a toolchain lies there
+    registries: bool = True  # whether it may reach them, if it may write
     variables: Mapping[str, str] = frozendict()  # set whatever their names are
     adjust: Callable[[Mapping[str, str]], dict[str, str]] = dict  # the variables that are passed
     needs: Needs = Needs()

@@ -182,7 +182,8 @@ class Sandbox:
 
     def hosts(self, policy: Policy) -> list[Endpoint]:
         """A program that only reads has no dependency to add."""
-        found, packages = [], self.survey().packages.hosts if policy.write else ()
+        found = []
+        packages = self.survey().packages.hosts if policy.write and policy.registries else ()
         for host in (*policy.needs.hosts, *packages, *self.widening.net):
             with suppress(Malformed):  # a tool could not reach such a host either
                 found.append(Endpoint.parse(host))

@@ -361,7 +361,8 @@ class Orchestrator(ScopedActor[Member, OrchestratorMessage]):
         if task is None:
             brief = await briefs.brief(home, run.record, step, run.scheduler.steps, worker.local)
             return Begin(worker.key, evolve(brief, metadata=terms), id=id)
-        verb, text = (Verb.ANSWER, step.answer) if step.question else (Verb.REVISE, step.feedback)
+        feedback = step.feedback_for(worker.local)
+        verb, text = (Verb.ANSWER, step.answer) if step.question else (Verb.REVISE, feedback)
         reply = await briefs.reply(home, run.record, step, text, worker.local)
         return Act(id, verb, evolve(reply, metadata=terms))
 

@@ -61,7 +61,7 @@ async def brief(
     if step.result:
         texts += ["\n\n## An earlier attempt\n", step.result]
     if step.feedback:
-        texts += ["\n\n## Change request\n", step.feedback]
+        texts += ["\n\n## Change request\n", step.feedback_for(local)]
     if account := _interruption(step):
         texts += ["\n\n## Work on this was interrupted, and its edits are in place\n", account]
     if step.answer:

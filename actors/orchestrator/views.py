@@ -290,6 +290,7 @@ def _branch_view(run: Run, branch: Branch, skip: Collection[str]) -> BranchView:
         "setup": branch.setup,
         "copy": [*branch.copy],
         "needs_bundle": run.needs_bundle,
+        "has_remote_code": branch.has_remote_code,
         "protect": [*run.record.protect],
         "accepted": branch.accepted or branch.start,
         "final": final if is_final_due else None,

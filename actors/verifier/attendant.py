@@ -168,6 +168,7 @@ class Attendant:
         git, laid_out = state["git"], {}
         if git and self._branch:
             self._branch.tip = git["tip"]
+            self._branch.project.has_remote_code = git["has_remote_code"]
         yours = [due for due in state["due"] if due["yours"]]
         checks = [due for due in yours if due["awaiting"] == "check"]
         yours = [due for due in yours if not git or due not in checks[1:]]

@@ -19,9 +19,10 @@ from gossip.actors.workspaces import setup as setups
 from gossip.actors.workspaces import upkeep
 from gossip.actors.workspaces.change import Change, Unfit
 from gossip.actors.workspaces.patch import Patch, listing
-from gossip.actors.workspaces.project import Project, Recipe
+from gossip.actors.workspaces.project import Project
 from gossip.actors.workspaces.repository import NOBODY, Repository, split
 from gossip.actors.workspaces.source import checkout_of
+from gossip.actors.workspaces.wanted import Recipe
 from gossip.actors.workspaces.workspace import Workspace
 from gossip.protocol.control.answers.runs import BranchView, DueView, RunSummary
 from gossip.protocol.errors import Refusal

@@ -33,7 +33,7 @@ async def run_check(
     check: Check, run: str, workspace: Workspace | None, allowed: Allowed
 ) -> CheckRun:
     """A workspace holds a worker's code, so there it is confined. With none, it runs in the
-    user's own folder. What it printed is redacted, since the worker is sent it.
+    user's own folder. What it printed is redacted, since a worker may be sent it.
     """
     sandbox, time_limit = allowed.sandbox, allowed.check_time
     await safe_mode.refuse_if_on(sandbox.gossip_home)

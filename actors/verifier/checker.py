@@ -11,13 +11,16 @@ from attrs import evolve
 
 from gossip.actors.verifier.allowed import Allowed
 from gossip.actors.verifier.check import Check, run_check
+from gossip.actors.workspaces import as_sent
 from gossip.actors.workspaces.project import Project
 from gossip.actors.workspaces.setup import SetupFailed
+from gossip.protocol import text
 from gossip.protocol.errors import Refusal
 from gossip.protocol.work.evidence import CheckRun, is_machine_fault
 
 _IN_ONE_FOLDER = 4  # checks at once outside a git run, where they share the user's files
 _NEARLY_FULL = 1 << 30
+_WITHHELD = "The check failed. Its output stays with the owner, since it could read private files."
 
 
 class MachineFault(Refusal):
@@ -45,6 +48,26 @@ class Checker:
             with workspace:
                 ran = await run_check(check, self._run, workspace, self._allowed)
             return _unless_disk_is_full(evolve(ran, tree=tree), workspace.root)
+
+    async def remote_complaint(self, check: Check, commit: str) -> str:
+        """What a worker on another machine is told of a failure: nothing that the check printed
+        or returned, but what it does with no more than that worker is sent.
+        """
+        assert self._project
+        if not self._project.has_remote_code:  # one may yet join, and take the subtask over
+            return _WITHHELD
+        async with self._room(self._jobs):
+            try:
+                workspace, base = await trio.to_thread.run_sync(
+                    as_sent.lease, self._project, commit, check.base
+                )
+            except SetupFailed as failure:
+                return str(failure)
+            with workspace:
+                ran = await run_check(evolve(check, base=base), self._run, workspace, self._allowed)
+        if ran.status:
+            return text.lines("This is from a run with only the files you are sent.", ran.complaint)
+        return f"{_WITHHELD} With only the files that you are sent, it passes."
 
     async def tree_of(self, commit: str) -> str:
         assert self._project

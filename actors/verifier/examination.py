@@ -113,7 +113,7 @@ class Examination:
                 if not any(each.is_pass_of(command, tree) for each in self._earlier):
                     return Finding(Outcome.RETURNED)  # on another tip, so it is due again
             elif (ran := await self._confirm(command, commit)).status:
-                return await self._failure(ran)
+                return await self._failure(ran, commit)
         suspects = await self._suspects(commit) if commit != onto and due["checks"] else {}
         doubts += suspects
         paths = sorted(
@@ -163,15 +163,16 @@ class Examination:
     def _uses_subtask(self, command: str, commit: str) -> bool:
         return self._run.protection(commit, command).uses_subtask()
 
-    async def _failure(self, ran: CheckRun) -> Finding:
+    async def _failure(self, ran: CheckRun, commit: str) -> Finding:
         """A change that is right where its worker began has only lost a race."""
         self._run.queue.hope(self._entry, "")
+        checker, outcome, preface = self._run.checker, Outcome.CHECK_FAILED, ""
         if (base := self._change.base) != self._onto and self._change.files:
             own = (await self._apply(base)).commit
-            there = await self._run.checker.run(self._check(ran.command, base), own, alone=True)
-            if not there.status:
-                return Finding(Outcome.CONFLICT, f"{_LOST_RACE}\n{ran.complaint}")
-        return Finding(Outcome.CHECK_FAILED, ran.complaint)
+            if not (await checker.run(self._check(ran.command, base), own, alone=True)).status:
+                outcome, preface = Outcome.CONFLICT, f"{_LOST_RACE}\n"
+        remote = await checker.remote_complaint(self._check(ran.command, self._onto), commit)
+        return Finding(outcome, preface + ran.complaint, remote_feedback=preface + remote)
 
     async def _suspects(self, commit: str) -> dict[Doubt, tuple[str, ...]]:
         """The paths by which it may have got round its checks, for each way of doing so."""

@@ -68,9 +68,11 @@ class FinalExamination:
         return self._runs[-1]
 
     async def _run_on(self, view: FinalCheckView, commit: str, alone: bool) -> CheckRun:
+        return await self._run.checker.run(self._check(view), commit, alone)
+
+    def _check(self, view: FinalCheckView) -> Check:
         start = self._run.view["start"]
-        check = Check(view["command"], view["subtask"], view["result"].encode(), start)
-        return await self._run.checker.run(check, commit, alone)
+        return Check(view["command"], view["subtask"], view["result"].encode(), start)
 
     async def _failure(self, view: FinalCheckView, ran: CheckRun, tree: str) -> FinalFinding:
         async def fails(commit: str) -> bool:
@@ -94,8 +96,13 @@ class FinalExamination:
         else:
             culprit = ""
             failure = f"Your own commit {commit[:12]} broke the check of {view['subtask']}."
-        failure += f"\n{ran.complaint}"
-        return FinalFinding(self._tip, tree, (*self._runs,), failure, culprit, ran.without)
+        found = FinalFinding(
+            self._tip, tree, (*self._runs,), f"{failure}\n{ran.complaint}", culprit, ran.without
+        )
+        if not culprit or ran.without:  # it is for the owner
+            return found
+        remote = await self._run.checker.remote_complaint(self._check(view), self._tip)
+        return evolve(found, remote_failure=f"{failure}\n{remote}")
 
     def _uses_base(self, view: FinalCheckView) -> bool:
         """By the user's scripts, or a worker could exempt a check by naming the variable."""

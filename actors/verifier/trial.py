@@ -8,9 +8,10 @@ import trio
 from gossip.actors.verifier.allowed import Allowed
 from gossip.actors.verifier.check import Check
 from gossip.actors.verifier.checker import Checker
-from gossip.actors.workspaces.project import Project, Recipe
+from gossip.actors.workspaces.project import Project
 from gossip.actors.workspaces.repository import Repository
 from gossip.actors.workspaces.setup import SetupFailed
+from gossip.actors.workspaces.wanted import Recipe
 from gossip.protocol import text
 from gossip.protocol.control.answers.runs import TriedCheck
 from gossip.protocol.work.evidence import CheckRun

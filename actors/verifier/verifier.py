@@ -124,6 +124,8 @@ class Verifier:
                 and state["verifier"]
                 and state["verifier"]["id"] == self._terms.id
             ):
+                if self._git and state["git"]:
+                    self._git.branch.project.has_remote_code = state["git"]["has_remote_code"]
                 for due in state["due"]:
                     start(due["token"], self._job(due))
                 if (git := state["git"]) and git["final"]:

@@ -11,7 +11,7 @@ import re
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -25,8 +25,11 @@ def projects() -> Path:
 
 def name_for(label: str, *identity: str) -> str:
     """A readable file name, safe whoever chose the label, that differs for each identity."""
-    digest = hashlib.sha256(os.fsencode("\0".join((label, *identity)))).hexdigest()
-    return f"{plain_name(label)}-{digest[:8]}"
+    return f"{plain_name(label)}-{digest([label, *identity])[:8]}"
+
+
+def digest(words: Iterable[str]) -> str:
+    return hashlib.sha256(os.fsencode("\0".join(words))).hexdigest()
 
 
 def plain_name(label: str) -> str:

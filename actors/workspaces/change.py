@@ -89,7 +89,7 @@ class Changes:
         ]
         harmful = [*them for them in unsafe.values()]
         files = {path: each.status for path, each in found.items()}
-        objection = self._objection(patch, inside) or self._exposed(base, tree, found)
+        objection = self._objection(patch, inside) or self._exposed(tree, found)
         change = Change(base, tree, files, tuple(notes), objection)
         return self.without(change, harmful) if harmful else change
 
@@ -188,14 +188,13 @@ class Changes:
             return "Your change still has conflict markers (<<<<<<<). Resolve each conflict."
         return ""
 
-    def _exposed(self, base: str, tree: str, found: Mapping[str, Difference]) -> str:
+    def _exposed(self, tree: str, found: Mapping[str, Difference]) -> str:
         repository = self._repository
-        if not any(os.path.basename(path) == ".gitattributes" for path in found):
+        rules = {p: it.old for p, it in found.items() if os.path.basename(p) == ".gitattributes"}
+        if not rules:
             return ""
-        written = [path for path, each in found.items() if each.status != "D"]
-        with repository.index_of(base) as before, repository.index_of(tree) as after:
-            was, now = (repository.filter_names(index, written) for index in (before, after))
-        lost = [p for p, name in was.items() if repository.decrypts(name) and now.get(p) != name]
+        was, now = map(repository.decrypted, (repository.edited(tree, rules), tree))
+        lost = [path for path, filter in was.items() if now.get(path) != filter]
         if not lost:
             return ""
         return f"Restore .gitattributes, or these are committed unfiltered: {listing(lost)}."

@@ -19,6 +19,7 @@ _INSTALLED = _names(
 )
 # These are plain words too, so they count only where git ignores them.
 _IF_IGNORED = _names("vendor target deps _build .build Pods Carthage .yarn")
+_BUILT = _names("target _build .build .stack-work dist-newstyle")
 _WRITTEN_AT_INSTALL = _names("_version.py __version__.py version.py")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _COMPILED = _names("*.so *.pyd *.dylib *.node")
@@ -54,6 +55,11 @@ def is_named(path: str) -> bool:
 def is_made_by_tools(path: str) -> bool:
     name = os.path.basename(path)
     return is_named(path) or name == "target" or bool(_CACHES.match(name))
+
+
+def is_built(path: str) -> bool:
+    """Whether a folder holds what was made from the project's own files."""
+    return any(map(_BUILT.match, path.split("/")))
 
 
 def is_compiled(path: str) -> bool:

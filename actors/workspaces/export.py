@@ -46,14 +46,15 @@ class Export:
         known: dict[str, str] = json.loads(record.read_bytes()) if record.exists() else {}
         blobs, parent = {}, ""
         for count in milestones(len(commits) - 1):
-            snapshot = self._snapshot(commits[count], parent)
+            snapshot = self.snapshot(commits[count], parent)
             is_sent = known.get(snapshot, "") in sent
             blobs[snapshot] = known[snapshot] if is_sent else self._bundle(snapshot, parent, put)
             parent = snapshot
         files.replace(record, [json.dumps(blobs).encode()])
         return [*blobs.values()]
 
-    def _snapshot(self, commit: str, parent: str) -> str:
+    def snapshot(self, commit: str, parent: str) -> str:
+        """A commit of what is sent of this one, with no history but an earlier snapshot."""
         if (commit, parent) not in self._snapshots:
             made = self._repository.commit(
                 self.tree(commit), *filter(None, [parent]), message=commit
@@ -64,13 +65,11 @@ class Export:
     def _bundle(self, snapshot: str, parent: str, put: Callable[[Path], str]) -> str:
         """A bundle needs a ref, so it is made in a repository that borrows the user's objects."""
         with cache.scratch() as folder:
-            _init(folder, snapshot)
-            objects = self._repository.common_dir / "objects"
-            (folder / "objects/info/alternates").write_bytes(os.fsencode(objects))
-            (folder / "HEAD").write_text(snapshot)
+            borrower = local_mirror(folder / "git", self._repository, snapshot)
+            (borrower.git_dir / "HEAD").write_text(snapshot)
             words = "bundle", "create", "-q", "bundle", "HEAD", *([f"^{parent}"] if parent else [])
-            Repository(folder, None).git(*words)
-            return put(folder / "bundle")
+            borrower.git(*words)
+            return put(borrower.git_dir / "bundle")
 
     def _filtered(self, commit: str) -> dict[str, Entry]:
         repository = self._repository
@@ -83,8 +82,7 @@ class Export:
             edits = self._lfs(
                 index, {p: it for p, it in large.items() if it.mode.startswith("100")}
             )
-        secret = (path for path, name in named.items() if repository.decrypts(name))
-        return edits | {path: Entry(ABSENT, entries[path].id) for path in secret}
+        return edits | {p: Entry(ABSENT, entries[p].id) for p in repository.decrypted(commit)}
 
     def _lfs(self, index: Path, pointers: Mapping[str, Entry]) -> dict[str, Entry]:
         repository, contents = self._repository, self._contents
@@ -143,9 +141,7 @@ def mirror(
     folder.mkdir(parents=True, exist_ok=True)
     repository, snapshots = Repository(folder, None, private), []
     with cache.Lock(folder, wait=True):
-        if not (folder / "info/attributes").exists():
-            _init(folder, commit)
-            files.replace(folder / "info/attributes", [b"* -filter\n"])  # the files come plain
+        _init(folder, commit)
         for blob in blobs:
             seen = folder / "bundles" / cache.name_for("bundle", blob)
             if not seen.exists():
@@ -161,10 +157,22 @@ def mirror(
     return repository, snapshots
 
 
+def local_mirror(folder: Path, of: Repository, commit: str) -> Repository:
+    """It borrows the user's objects, and has none of their refs, filters or keys."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with cache.Lock(folder, wait=True):
+        _init(folder, commit)
+        files.replace(folder / "objects/info/alternates", [os.fsencode(of.common_dir / "objects")])
+    return Repository(folder, None)
+
+
 def _init(folder: Path, like: str) -> None:
+    if (folder / "info/attributes").exists():
+        return
     hashing = "sha1" if len(like) == 40 else "sha256"
     words = "init", "-q", "--bare", "--template=", f"--object-format={hashing}"
     git(folder, *words, env={"GIT_DEFAULT_REF_FORMAT": "files"})
+    files.replace(folder / "info/attributes", [b"* -filter\n"])  # the files come plain
 
 
 def _lines(items: Iterable[str]) -> bytes:

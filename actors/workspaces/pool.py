@@ -33,6 +33,7 @@ class State:
     reserved: bool = False  # for a person, who holds no lock
     wanted: tuple[str, ...] = ()  # the untracked paths to bring from the user's checkout
     wanted_for: str = ""  # a digest of what that list depends on
+    private: tuple[str, ...] = ()  # where those lie that come only on request
     links: tuple[str, ...] = ()  # the tracked ones, found along with that list
 
 

@@ -1,10 +1,9 @@
 """One repository's workspaces, as one run uses them: preparing each, and keeping its edits."""
 
-import hashlib
 import json
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from attrs import field, frozen
@@ -13,7 +12,16 @@ from gossip.actors import files
 from gossip.actors.client.home import cache_folder
 from gossip.actors.confinement.secrets import Secrets
 from gossip.actors.programs.git import GitFailed
-from gossip.actors.workspaces import cache, dependencies, extras, git_folder, pool, setup, upkeep
+from gossip.actors.workspaces import (
+    cache,
+    dependencies,
+    extras,
+    git_folder,
+    pool,
+    setup,
+    upkeep,
+    wanted,
+)
 from gossip.actors.workspaces.change import Change, Changes, Unfit
 from gossip.actors.workspaces.dependencies import is_native_source
 from gossip.actors.workspaces.extras import Extras
@@ -21,22 +29,12 @@ from gossip.actors.workspaces.patch import Patch, is_id, listing
 from gossip.actors.workspaces.pool import Editing, Place
 from gossip.actors.workspaces.relocation import IMPORT_HOOK, Relocation
 from gossip.actors.workspaces.repository import Repository
+from gossip.actors.workspaces.wanted import Recipe
 from gossip.actors.workspaces.working_tree import WorkingTree
 from gossip.actors.workspaces.workspace import Workspace
 
 # Workers and checks never share a workspace, so that no slip in tidying can favour a worker.
 WORK, CHECK = "work", "check"
-
-
-@frozen
-class Recipe:
-    """What a run asks of each of its workspaces."""
-
-    run: str
-    start: str
-    folder: str = ""
-    setup: str = ""
-    copy: Sequence[str] = ()
 
 
 @frozen(eq=False)
@@ -66,10 +64,14 @@ class Project:
         recipe: Recipe,
         run_setup: setup.Runner = setup.run,
         home: Path | None = None,
+        origin: Repository | None = None,
     ) -> None:
+        """With `origin`, the repository is a mirror of that one, on the same machine."""
+        self._origin = origin or repository
+        self.has_remote_code = False  # whether a worker on another machine has had a subtask
         self.repository, self.changes = repository, Changes(repository)
-        self._recipe, self._run_setup = recipe, run_setup
-        checkout = repository.checkout
+        self.recipe, self.run_setup = recipe, run_setup
+        checkout = self._origin.checkout
         self.name = cache.plain_name(checkout.name) if checkout else "project"
         self.home = home or cache.projects() / cache.name_for(self.name, str(checkout))
         self._is_cached = self.home.parent.parent == Path(cache_folder()).resolve()
@@ -133,12 +135,12 @@ class Project:
         elif not repository.checkout:
             base = repository.resolve(f"refs/snapshots/{named}") or tip
         else:
-            words = "rev-list", "--first-parent", tip, f"^{self._recipe.start}", "--"
-            base = named if named in (self._recipe.start, *repository.word(*words).split()) else tip
+            words = "rev-list", "--first-parent", tip, f"^{self.recipe.start}", "--"
+            base = named if named in (self.recipe.start, *repository.word(*words).split()) else tip
         return self.changes.take(patch, base)
 
     def edits_name(self, subtask: str) -> str:
-        return f"{cache.plain_name(self._recipe.run)}-{cache.name_for(subtask)}"
+        return f"{cache.plain_name(self.recipe.run)}-{cache.name_for(subtask)}"
 
     def fixes_name(self, subtask: str) -> str:
         return f"{self.edits_name(subtask)}-fixes"
@@ -182,7 +184,7 @@ class Project:
 
     def unreserve(self, name: str = "") -> None:
         """Let one or all of the user's workspaces be used again, once their edits are kept."""
-        starts = name or f"{cache.plain_name(self._recipe.run)}-"
+        starts = name or f"{cache.plain_name(self.recipe.run)}-"
         for folder in pool.folders(self.home, CHECK):
             state = pool.state_of(folder)
             if (
@@ -249,7 +251,7 @@ class Project:
         self, place: Place, commit: str, tree: str
     ) -> tuple[Workspace, setup.SetupFailed | None]:
         """`tree` has the files, and `commit` is HEAD."""
-        recipe, checkout, root = self._recipe, self.repository.checkout, place.folder / self.name
+        recipe, checkout, root = self.recipe, self._origin.checkout, place.folder / self.name
         top = WorkingTree(self.repository, root, place.index, commit)
         family = [*top.family()]
         readable, untracked = self._check_out(place, family)
@@ -262,9 +264,12 @@ class Project:
         if tree != commit:
             held.tidy(reset())
         changed = self.repository.differences(recipe.start, tree) if tree != recipe.start else {}
-        tops, is_native = self._wanted(place, family), any(map(is_native_source, changed))
+        wanted.survey(place, family, self._origin, recipe)
+        tops, is_native = [*place.state.wanted], any(map(is_native_source, changed))
+        secrets = (*wanted.secrets(place, family),) if self.has_remote_code else ()
         outdated = [path for path in tops if is_native and dependencies.is_compiled(path)]
-        tops = [path for path in tops if path not in outdated]
+        unsafe = [*filter(dependencies.is_built, tops)] if secrets else []  # it may hold them
+        tops = [path for path in tops if path not in (*outdated, *unsafe)]
         command = recipe.setup or (
             dependencies.builder(root / recipe.folder) if is_native and checkout else ""
         )
@@ -281,7 +286,7 @@ class Project:
             folder.mkdir(parents=True, exist_ok=True)
             top.redirect(place.state.links)
             needed = (*readable, IMPORT_HOOK, *map(Path, held.outside))
-            return Workspace(root, folder, needed, checkout, relocation, place.lock)
+            return Workspace(root, folder, needed, checkout, secrets, relocation, place.lock)
 
         needs = ""
         if command:
@@ -289,7 +294,9 @@ class Project:
                 f"{p} {it.new.id}" for p, it in changed.items() if dependencies.affects_setup(p)
             ]
             inputs += extras.fingerprint(checkout, tops) if checkout else ()
-            needs = _digest([recipe.start, recipe.folder, command, *inputs])
+            needs = cache.digest(
+                [recipe.start, recipe.folder, command, str(bool(secrets)), *inputs]
+            )
         failure = None
         if not needs or held.prepared_for != needs:
             held.bring(
@@ -299,7 +306,7 @@ class Project:
         if held.prepared_for != needs:
             try:
                 who = "The plan's setup" if recipe.setup else "Building the compiled modules"
-                setup.complete(self._run_setup, as_prepared(), command, who)
+                setup.complete(self.run_setup, as_prepared(), command, who)
             except setup.SetupFailed as error:
                 failure = error
             held.adopt(reset(), "" if failure else needs)  # it may have rewritten a lock file
@@ -312,7 +319,9 @@ class Project:
 
     def _check_out(self, place: Place, family: list[WorkingTree]) -> tuple[list[Path], list[str]]:
         """Returns what git will need to read there, and the untracked paths."""
-        settings = _digest(repr(git_folder.shared_settings(each.repository)) for each in family)
+        settings = cache.digest(
+            repr(git_folder.shared_settings(each.repository)) for each in family
+        )
         if place.state.settings == settings:
             try:
                 return self._reset(family)
@@ -336,31 +345,9 @@ class Project:
                 cache.remove(each.root)
                 each.root.mkdir()
             untracked += each.reset()
-            repository, start = each.repository, each.commit if each.prefix else self._recipe.start
+            repository, start = each.repository, each.commit if each.prefix else self.recipe.start
             parent = self.home / "history" / cache.name_for("of", each.prefix)
-            shared = git_folder.history(repository, parent, self._recipe.run, start)
+            shared = git_folder.history(repository, parent, self.recipe.run, start)
             git_folder.write(repository, each.root / ".git", shared, each.commit, each.index)
             readable += filter(Path.exists, [shared, git_folder.lfs_store(repository) / "objects"])
         return readable, untracked
-
-    def _wanted(self, place: Place, family: list[WorkingTree]) -> list[str]:
-        """What to bring from the user's checkout. It is searched again once a folder changes."""
-        recipe, state, checkout = self._recipe, place.state, self.repository.checkout
-        if checkout is None:
-            return []
-        watched = "", ".worktreeinclude", *self.repository.folders(family[0].commit)
-        folders = (f"{checkout}/{path}" for path in watched)
-        times = [str(os.stat(path).st_ctime_ns) for path in folders if os.path.exists(path)]
-        if state.wanted_for != (key := _digest([repr(recipe), *times])):
-            found = dependencies.asked_for(self.repository, recipe.copy, recipe.folder)
-            for each in family:
-                found += [each.prefix + p for p in dependencies.find(each.repository)]
-            apart = (path for path in found if not self.home.is_relative_to(checkout / path))
-            state.wanted, state.wanted_for = tuple(dependencies.outermost(apart)), key
-            state.links = tuple(self.repository.links(family[0].commit))
-            place.save()
-        return [*state.wanted]
-
-
-def _digest(words: Iterable[str]) -> str:
-    return hashlib.sha256(os.fsencode("\0".join(words))).hexdigest()

@@ -207,7 +207,17 @@ class Repository:
         named = zip(listed[::3], listed[2::3], strict=True)
         return {path: name for path, name in named if name not in ("unspecified", "unset", "set")}
 
-    def decrypts(self, filter: str) -> bool:
+    def decrypted(self, tree: str) -> dict[str, str]:
+        """The filter of each file that may be decrypted as it is checked out."""
+        if not any(
+            self._decrypts(key.rpartition(".")[0].removeprefix("filter.")) for key in self.filters
+        ):
+            return {}
+        with self.index_of(tree) as index:
+            named = self.filter_names(index, self.entries(tree))
+        return {path: name for path, name in named.items() if self._decrypts(name)}
+
+    def _decrypts(self, filter: str) -> bool:
         """Whether a filter may: any that changes a file on its way out, but for LFS."""
         commands = (self.filters.get(f"filter.{filter}.{way}") for way in ("smudge", "process"))
         return filter != "lfs" and any(command not in (None, "cat") for command in commands)

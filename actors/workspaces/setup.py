@@ -25,11 +25,13 @@ class SetupFailed(Refusal):
 async def run(workspace: Workspace, command: str, sandbox: Sandbox | None = None) -> process.Ended:
     sandbox = sandbox or Sandbox()
     await safe_mode.refuse_if_on(sandbox.gossip_home)
-    launch = Launch(sandbox, workspace.policy())
+    launch = Launch(sandbox, workspace.policy(installs=True))
     ended = await launch.run(process.shell(command), b"")
     if not ended.status:
         return ended
     said = launch.explain(ended.output[-_SHOWN:].decode(errors="replace"))
+    if workspace.guarded and sandbox.is_on:
+        said += "\nIn a run with a remote worker, it cannot read decrypted or copied files."
     return process.Ended(ended.status, said.encode(), b"")
 
 

@@ -9,8 +9,9 @@ from attrs import frozen
 from gossip.actors.client.transfer import Transfer
 from gossip.actors.workspaces import cache, export, setup
 from gossip.actors.workspaces.patch import Patch, is_id
-from gossip.actors.workspaces.project import Lease, Project, Recipe
+from gossip.actors.workspaces.project import Lease, Project
 from gossip.actors.workspaces.repository import Repository
+from gossip.actors.workspaces.wanted import Recipe
 from gossip.protocol import codec
 from gossip.protocol.control.answers.parts import FileView, PartsView
 from gossip.protocol.control.answers.work import TakenTurn

@@ -20,6 +20,7 @@ class Workspace:
     folder: Path  # where commands run
     readable: tuple[Path, ...]  # what it needs of the rest of the machine
     original: Path | None  # the user's checkout, unless that is on another machine
+    guarded: tuple[Path, ...]  # its secret files, if it may also hold a remote worker's code
     _relocation: Relocation | None = field(repr=False)
     _lock: Lock = field(repr=False)
 
@@ -39,13 +40,19 @@ class Workspace:
         kept = {name: value for name, value in environment.items() if name not in located}
         return kept | self.variables(kept)
 
-    def policy(self, variables: Mapping[str, str] = frozendict()) -> Policy:
-        """For a program that runs here."""
+    def policy(self, variables: Mapping[str, str] = frozendict(), installs: bool = False) -> Policy:
+        """For a program that runs here.
+
+        Anyone can publish to a registry, so no program has both those and the guarded files. One
+        that installs has the registries.
+        """
+        hidden = [*filter(None, [self.original]), *self.guarded * installs]
         return Policy(
             self.folder,
             read=self.readable,
             write=(self.root,),
-            hidden=(self.original,) if self.original else (),
+            hidden=tuple(hidden),
+            registries=installs or not self.guarded,
             variables=variables,
             adjust=self.environment,
             project=self.original,

@@ -34,6 +34,7 @@ class Finding:
     files: dict[str, str] | None = None
     notes: tuple[str, ...] = ()
     conflicts: tuple[str, ...] = ()
+    remote_feedback: str = ""  # for a worker of another home, if it may not be sent `feedback`
 
 
 @frozen
@@ -63,6 +64,7 @@ class FinalFinding:
     culprit: str = ""  # the subtask that caused it
     suspects: tuple[str, ...] = ()  # the protected paths without whose changes it fails
     exempt: tuple[str, ...] = ()  # checks whose scripts use GOSSIP_BASE
+    remote_failure: str = ""  # as `Finding.remote_feedback`
 
 
 def take_finding(run: Run, id: str, of: str, finding: Finding) -> bool:
@@ -86,7 +88,7 @@ def take_finding(run: Run, id: str, of: str, finding: Finding) -> bool:
         step.contested = tuple(sorted({*step.contested, *finding.conflicts}))
         if outcome is Outcome.CONFLICT and branch and attempt.base == branch.tip:
             outcome = Outcome.UNFIT  # nothing landed while it worked, so it lost no race
-        run.scheduler.handle_change_request(id, outcome, finding.feedback)
+        run.scheduler.handle_change_request(id, outcome, finding.feedback, finding.remote_feedback)
     elif _is_proven(run, step, finding.tree):
         attempt.tree, attempt.suspects = finding.tree, finding.suspects
         if branch:
@@ -185,7 +187,9 @@ def _reopen(run: Run, step: Step, finding: FinalFinding) -> None:
         attempt.judge, attempt.vouched, run.record.unseen = "", False, True
     run.scheduler.handle_reopening(step.id)
     if not finding.suspects:
-        run.scheduler.handle_change_request(step.id, Outcome.REGRESSION, finding.failure)
+        run.scheduler.handle_change_request(
+            step.id, Outcome.REGRESSION, finding.failure, finding.remote_failure
+        )
 
 
 def _take_final_verdict(run: Run, branch: Branch, of: str, verdict: Verdict) -> bool:

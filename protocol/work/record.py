@@ -71,6 +71,7 @@ class Branch:
     handed_back: bool = False  # the verifier may not run them, so its owner must
     accepted: str = ""  # the commit up to which the owner has accepted every change to tests
     round: int = 0  # of final checks
+    has_remote_code: bool = False  # a worker of another home has been given a subtask
 
 
 @define

@@ -147,6 +147,8 @@ class Run:
                 begun[token(step)] = step
             if record.branch and step.state is State.WORKING and not step.attempt.base:
                 step.attempt.base = record.branch.tip
+                worker = self.availability.candidates.get(step.worker)
+                record.branch.has_remote_code |= not (worker and worker.local)
         ledger.open_turns(record, scheduler, begun, free)
         if free.is_spent and not record.pause and ledger.holds_up(scheduler):
             self.pause(Pause(Cause.BUDGET, ledger.exhaustion(record)))

@@ -136,9 +136,11 @@ class Scheduler:
         if (step := self.by_task.get(task)) and not step.state.final:
             self._send_back(step, outcome, reason, keep_task=False)
 
-    def handle_change_request(self, id: str, outcome: Outcome, feedback: str) -> None:
+    def handle_change_request(
+        self, id: str, outcome: Outcome, feedback: str, remote: str = ""
+    ) -> None:
         step = self.expect(id, State.RETURNED)
-        step.feedback = feedback
+        step.feedback, step.remote_feedback = feedback, remote
         self._send_back(step, outcome, feedback, keep_task=bool(step.task))
 
     def handle_approval(self, id: str) -> None:

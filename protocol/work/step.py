@@ -55,10 +55,14 @@ class Step:
     contested: tuple[str, ...] = ()  # paths in which it has met a conflict
     forgiven: int = 0  # misses from before a retry
     round: int = 0  # findings and verdicts so far, so that each is about what its giver saw
+    remote_feedback: str = ""  # in place of `feedback`, if that may show the owner's private files
 
     @property
     def id(self) -> str:
         return self.subtask.id
+
+    def feedback_for(self, local: bool) -> str:
+        return self.feedback if local else self.remote_feedback or self.feedback
 
     @property
     def attempts(self) -> int:

@@ -8,8 +8,9 @@ from gossip.actors.confinement.sandbox import Sandbox
 from gossip.actors.confinement.widening import Widening
 from gossip.actors.workspaces import cache, export, setup
 from gossip.actors.workspaces.patch import Patch
-from gossip.actors.workspaces.project import Project, Recipe
+from gossip.actors.workspaces.project import Project
 from gossip.actors.workspaces.repository import Repository
+from gossip.actors.workspaces.wanted import Recipe
 
 _AS_TESTER = {
     f"GIT_{role}_{part}": value

@@ -117,6 +117,7 @@ class BranchView(TypedDict):
     seen: str
     bundles: list[str]
     needs_bundle: bool
+    has_remote_code: bool  # a worker of another home has been given a subtask
     bundled: str
     checkout: str
     folder: str

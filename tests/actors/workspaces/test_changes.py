@@ -89,6 +89,7 @@ def test_git_crypt_files_are_clear_here_and_nowhere_else(checkout, remote):
             run.work("mkdir secret; echo blind > secret/old", "c")
     else:
         assert "unfiltered" in run.work(": > .gitattributes; echo x >> secret/old", "c").objection
+        assert "secret/old" in run.work(": > .gitattributes", "d").objection
 
 
 def test_lfs_files_have_their_contents(checkout, remote):

@@ -7,8 +7,9 @@ import sys
 import pytest
 import trio
 
+from gossip.actors.workspaces import as_sent
 from gossip.actors.workspaces.setup import SetupFailed
-from tests.support.repositories import Run, repository, sh
+from tests.support.repositories import Run, in_workspace, repository, sh
 
 pytestmark = pytest.mark.system
 SHOP = """
@@ -38,6 +39,19 @@ def test_only_dependencies_and_what_is_asked_for_are_brought(checkout):
     assert set(run.said.splitlines()) == {*brought.split(), "x"}
     assert change.files.keys() == {".gitignore"} and "keys/k, vendor/d." in change.notes[0]
     assert sh(checkout, f"cat {brought}") == run.check(f"cat {brought}") == "mine\n" * 7
+
+
+def test_a_check_for_a_remote_workers_eyes_has_packages_and_nothing_private(checkout):
+    files = "node_modules/a target/b vendor/c vendor/key .env"
+    made = f"mkdir node_modules target vendor; touch {files}; git tag v1"
+    repository(checkout, r"printf 'node_modules\ntarget\nvendor\n' > .gitignore", made)
+    run = Run(checkout, remote=True, copy=[".env", "vendor/key"])
+    run.land(run.work("echo two > a.txt"))
+    workspace, base = as_sent.lease(run.owner, run.tip, run.start)
+    with workspace:
+        look = f"ls {files} 2>/dev/null || git tag; git diff --name-only {base}; git log --oneline"
+        said = in_workspace(workspace, look)
+    assert said.startswith("node_modules/a\na.txt\n") and "first" not in said
 
 
 def test_a_workspace_is_clean_whatever_its_last_user_did(checkout):
