@@ -1,22 +1,22 @@
 """A harness's login: a copy in the sandbox, kept in step with the user's own file.
 
 A refresh makes the old token useless, so whichever side refreshes, the other must get the result.
-Only tokens and times travel out, since some harnesses run commands that their login file names.
+New tokens that look like no refresh are put beside the user's file, and do not replace it.
 """
 
 import json
 import os
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from gossip.actors import files
+from gossip.actors.confinement import refresh
 from gossip.actors.confinement.user import only
 
 _MAX_SIZE = 1 << 20
-_REFRESHED = re.compile(r"(?i)(access|refresh|id)(_?token)?|.*expir.*|last_refresh")
-_TOKEN = re.compile(r"[\w.~+/=:;,@-]+")
 _SECRET = re.compile(r"(?i)(?!env_key)(.*(key|token|secret|password|authorization)|access|refresh)")
 _REFERENCE = re.compile(r"[A-Z]+(_[A-Z]+)+|[$!{].*")  # to a variable, a command or a file
 
@@ -27,7 +27,11 @@ class Login:
         copy.parent.mkdir(parents=True, exist_ok=True)
         # Held from now, since the program could later put a link in the folder's place.
         self._folder = os.open(copy.parent, os.O_RDONLY | os.O_DIRECTORY)
-        self._agreed = b""
+        self._agreed = self._seen = b""  # the user's file and the copy, as they last were
+        self._aside = self._original.with_name(f"{self._original.name}.from-worker")
+        with suppress(OSError):
+            if self._aside.stat().st_mtime < self._original.stat().st_mtime:
+                self._aside.unlink()
         self.secrets: set[str] = set()
         self.sync()
 
@@ -36,14 +40,23 @@ class Login:
             if (original := self._original.read_bytes()) != self._agreed:
                 self.secrets |= set(secrets_in(json.loads(original)))
                 self._put(_without(original, self._withheld))
-                self._agreed = original
-            elif (copy := self._get()) != self._agreed:
-                before = json.loads(original)
-                after = _refreshed(before, json.loads(copy))
-                self.secrets |= set(secrets_in(after))
-                if after != before:
-                    self._agreed = json.dumps(after, indent=2).encode()
-                    files.replace(self._original, [self._agreed])
+                self._agreed, self._seen = original, b""
+            elif (copy := self._get()) != self._seen:
+                self._take(json.loads(copy))
+                self._seen = copy
+
+    def _take(self, copy: object) -> None:
+        before = json.loads(_without(self._agreed, self._withheld))
+        after = refresh.with_new_tokens(before, copy)
+        self.secrets |= set(secrets_in(after))
+        if after == before:
+            return
+        whole = json.dumps(json.loads(self._agreed) | after, indent=2).encode()
+        if refresh.is_refresh(before, after, time.time()):
+            files.replace(self._original, [whole])
+            self._agreed = whole
+        else:
+            files.replace(self._aside, [whole], 0o600)
 
     def close(self) -> None:
         self.sync()
@@ -69,13 +82,6 @@ def _without(login: bytes, names: Sequence[str]) -> bytes:
     if not (unwanted := only(entries, names)):
         return login
     return json.dumps({k: v for k, v in entries.items() if k not in unwanted}).encode()
-
-
-def _refreshed(before: object, after: object, key: str = "") -> object:
-    if isinstance(before, dict) and isinstance(after, dict):
-        return {name: _refreshed(value, after.get(name), name) for name, value in before.items()}
-    is_plain = type(after) in (str, int, float) and _TOKEN.fullmatch(str(after))
-    return after if is_plain and _REFRESHED.fullmatch(key) else before
 
 
 def secrets_in(value: object, key: str = "") -> Iterator[str]:

@@ -156,7 +156,8 @@ async def test_other_logins_in_the_same_file_stay_outside(user, adapter, name, o
     login = user.write(name, json.dumps({own: {"access": "first"}, other: {"access": "CANARY"}}))
     harness = adapter(Request("", user.project, True, "anthropic/model"))
     needs = harness.needs(Sandbox(Widening(), user.home / "state", user.environment).user)
-    said = await user.says(f"cat ~/{name}; sed -i s/first/second/ ~/{name}", {"needs": needs})
+    both = json.dumps({own: {"access": "second"}, other: {"access": "planted"}})
+    said = await user.says(f"cat ~/{name}; echo '{both}' > ~/{name}", {"needs": needs})
     assert json.loads(said) == {own: {"access": "first"}}
     assert json.loads(login.read_text()) == {own: {"access": "second"}, other: {"access": "CANARY"}}
 
