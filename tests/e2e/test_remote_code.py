@@ -1,4 +1,4 @@
-"""A remote worker's code runs in the owner's check, and brings back nothing that it was not sent."""
+"""A remote worker's code runs in the owner's check, and brings back nothing private."""
 
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
