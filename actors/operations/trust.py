@@ -169,7 +169,7 @@ async def allow(call: Call, request: AllowPeers) -> AllowedPeers:
     end = Transact(partial(trust.discharge, holder=holder))
     call.connection.on_disconnect[holder] = partial(home.store.nudge, end)
     await home.transact(trust.enlist, holder, me.key, request.label[:64], write, found)
-    return {"peers": [named(peer) for peer in found]}
+    return {"worker": me.name, "peers": [named(peer) for peer in found]}
 
 
 @handles(PinPeer)

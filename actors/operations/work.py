@@ -26,7 +26,7 @@ from gossip.actors.tasks.worker_feed import (
     mark_read,
 )
 from gossip.protocol import codec
-from gossip.protocol.control.answers.work import TakenTurn, WorkConfig, WorkNews
+from gossip.protocol.control.answers.work import TakenTurn, TurnNews, WorkConfig, WorkNews
 from gossip.protocol.control.operations.trust import CheckPermission
 from gossip.protocol.control.operations.work import ReadWorkConfig, ServeWork, TakeTurn
 from gossip.protocol.errors import Refusal
@@ -49,7 +49,10 @@ async def serve(call: Call, request: ServeWork, send: Send[WorkNews]) -> None:
             await call.home.bell.next_ring().wait()
 
     async def tell(turns: list[Turn], whole: bool) -> None:
-        await send({"whole": whole, "turns": [{"task": t.task, "active": t.active} for t in turns]})
+        told: list[TurnNews] = [
+            {"task": t.task, "active": t.active, "peer": fingerprint(t.peer)} for t in turns
+        ]
+        await send({"whole": whole, "turns": told})
 
     refusal = None
     async with trio.open_nursery() as nursery:

@@ -52,6 +52,7 @@ class WorkerOffer:
 class Turn:
     task: str
     active: bool  # whether there is work to do on it
+    peer: bytes
 
 
 Subscriber = Mailbox[Turn | None]  # the worker's connection; None says that a feed has stopped
@@ -154,7 +155,7 @@ class WorkerFeed(ScopedActor[Member, _Message]):
             )
         await self._publish(start.offer, wake="headless", harness=start.harness, model=start.model)
         self._subscriber, self._withdraw_at = start.subscriber, math.inf
-        return [Turn(task.id, True) for task in await self._active()]
+        return [Turn(task.id, True, task.peer) for task in await self._active()]
 
     async def _active(self) -> list[Task]:
         """Oldest first."""
@@ -194,8 +195,8 @@ class WorkerFeed(ScopedActor[Member, _Message]):
         if not is_active(task):
             self._taken.discard(id)
         if is_active(task) and task.verb not in (Verb.PROGRESS, Verb.INTERRUPT):
-            subscriber.nudge(Turn(id, True))
+            subscriber.nudge(Turn(id, True, task.peer))
         elif task.phase.final:
-            subscriber.nudge(Turn(id, False))
+            subscriber.nudge(Turn(id, False, task.peer))
             with suppress(Refusal):
                 await mark_read(member, [id])

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import trio
@@ -17,6 +16,7 @@ from gossip.actors.runtime.actor import Actor
 from gossip.actors.runtime.mailbox import Mailbox, Reply
 from gossip.actors.runtime.supervisor import Child, Restart, Supervisor
 from gossip.actors.worker import records
+from gossip.actors.worker.daily_cap import DailyCap
 from gossip.actors.worker.driver import Driver
 from gossip.actors.worker.settings import WorkerSettings, configured
 from gossip.actors.worker.slot import CallOff, Slot, TurnEnded, move
@@ -47,16 +47,24 @@ class _Heard:
     news: WorkNews
 
 
+@frozen
+class _Running:
+    peer: str
+    slot: Mailbox[CallOff]
+
+
 async def work(
     client: AsyncClient, driver: Driver, settings: WorkerSettings, report: Report
 ) -> None:
     """Until it is cancelled, or its member has left. Its tasks stay open for a successor."""
     with client.another() as first:  # names are pinned to keys now, and not at each restart
-        allowed = (await first.call(_allow(driver, settings)))["peers"]
+        enlisted = await first.call(_allow(driver, settings))
         settings = configured(settings, driver, await first.call(ReadWorkConfig()))
+    allowed, live = enlisted["peers"], driver.live_metering.given(settings.price)
     settings = evolve(settings, allow=tuple(peer["fingerprint"] for peer in allowed))
+    cap = partial(DailyCap, Path(client.home), enlisted["worker"], settings.daily_cap, live)
     ended = Reply[Exception | None]()
-    make = partial(Dispatcher, client, driver, settings, Ready(allowed), report, ended)
+    make = partial(Dispatcher, client, driver, settings, cap, Ready(allowed), report, ended)
     async with trio.open_nursery() as nursery:
         nursery.start_soon(Supervisor("worker", Child.of(make, Mailbox(Dispatcher.name))).run)
         error = await ended.wait()
@@ -73,6 +81,7 @@ class Dispatcher(Actor[_Heard | TurnEnded]):
         client: AsyncClient,
         driver: Driver,
         settings: WorkerSettings,
+        new_cap: Callable[[], DailyCap],
         ready: Ready,
         report: Report,
         ended: Reply[Exception | None],
@@ -81,8 +90,9 @@ class Dispatcher(Actor[_Heard | TurnEnded]):
         self._ready: Ready | None = ready  # until it has been reported
         self._report, self._ended = report, ended
         self._slots = Supervisor("slots")
-        self._waiting: dict[str, None] = {}  # in order; no more than the member's open tasks
-        self._running: dict[str, Mailbox[CallOff]] = {}
+        self._cap = new_cap()
+        self._waiting: dict[str, str] = {}  # peers by task, in order; no more than its open tasks
+        self._running: dict[str, _Running] = {}
         self._rests: dict[str, tuple[float, int]] = {}  # by task: until when, and how many in a row
         self._wake_at = math.inf
 
@@ -101,37 +111,36 @@ class Dispatcher(Actor[_Heard | TurnEnded]):
     async def handle(self, message: _Heard | TurnEnded) -> None:
         if isinstance(message, _Heard):
             self._hear(message.news)
-        elif self._running.pop(message.task, None) is not None:  # not a predecessor's slot
+        elif running := self._running.pop(message.task, None):  # not a predecessor's slot
+            self._cap.end(running.peer)
             if message.how is None:
                 self._waiting.pop(message.task, None)
                 self.nursery.start_soon(self._fail, message.task)
-            self._note_rest(message)
+            self._note_rest(message, running.peer)
             self._report(message)
         self._fill_slots()
 
-    def _note_rest(self, ended: TurnEnded) -> None:
+    def _note_rest(self, ended: TurnEnded, peer: str) -> None:
         """A run moves its own subtasks on. Any other task waits here for the rest to end."""
         _, streak = self._rests.pop(ended.task, (0, 0))
         if ended.rests_until:
-            self._rests[ended.task], self._waiting[ended.task] = (
-                (ended.rests_until, streak + 1),
-                None,
-            )
+            self._rests[ended.task] = ended.rests_until, streak + 1
+            self._waiting[ended.task] = peer
 
     def _hear(self, news: WorkNews) -> None:
         if ready := self._ready:
             self._ready = None
             self._report(ready)
-        turns = dict.fromkeys(self._running if news["whole"] else (), False)
-        turns |= {turn["task"]: turn["active"] for turn in news["turns"]}
-        for task, is_active in turns.items():
-            if is_active:  # if it is running, this is its next turn, or a slot will find it idle
-                self._waiting[task] = None
+        turns = dict.fromkeys(self._running if news["whole"] else (), "")
+        turns |= {turn["task"]: turn["peer"] * turn["active"] for turn in news["turns"]}
+        for task, peer in turns.items():
+            if peer:  # if it is running, this is its next turn, or a slot will find it idle
+                self._waiting[task] = peer
             else:
                 self._waiting.pop(task, None)
                 self._rests.pop(task, None)
                 if task in self._running:
-                    self._running[task].nudge(CallOff())
+                    self._running[task].slot.nudge(CallOff())
 
     def _fill_slots(self) -> None:
         now = time.time()
@@ -139,16 +148,27 @@ class Dispatcher(Actor[_Heard | TurnEnded]):
         self._wake_at = (
             trio.current_time() + min(_CLOCK_CHECK, *resting.values()) if resting else math.inf
         )
-        startable = (t for t in self._waiting if t not in self._running and t not in resting)
-        for task in list(islice(startable, self._settings.slots - len(self._running))):
+        started, held = [], set[str]()  # tasks, and the peers that the cap holds back
+        for task, peer in self._waiting.items():
+            if len(self._running) == self._settings.slots:
+                break
+            if task in self._running or task in resting or peer in held:
+                continue
+            if self._cap.begin(peer):
+                self._start_slot(task, peer)
+                started.append(task)
+            else:
+                held.add(peer)
+        for task in started:
             del self._waiting[task]
-            mailbox = self._running[task] = Mailbox(f"{Slot.name} {task}")
-            client = self._client.another()
-            _, streak = self._rests.get(task, (0, 0))
-            make = partial(
-                Slot, task, client, self._driver, self._settings, self.mailbox.nudge, streak
-            )
-            self._slots.add(Child.of(make, mailbox, Restart.TEMPORARY))
+
+    def _start_slot(self, task: str, peer: str) -> None:
+        mailbox = Mailbox[CallOff](f"{Slot.name} {task}")
+        self._running[task] = _Running(peer, mailbox)
+        _, streak = self._rests.get(task, (0, 0))
+        given = self._client.another(), self._driver, self._settings, self._cap
+        make = partial(Slot, task, *given, self.mailbox.nudge, streak)
+        self._slots.add(Child.of(make, mailbox, Restart.TEMPORARY))
 
     async def _listen(self) -> None:
         try:
@@ -158,13 +178,13 @@ class Dispatcher(Actor[_Heard | TurnEnded]):
         else:
             self._ended.give(None)
         finally:
-            for slot in self._running.values():  # or they would be stopped one after another
-                slot.nudge(CallOff())
+            for running in self._running.values():  # or they would be stopped one after another
+                running.slot.nudge(CallOff())
 
     async def _follow(self) -> None:
         driver, settings = self._driver, self._settings
         serve = ServeWork(
-            slots=settings.slots,
+            slots=self._cap.width(settings.slots),  # a run is one peer's
             harness=driver.harness,
             model=driver.model,
             temporary=settings.temporary,

@@ -71,6 +71,10 @@ class Driver(Protocol):
     @property
     def metering(self) -> Metering: ...
 
+    @property
+    def live_metering(self) -> Metering:
+        """What it tells with each reply, and not only at the end of a turn."""
+
     async def run(self, job: Job) -> Outcome | None:
         """None says that the driver has reported for itself.
 

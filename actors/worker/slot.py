@@ -14,6 +14,7 @@ from gossip.actors.client.asynchronous import AsyncClient
 from gossip.actors.client.dialer import Interrupted
 from gossip.actors.confinement.sandbox import NoSandbox, Sandbox
 from gossip.actors.runtime.actor import Actor
+from gossip.actors.worker.daily_cap import DailyCap
 from gossip.actors.worker.driver import CannotWork, Driver, Job, Spent, Unfit
 from gossip.actors.worker.settings import WorkerSettings
 from gossip.actors.worker.tracker import Ending, Tracker
@@ -55,12 +56,13 @@ class Slot(Actor[CallOff]):
         client: AsyncClient,
         driver: Driver,
         settings: WorkerSettings,
+        cap: DailyCap,
         on_end: Callable[[TurnEnded], None],
         rests: int = 0,
     ) -> None:
         """`rests` is how many this task has waited out in a row."""
         self._task, self._client, self._driver = task, client, driver
-        self._settings, self._on_end = settings, on_end
+        self._settings, self._cap, self._on_end = settings, cap, on_end
         self._sandbox = settings.sandbox or Sandbox(gossip_home=client.home)
         self._work = trio.CancelScope()
         self._how: str | None = None
@@ -101,7 +103,8 @@ class Slot(Actor[CallOff]):
         if not taken:
             return ""
         home = Path(client.home)
-        tracker = self._tracker = Tracker(self._task, taken, home, self._driver, settings)
+        tracker = Tracker(self._task, taken, home, self._driver, settings, self._cap)
+        self._tracker = tracker
         with Turn(self._task, taken, self._sandbox) as turn:
             try:
                 if objection := self._objection(turn, taken):
@@ -142,6 +145,7 @@ class Slot(Actor[CallOff]):
                 except (Refusal, OSError) as error:  # or the nursery would wrap it in a group
                     ending = error
             over.set()
+        tracker.settle()
         if limit.cancelled_caught:
             return Refusal(f"timed out: the worker's time limit is {tracker.time_limit:g} s")
         if isinstance(ending, Unfit | NoSandbox | Absent):

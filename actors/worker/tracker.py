@@ -27,19 +27,26 @@ type Ending = Outcome | Refusal | OSError
 
 class Tracker:
     def __init__(
-        self, task: str, taken: TakenTurn, home: Path, driver: Driver, settings: WorkerSettings
+        self,
+        task: str,
+        taken: TakenTurn,
+        home: Path,
+        driver: Driver,
+        settings: WorkerSettings,
+        cap: DailyCap,
     ) -> None:
         self.terms = turns.read(turns.TurnTerms, taken["terms"])
         self._peer, self._is_local = taken["fingerprint"], taken["local"]
         self._home, self._driver, self._settings = home, driver, settings
         self._subject = self.terms.subject or task
         self._id = self.terms.id or f"turn {taken['turn']}"
-        self._cap = DailyCap(home, taken["worker"], settings.daily_cap)
+        self._cap = cap
         self._actions: deque[str] = deque(maxlen=_ACTIONS_KEPT)
         self._acted, self._transcript = 0.0, ""
         last = turns.read(turns.TurnReport, taken["report"])  # from before a rest, or a restart
         earlier = last.usage if last.id == self._id else None
-        price = settings.price or self.terms.price
+        # A peer's own price could make its work free.
+        price = settings.price or (self.terms.price if settings.daily_cap.cost is None else None)
         self._meter = Meter(self._left_for, price, earlier, partial(self._cap.charge, self._peer))
         self._has_begun = earlier is not None
 
@@ -71,6 +78,10 @@ class Tracker:
         if action := text.line(line, 200):
             self._actions.append(action)
             self._acted = time.time()
+
+    def settle(self) -> None:
+        """The driver has ended."""
+        self._cap.charge_if_uncounted(self._peer, self._meter.usage)
 
     def out_of_allowance(self) -> CannotWork:
         if self._cap.left(self._peer).is_spent:
@@ -104,4 +115,4 @@ class Tracker:
         return turns.TurnReport(self._id, usage, action, self._acted, self._transcript)
 
     def _left_for(self, usage: TokenUsage) -> Budget:
-        return self.terms.allowance.less(usage).within(self._cap.left(self._peer))
+        return self.terms.allowance.less(usage).within(self._cap.left_for_a_turn(self._peer))

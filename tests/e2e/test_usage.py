@@ -130,6 +130,14 @@ def test_a_daily_cap_outlasts_a_restart_of_its_worker(alice):
     assert "reports no tokens" in alice.refused("work", "--exec", "cat", "--daily-tokens", 5)
 
 
+def test_a_runs_own_price_does_not_lift_a_daily_cap(alice):
+    worker = alice.worker("bob", "--harness", "claude", "--daily-cost", "0.01", "--slots", 3)
+    alice.configure("prices.claude = {input = 0, output = 0}")
+    id = run(alice, 3, "--wait", 0, status=3)["run"]
+    assert worker.line() and worker.line().endswith("daily cap\n")
+    assert alice.call("run.report", run=id)["usage"]["cost"] == 0.01
+
+
 def test_a_timeout_applies_to_a_spawned_worker(alice):
     plan = json.dumps({"subtasks": [{"id": "a", "brief": "Hang", "attempts": 1}]})
     alice.refused("orchestrate", "-", "--spawn", "codex", "--timeout", 1, stdin=plan)

@@ -9,14 +9,17 @@ from gossip.protocol.work.budget import Metering
 
 class Scripted:
     harness, model, announces_start = "scripted", "", False
-    metering = Metering.NOTHING
 
-    def __init__(self, run):
-        self.run = run
+    def __init__(self, run, live):
+        self.run, self.live_metering = run, live or Metering.NOTHING
+        self.metering = Metering.COST if live else Metering.NOTHING
 
 
-async def start_worker(nursery, agent, run, allow=("alice",), **settings):
-    """Returns once it is ready. `run` is an async function from a job to an outcome."""
+async def start_worker(nursery, agent, run, allow=("alice",), live=None, **settings):
+    """Returns once it is ready. `run` is an async function from a job to an outcome.
+
+    With `live`, the worker reports its cost, and tells that much of it with each reply.
+    """
     ready, chosen = trio.Event(), WorkerSettings(allow, **settings)
-    nursery.start_soon(work, agent.client(), Scripted(run), chosen, lambda event: ready.set())
+    nursery.start_soon(work, agent.client(), Scripted(run, live), chosen, lambda event: ready.set())
     await ready.wait()

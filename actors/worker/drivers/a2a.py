@@ -108,7 +108,7 @@ class Agent:
 
 
 class A2aDriver:
-    metering = Metering.NOTHING
+    metering = live_metering = Metering.NOTHING
     harness, announces_start = card.OUTSIDE_AGENT, False
 
     def __init__(self, agent: Agent, client: AsyncClient, name: str, streams: bool) -> None:

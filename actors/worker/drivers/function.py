@@ -48,7 +48,7 @@ type Returned = str | Result | Question
 
 class FunctionDriver:
     harness, model, announces_start = "python", "", True
-    metering = Metering.NOTHING
+    metering = live_metering = Metering.NOTHING
 
     def __init__(self, function: Callable[[Assignment], Returned]) -> None:
         self._function = function

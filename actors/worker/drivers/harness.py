@@ -83,6 +83,10 @@ class HarnessDriver:
     def metering(self) -> Metering:
         return Metering.COST if self._adapter.reports_cost else Metering.TOKENS
 
+    @property
+    def live_metering(self) -> Metering:
+        return self._adapter.live_metering
+
     async def check_version(self) -> None:
         if self._version is None and (known := self._adapter.versions):
             said = await version.ask(self.harness, self._program, known)

@@ -15,7 +15,7 @@ from gossip.protocol.work.rest import Halt
 
 class ShellDriver:
     harness, model, announces_start = "exec", "", True
-    metering = Metering.NOTHING
+    metering = live_metering = Metering.NOTHING
 
     def __init__(self, command: str, confine: bool = False) -> None:
         self._command, self._confine = command, confine

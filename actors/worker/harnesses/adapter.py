@@ -10,6 +10,7 @@ from attrs import frozen
 from gossip.actors.confinement.policy import Needs
 from gossip.actors.confinement.user import User
 from gossip.actors.worker.harnesses.events import Event, Json, Send, ToolStarted
+from gossip.protocol.work.budget import Metering
 
 _SUBJECTS = ("command", "file_path", "filePath", "path", "pattern", "description", "url", "query")
 
@@ -37,6 +38,7 @@ class Adapter(ABC):
     versions: ClassVar[tuple[int, ...]] = ()  # the major versions whose events it knows
     is_two_way: ClassVar[bool] = False  # or else the prompt is all of stdin
     reports_cost: ClassVar[bool] = False
+    live_metering: ClassVar[Metering] = Metering.NOTHING  # what it tells with each reply
     keeps_to_cost: ClassVar[bool] = False  # it obeys `max_cost` by itself
 
     def __init__(self, request: Request) -> None:

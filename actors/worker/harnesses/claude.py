@@ -31,6 +31,7 @@ from gossip.actors.worker.harnesses.events import (
     ToolEnded,
     Used,
 )
+from gossip.protocol.work.budget import Metering
 from gossip.protocol.work.rest import Halt
 from gossip.protocol.work.usage import NOTHING, TokenUsage, total
 
@@ -50,6 +51,7 @@ _VARIABLES = (
 
 class Claude(Adapter):
     versions = (2,)
+    live_metering = Metering.TOKENS
     is_two_way = reports_cost = keeps_to_cost = True
 
     def __init__(self, request: Request) -> None:

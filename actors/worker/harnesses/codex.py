@@ -29,6 +29,7 @@ from gossip.actors.worker.harnesses.events import (
     Used,
 )
 from gossip.actors.worker.harnesses.rpc import call, notify, refuse
+from gossip.protocol.work.budget import Metering
 from gossip.protocol.work.rest import Halt
 from gossip.protocol.work.usage import NOTHING, TokenUsage
 
@@ -47,6 +48,7 @@ _TOOLS = ("commandExecution", "fileChange", "mcpToolCall", "webSearch", "collabA
 
 class Codex(Adapter):
     versions = (0,)
+    live_metering = Metering.TOKENS
     is_two_way = True
 
     def __init__(self, request: Request) -> None:

@@ -23,6 +23,7 @@ from gossip.actors.worker.harnesses.events import (
     ToolEnded,
     Used,
 )
+from gossip.protocol.work.budget import Metering
 from gossip.protocol.work.usage import UNKNOWN, TokenUsage, total
 
 _READING = "view,grep,rg,glob"
@@ -36,6 +37,7 @@ _KEPT = ("user.message", "assistant.message", "tool.execution_complete", "model.
 
 class Copilot(Adapter):
     versions = (1,)
+    live_metering = Metering.TOKENS
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)

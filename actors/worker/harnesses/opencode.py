@@ -34,6 +34,7 @@ from gossip.actors.worker.harnesses.events import (
     ToolEnded,
     Used,
 )
+from gossip.protocol.work.budget import Metering
 from gossip.protocol.work.usage import TokenUsage, total
 
 PLUGIN = Path(__file__).with_suffix(".js")
@@ -52,6 +53,7 @@ _SETTINGS = ("provider", "providers", "model", "*abled_providers", "compaction")
 
 class Opencode(Adapter):
     versions = (1,)
+    live_metering = Metering.COST
     reports_cost = True
 
     def __init__(self, request: Request) -> None:

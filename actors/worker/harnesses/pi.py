@@ -27,6 +27,7 @@ from gossip.actors.worker.harnesses.events import (
     ToolEnded,
     Used,
 )
+from gossip.protocol.work.budget import Metering
 from gossip.protocol.work.usage import NOTHING, TokenUsage
 
 _READING = "read,grep,find,ls"
@@ -37,6 +38,7 @@ _SETTINGS = ("default[PMT]*", "enabledModels", "retry", "compaction", "thinking*
 
 class Pi(Adapter):
     versions = (1,)
+    live_metering = Metering.COST
     reports_cost = True
 
     def __init__(self, request: Request) -> None:

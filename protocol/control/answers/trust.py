@@ -33,6 +33,7 @@ class RevokedGrants(Distrusted):
 
 
 class AllowedPeers(TypedDict):
+    worker: str  # the caller's name
     peers: list[Named]
 
 

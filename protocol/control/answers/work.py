@@ -9,6 +9,7 @@ from gossip.protocol.control.answers.parts import From, JsonObject, PartsView
 class TurnNews(TypedDict):
     task: str
     active: bool  # whether there is work to do on it
+    peer: str  # the initiator's fingerprint
 
 
 class WorkNews(TypedDict):
