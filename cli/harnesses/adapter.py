@@ -144,5 +144,20 @@ class Adapter(ABC):
         return {"hookSpecificOutput": context}
 
 
+def sign_in_log(path: str, signs: Mapping[bytes, str]) -> Callable[[], str]:
+    """An answer's sign, from the first of these marks that is added to a log from now on."""
+    if not os.path.isfile(path):
+        return lambda: ""
+    size = os.path.getsize(path)
+
+    def sign() -> str:
+        with open(path, "rb") as file:
+            file.seek(size)
+            added = file.read()
+        return next((meaning for mark, meaning in signs.items() if mark in added), "")
+
+    return sign
+
+
 def first(values: object) -> object:
     return values[0] if isinstance(values, list) and values else None

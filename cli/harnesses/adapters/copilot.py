@@ -1,11 +1,10 @@
 """GitHub Copilot CLI."""
 
-import os
 lazy import time
 lazy from collections.abc import Callable
 lazy from typing import ClassVar
 
-from gossip.cli.harnesses.adapter import FAILED, MAX_TEXT, TIMEOUT, Adapter, Event
+from gossip.cli.harnesses.adapter import FAILED, MAX_TEXT, TIMEOUT, Adapter, Event, sign_in_log
 from gossip.cli.harnesses.tools import ToolUse, text_in
 from gossip.protocol.control.hooks import (
     ANSWERED,
@@ -78,19 +77,8 @@ class Copilot(Adapter):
 
     def answer_sign(self, event: Event, payload: Json) -> Callable[[], str]:
         """It runs no hook for an answer, but adds one to the session's log."""
-        path = self.path("session-state", event.id, "events.jsonl")
-        if not os.path.isfile(path):
-            return super().answer_sign(event, payload)
-        size = os.path.getsize(path)
-
-        def sign() -> str:
-            with open(path, "rb") as file:
-                file.seek(size)
-                added = file.read()
-            is_answered = b'"type":"permission.completed"' in added
-            return HALTED if b'"type":"abort"' in added else ANSWERED if is_answered else ""
-
-        return sign
+        signs = {b'"type":"abort"': HALTED, b'"type":"permission.completed"': ANSWERED}
+        return sign_in_log(self.path("session-state", event.id, "events.jsonl"), signs)
 
     def reply(self, moment: str, notice: str) -> Json | None:
         if not notice or moment == STOP:

@@ -6,7 +6,7 @@ lazy import time
 lazy from collections.abc import Callable
 lazy from typing import ClassVar
 
-from gossip.cli.harnesses.adapter import MAX_TEXT, TIMEOUT, Adapter, Event
+from gossip.cli.harnesses.adapter import MAX_TEXT, TIMEOUT, Adapter, Event, sign_in_log
 from gossip.cli.harnesses.tools import questions_in, text_in
 from gossip.protocol.control.hooks import ASKS, BEFORE, END, HALTED, PROMPT, START, STOP, TOOL
 from gossip.protocol.control.operations.wakes import Prompt
@@ -72,17 +72,7 @@ class Gemini(Adapter):
 
     def answer_sign(self, event: Event, payload: Json) -> Callable[[], str]:
         """It runs no hook after a no, but says so in its transcript."""
-        path = text_in(payload, "transcript_path")
-        if not os.path.isfile(path):
-            return super().answer_sign(event, payload)
-        size = os.path.getsize(path)
-
-        def sign() -> str:
-            with open(path, "rb") as file:
-                file.seek(size)
-                return HALTED if b"Request cancelled" in file.read() else ""
-
-        return sign
+        return sign_in_log(text_in(payload, "transcript_path"), {b"Request cancelled": HALTED})
 
     def reply(self, moment: str, notice: str) -> Json | None:
         if notice and moment == BEFORE:
