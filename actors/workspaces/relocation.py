@@ -6,8 +6,9 @@ one would test the user's files in place of the worker's.
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from gossip.actors.workspaces import cache
@@ -76,8 +77,8 @@ class Relocation:
         if not os.path.isabs(folder) or Path(folder).is_relative_to(self._root):
             return [folder]
         own = links / cache.name_for("path", folder) / os.path.basename(folder)
-        for link in _links_in(folder):
-            if (moved := self.path(link)) != link:
+        for link, real in _links_in(folder):
+            if (moved := self.text(real)) != real:
                 stand_in = own / os.path.relpath(link, folder)
                 stand_in.parent.mkdir(parents=True, exist_ok=True)
                 with suppress(FileExistsError):
@@ -85,13 +86,23 @@ class Relocation:
         return [str(own), folder] if own.exists() else [folder]
 
 
-def _links_in(folder: str) -> list[str]:
-    """Those that lead out of it, with those of npm's scopes."""
-    found = []
-    with suppress(OSError), os.scandir(folder) as entries:
+def _links_in(folder: str) -> Iterator[tuple[str, str]]:
+    """Those that lead out of it, with those of npm's scopes, each with its real path."""
+    with suppress(OSError):
+        links, scopes = _listed(folder, os.stat(folder).st_ctime_ns)
+        yield from links
+        for scope in scopes:
+            yield from _links_in(scope)
+
+
+@lru_cache(256)
+def _listed(folder: str, changed: int) -> tuple[list[tuple[str, str]], list[str]]:
+    """Following every link in /usr/bin would be half the cost of starting a check."""
+    links, scopes = [], []
+    with os.scandir(folder) as entries:
         for entry in entries:
-            if entry.is_symlink():
-                found += [entry.path] if "/" in os.readlink(entry) else []
-            elif entry.name.startswith("@"):
-                found += _links_in(entry.path)
-    return found
+            if not entry.is_symlink():
+                scopes += [entry.path] * entry.name.startswith("@")
+            elif "/" in os.readlink(entry):
+                links.append((entry.path, os.path.realpath(entry)))
+    return links, scopes

@@ -129,6 +129,7 @@ ROWS = [
         {"git worktree add": git_runs.worktree_ms},
         "<=0.25",
     ),
+    Row("16 subtasks with a 5 s check, times those in a row", git_runs.slow_checks, {}, "<=0.333"),
     Row("Bytes to a remote git worker, times the changes", git_runs.bytes_sent, {}, "<=1.5"),
     Row("Idle with ten members, MiB", footprint.idle_mib, {}, "<=60"),
     Row("Idle with ten members, % of a core", footprint.idle_percent, {}, "<=0.1"),

@@ -1,6 +1,6 @@
 """What a git run costs in a large repository, and what it sends to another machine."""
 
-from tests.benchmarks.rig import sized, timed
+from tests.benchmarks.rig import settle, sized, timed
 from tests.support.repositories import repository, sh
 from tests.support.runs import plan, work
 
@@ -38,6 +38,25 @@ def subtask_ms(rig, more=_MORE):
         for count in (2, 2, 2 + more)
     )
     return 1000 * (long - short) / more
+
+
+def slow_checks(rig):
+    """A whole run, as a share of its checks in a row. It starts with no workspace.
+
+    Each check is distinct, so each also runs on the starting commit and on the last one.
+    """
+    count, workers, seconds = sized((16, 8, 5), (2, 1, 0.1))
+    alice, *others = rig.gossip("alice", *(f"w{n}" for n in range(workers)), together=True)
+    alice.cwd = repository(rig.folder / "small", env=rig.env)
+    (alice.home / "config.toml").unlink()  # so that the checks are confined, as by default
+    for agent in others:
+        work(agent, 'read n; echo "$n" > "$n.txt"')
+    subtasks = [
+        {"id": str(n), "brief": f"{n}\n", "check": f"sleep {seconds}; test -f {n}.txt"}
+        for n in range(count)
+    ]
+    settle()
+    return timed(alice.run, "orchestrate", plan(alice, *subtasks, git=True)) / (count * seconds)
 
 
 def bytes_sent(rig, count=_SENT, size=200_000):
