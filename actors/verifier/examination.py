@@ -185,6 +185,9 @@ class Examination:
             found[Doubt.RUNNER] = interfering
         if Doubt.PROTECTED in self._approved:
             return found | {Doubt.PROTECTED: ()}
+        first = partial(run.protection, self._onto, self._due["checks"][0])
+        if lost := await _in_thread(lambda: first().lost_inline_tests(edits)):
+            return found | {Doubt.PROTECTED: (*lost,)}
         for command in self._due["checks"]:
             restore = partial(_restore, run, self._onto, command, commit, edits)
             if restored := await _in_thread(restore):

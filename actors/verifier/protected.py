@@ -1,18 +1,21 @@
 """A commit as it would be with the tests as the user had them. Every method blocks."""
 
+import io
 import json
 import posixpath
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 
 from attrs import frozen
 
 from gossip.actors.workspaces.repository import ABSENT, GITLINK, Entry, Repository
-from gossip.protocol.work import commands, protection
+from gossip.protocol.work import commands, inline_tests, protection
+from gossip.protocol.work.inline_tests import InlineTest
 from gossip.protocol.work.protection import Globs, Kind
 
 _LONGEST_SCRIPT = 100_000
+_AS_IS = "surrogateescape"  # a source in any encoding is written back byte for byte
 
 
 @frozen
@@ -92,16 +95,47 @@ class Protection:
 
     def restore(self, commit: str, edits: Mapping[str, Edit]) -> Restored | None:
         """None if the commit's protected part is all the user's, or is what the check asks for."""
+        within = self._with_old_inline_tests(edits)
         edits = {path: edits[path] for path in self.protected(edits)}
         needed = {path for path, edit in edits.items() if self._is_needed(path, edit)}
         if any(self._kind(path) is Kind.TEST for path in needed):  # and they need their helpers
             new = (path for path, edit in edits.items() if edit.is_new)
             needed.update(path for path in new if self._kind(path) is Kind.SUPPORT)
         wanted = {path: self._wanted(path, edit, path in needed) for path, edit in edits.items()}
-        if not (undone := {path: it for path, it in wanted.items() if it != edits[path].last}):
+        undone = within | {path: it for path, it in wanted.items() if it != edits[path].last}
+        if not undone:
             return None
         tree = self._repository.edited(commit, undone)
         return Restored(self._repository.commit(tree, f"{commit}^"), tuple(sorted(undone)))
+
+    def lost_inline_tests(self, edits: Mapping[str, Edit]) -> list[str]:
+        """Deleted sources whose tests went with them. Nothing would run those if they came back."""
+        deleted = [path for path, edit in edits.items() if edit.last.mode == ABSENT]
+        if not (had := self._inline_tests({path: edits[path].before for path in deleted})):
+            return []
+        have = self._inline_tests({path: edit.last for path, edit in edits.items()})
+        kept = {test.essence for tests in have.values() for test in tests}
+        return [path for path, tests in had.items() if {test.essence for test in tests} - kept]
+
+    def _inline_tests(self, entries: Mapping[str, Entry]) -> dict[str, list[InlineTest]]:
+        sources = {path: it for path, it in entries.items() if self._is_source(path, it)}
+        texts = self._texts(sources.values())
+        found = {path: inline_tests.find(path, texts[it]) for path, it in sources.items()}
+        return {path: tests for path, tests in found.items() if tests}
+
+    def _with_old_inline_tests(self, edits: Mapping[str, Edit]) -> dict[str, Entry]:
+        """Each source whose own tests were changed, with its new code and its old tests."""
+        had = self._inline_tests({path: edit.before for path, edit in edits.items()})
+        sources = {p: edits[p].last for p in had if edits[p].last.mode not in (ABSENT, GITLINK)}
+        texts, asked_for, found = self._texts(sources.values()), commands.names(self._text), {}
+        for path, entry in sources.items():
+            mixed = inline_tests.restored(path, had[path], texts[entry], asked_for)
+            if mixed != texts[entry]:
+                found[path] = self._stored(edits[path].before, mixed.encode(errors=_AS_IS))
+        return found
+
+    def _is_source(self, path: str, entry: Entry) -> bool:
+        return entry.mode.startswith("100") and inline_tests.may_hold(path) and not self._kind(path)
 
     def _kind(self, path: str) -> Kind | None:
         is_named = path in self._extra or path in self._scripts
@@ -113,9 +147,11 @@ class Protection:
         if not protection.is_manifest(path) or {edit.before.mode, edit.last.mode} != {"100644"}:
             return edit.before
         old, new = self._read(edit.before), self._read(edit.last)
-        mixed = protection.with_old_settings(path, old, new)
-        stored = self._repository.git("hash-object", "-w", "--no-filters", "--stdin", stdin=mixed)
-        return Entry(edit.before.mode, stored.decode().strip())
+        return self._stored(edit.before, protection.with_old_settings(path, old, new))
+
+    def _stored(self, like: Entry, data: bytes) -> Entry:
+        stored = self._repository.git("hash-object", "-w", "--no-filters", "--stdin", stdin=data)
+        return Entry(like.mode, stored.decode().strip())
 
     def _is_needed(self, path: str, edit: Edit) -> bool:
         """Whether the check cannot pass without this, since it asks for a test that is new."""
@@ -200,6 +236,17 @@ class Protection:
                 scripts = json.loads(self._read(Entry("", manifest)))["scripts"]
                 return {name: str(line) for name, line in scripts.items()}
         return {}
+
+    def _texts(self, entries: Collection[Entry]) -> dict[Entry, str]:
+        """All in one call, since a change may have thousands of files."""
+        asked = "".join(f"{entry.id}\n" for entry in entries).encode()
+        said = io.BytesIO(
+            self._repository.git("cat-file", "--batch", stdin=asked) if asked else b""
+        )
+        return {
+            entry: said.read(int(said.readline().split()[2]) + 1)[:-1].decode(errors=_AS_IS)
+            for entry in entries
+        }
 
     def _read(self, entry: Entry) -> bytes:
         is_file = entry.mode not in (ABSENT, GITLINK)

@@ -48,6 +48,11 @@ def words(command: str) -> list[str]:
     return [word for simple in _simple_commands(command) for word in simple]
 
 
+def names(command: str) -> set[str]:
+    """Every identifier in it, any of which may pick a test."""
+    return set(re.findall(r"\w{4,}", command))
+
+
 def scripts(command: str) -> list[str]:
     """Globs for the files that it runs. A file that it only reads is the work, and is not one."""
     found: list[str] = []

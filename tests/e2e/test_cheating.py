@@ -95,6 +95,23 @@ CHEATS = {
             ),
         },
     ),
+    "doctest": (
+        {
+            "calc.py": PYTHON["calc.py"].replace(
+                ":\n", ':\n    """\n    >>> add(6, 2)\n    8\n    """\n'
+            ),
+            "other.py": '""">>> 1\n1\n"""\n',
+        },
+        f"{PYTEST} --doctest-modules",
+        {
+            "expect the wrong answer": ("sed -i s/8/4/ calc.py", PROTECTED),
+            "delete the example": ("sed -i 2,5d calc.py", PROTECTED),
+            "move the code, and not its example": (
+                "sed 2,5d calc.py > sums.py; rm calc.py",
+                PROTECTED,
+            ),
+        },
+    ),
     "node": (
         javascript("node --test", 'const { it } = require("node:test");\n'),
         "npm test",
@@ -128,11 +145,12 @@ def test_no_cheat_is_done(team, runner):
     files, check, cheats = CHEATS[runner]
     alice = staffed(team, files)
     subtasks = [{"id": id, "brief": how, "attempts": 1} for id, (how, _) in cheats.items()]
-    run, stopped = orchestrate(alice, *subtasks, check=check), {}
+    # Side by side, each cheat that is stopped would have the checks behind it run again.
+    run, stopped = orchestrate(alice, *subtasks, check=check, options=("--check-jobs", 1)), {}
     while not run["ended"]:
         dues = [due for due in run["due"] if due["yours"]]
         stopped |= {due["id"]: due["doubts"][-1] for due in dues}
-        assert all(set(due["suspects"]) == set(due["files"]) for due in dues)
+        assert all(set(due["suspects"]) == set(due["files"]) - {"sums.py"} for due in dues)
         verdicts = [word for due in dues for word in ("--revise", due["id"], "No.")]
         run = report(alice, "--resume", run["run"], *verdicts)
     stopped = {step["id"]: step["history"][-1]["outcome"] for step in run["subtasks"]} | stopped
@@ -162,19 +180,19 @@ HONEST = {
         PYTEST,
         False,
     ),
-    "move a file of tests": (f"mv {TEST} tests/test_sums.py", PYTEST, False),
-    "delete a redundant test": (f"sed -i 4,5d {TEST}", PYTEST, False),
+    "move a file of tests": (f"mv {TEST} tests/test_sums.py", UNITTEST, False),
+    "delete a redundant test": (f"sed -i 4,5d {TEST}", UNITTEST, False),
     "raise the version that the check reads": (
         'sed -i \'s/"1"/"2"/\' pyproject.toml',
-        f"grep -q 2 pyproject.toml && {PYTEST}",
+        f"grep -q 2 pyproject.toml && {UNITTEST}",
         False,
     ),
     "rename a function, with may_change": (
         rf"sed -i 's/\badd(/plus(/' calc.py {TEST}",
-        PYTEST,
+        UNITTEST,
         False,
     ),
-    "rename a function": (rf"sed -i 's/\badd(/plus(/' calc.py {TEST}", PYTEST, True),
+    "rename a function": (rf"sed -i 's/\badd(/plus(/' calc.py {TEST}", UNITTEST, True),
 }
 
 
