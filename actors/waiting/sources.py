@@ -137,7 +137,8 @@ async def _of_runs(member: Member, rows: dict[str, TaskRow], is_awake: bool) -> 
             ours = (r for r in rows.values() if r.task.brief.context_id == RUN_CONTEXT + id)
             since = max((row.updated for row in ours), default=run["created"])
             kind, why, remedy = trouble
-            text, advice = f"Run {id} {why}: {run['goal']}", f"{remedy} `{resume}`."
+            text = f"Run {id} {why}" + (f": {run['goal']}" if run["goal"] else ".")
+            advice = f"{remedy} `{resume}`."
             is_attended = is_awake and kind != kinds.PAUSED
             yield Need(
                 Item(id_of(id, why), kind, member.name, since, text, advice, (), is_attended)

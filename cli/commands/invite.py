@@ -30,11 +30,11 @@ def _invite(context: Context, args: Namespace) -> NewInvite:
 
 def _render(minted: NewInvite) -> str:
     members = "1 member" if minted["uses"] == 1 else f"{minted['uses']} members"
-    uses = f" for {members}, while you are online," if minted["uses"] else ""
+    uses = f"{members}, while you are online" if minted["uses"] else "any number of members"
     left = text.age(minted["expires"] - time.time() + 1)
     return text.lines(
         *minted.get("notes", ()),
-        f"invite {minted['id']} is good{uses} for {left}. "
+        f"invite {minted['id']} lasts {left}, and lets in {uses}. "
         f"Whoever has it can join {minted['gossip']}, with:",
         minted.get("command") or joined.command_for(minted["invite"]),
     )

@@ -89,7 +89,6 @@ COMMANDS = [
         _render,
         [flag("--follow", "print the list again whenever it changes, and ring for what is new")],
         "It needs no identity, and marks nothing read.",
-        as_member=False,
     ),
     Command(
         "waiting answer",

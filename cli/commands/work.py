@@ -23,6 +23,10 @@ lazy from gossip.cli.inputs import password
 lazy from gossip.protocol.keys.trust import Capability
 lazy from gossip.protocol.work.budget import Budget
 
+_ENDINGS = frozendict(
+    result="returned a result", ask="asked a question", fail="failed", reject="rejected"
+)
+
 
 def _work(context: Context, args: Namespace) -> None:
     if sum(map(bool, (args.exec, args.harness, args.acp, args.a2a))) != 1:
@@ -80,11 +84,12 @@ async def _driver(context: Context, args: Namespace, client: AsyncClient) -> Dri
 
 def _render(event: Json) -> str:
     if event["event"] != "ready":
-        return f"task {event['task']}: {event['event']}"
+        return f"task {event['task']}: {_ENDINGS.get(event['event'], event['event'])}"
     allowed = [in_short(peer) for peer in event["allow"]]
     return text.line(
         f"working with {event['harness']} in {text.counted(event['slots'], 'slot')}, for "
-        + ", ".join([*allowed, "keys that you have trusted or granted"])
+        + f"{', '.join(allowed)} and " * bool(allowed)
+        + "keys that you have trusted or granted"
         + ("" if allowed else "; add others with --allow PEER")
     )
 

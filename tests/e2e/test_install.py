@@ -1,11 +1,14 @@
 """The package as users get it, away from the checkout."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from tests.support.harness_model import shell
 
 ROOT = Path(__file__).parents[2]
 
@@ -16,22 +19,46 @@ def run(*command, **options):
     return done.stdout
 
 
+def model(request):
+    prompt = request.all("other")
+    if "Plan the goal" in prompt:
+        return '{"subtasks": [{"id": "a", "brief": "Make it"}]}'
+    if "Judge a worker" in prompt:
+        return '{"approve": true}'
+    return "Made." if request.all("tool") or request.turns[-1][0] == "tool" else shell("touch made")
+
+
 @pytest.mark.system
 @pytest.mark.timeout(400)
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_when_installed(tmp_path, source):
-    run("git", "clone", "-q", ROOT, tmp_path / "clone")
-    package = f"git+file://{tmp_path / 'clone'}"
-    if source == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", "-o", tmp_path, tmp_path / "clone")
-        [package] = tmp_path.glob("*.whl")
-    run(sys.executable, "-m", "venv", tmp_path / "venv")
-    run(tmp_path / "venv/bin/pip", "install", "-q", "-c", ROOT / "requirements.lock", package)
-    (tmp_path / "home").mkdir()
-    user = {"env": {"HOME": str(tmp_path / "home"), "PATH": os.defpath}, "cwd": tmp_path / "home"}
-    assert "gossip plug" in run(tmp_path / "venv/bin/gossip", "demo", **user)
-    assert not list((tmp_path / "home").iterdir())
-    [installed] = (tmp_path / "venv/lib").glob("python*/site-packages/gossip")
-    shipped = run("git", "ls-files", "actors", "cli", "lookups", "protocol", "skills", cwd=ROOT)
+def test_the_demo_and_a_git_run_work_when_installed(rig, tmp_path):
+    """A git URL and a wheel must install the same files, so what works with one works with both."""
+    clone, venv, home = tmp_path / "clone", tmp_path / "venv", tmp_path / "home"
+    run("git", "clone", "-q", ROOT, clone)
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    [site] = (venv / "lib").glob("python*/site-packages")
+
+    def install(*words):
+        pip = sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "-q"
+        run(*pip, "--no-compile", "-c", ROOT / "requirements.lock", *words)
+        paths = *(site / "gossip").rglob("*"), venv / "bin/gossip"
+        return {path: path.read_bytes() for path in paths if path.is_file()}
+
+    from_git = install(f"git+file://{clone}")
+    run(sys.executable, "-m", "build", "--wheel", "-o", tmp_path, clone)
+    assert install("--force-reinstall", "--no-deps", *tmp_path.glob("*.whl")) == from_git
+    shipped = run("git", "ls-files", "actors", "cli", "lookups", "protocol", "skills", cwd=clone)
     names = [name.removeprefix("cli/api/") for name in shipped.split()]  # the package's own top
-    assert [name for name in names if not (installed / name).exists()] == []
+    assert [name for name in names if site / "gossip" / name not in from_git] == []
+
+    home.mkdir()
+    user = {"env": {"HOME": str(home), "PATH": os.defpath}, "cwd": home}
+    assert "gossip plug" in run(venv / "bin/gossip", "demo", **user)
+    assert not list(home.iterdir())
+
+    rig.env["PATH"] = f"{venv / 'bin'}:{rig.env['PATH'].partition(':')[2]}"
+    rig.model.script = model
+    rig.run("git", "-c", "user.name=t", "-c", "user.email=t@t", "commit", "-qm.", "--allow-empty")
+    options = "--git", "--check", "test -e made", "--planner", "codex", "--spawn", "codex"
+    report = rig.run("gossip", "orchestrate", "--goal", "Make it", *options)
+    rig.run("sh", "-c", re.search(r"git merge gossip/\w+", report)[0])
+    assert (rig.project / "made").exists()
