@@ -124,7 +124,7 @@ class RunBranch:
         project, tip = self.project, self.tip
         blobs = [file["blob"] for file in due["attachments"] if file["name"] == PATCH]
         patch = Patch.read(b"".join(Transfer(client).fetch(blobs[0])) if blobs else b"")
-        change = project.take(patch, tip)
+        change = project.take(patch, tip, due["id"])
         if change.objection:
             raise Unfit(change.objection)
         fixes = project.kept(name := project.fixes_name(due["id"]))

@@ -40,6 +40,7 @@ class Change:
     files: Mapping[str, str]  # A, D, M or T, by path
     notes: tuple[str, ...] = ()  # what was left out, and why
     objection: str = ""  # why it cannot land, though a worker can go on from it
+    edits_submodules: bool = False  # those edits are not in `tree`
     unfixed: Change | None = None  # the worker's own, if this includes fixes of the user's
 
 
@@ -90,7 +91,7 @@ class Changes:
         harmful = [*them for them in unsafe.values()]
         files = {path: each.status for path, each in found.items()}
         objection = self._objection(patch, inside) or self._exposed(tree, found)
-        change = Change(base, tree, files, tuple(notes), objection)
+        change = Change(base, tree, files, tuple(notes), objection, bool(inside))
         return self.without(change, harmful) if harmful else change
 
     def _in_submodules(self, patch: Patch, submodules: Collection[str]) -> list[str]:
@@ -181,8 +182,9 @@ class Changes:
     def _objection(self, patch: Patch, in_submodules: list[str]) -> str:
         if in_submodules:
             return (
-                "A run cannot commit to a submodule, which is another repository. Do without your "
-                f"edits to {listing(in_submodules)}, or say what must change there."
+                "A run cannot commit to a submodule, which is another repository. Your edits to "
+                f"{listing(in_submodules)} are kept for the owner. Return a change without them, "
+                "and say why they are needed."
             )
         if _OUR_MARKER.search(patch.diff):
             return "Your change still has conflict markers (<<<<<<<). Resolve each conflict."

@@ -18,7 +18,7 @@ from attrs import evolve
 from gossip.actors import files
 from gossip.actors.workspaces import cache, dependencies
 from gossip.actors.workspaces.patch import Patch, listing
-from gossip.actors.workspaces.relocation import Relocation
+from gossip.actors.workspaces.relocation import HOOK_LOADER, Relocation
 from gossip.actors.workspaces.repository import lineage
 
 _FOLDER = "folder"
@@ -86,6 +86,9 @@ class Extras:
                 continue
             for path, stamp in _walk(Path(source), top, _STALE):
                 wanted[path] = stamp, source + path[len(top) :]
+                if stamp == _FOLDER and path.endswith("/site-packages"):
+                    loader = _stamp(HOOK_LOADER.stat()), str(HOOK_LOADER)
+                    wanted[f"{path}/{HOOK_LOADER.name}"] = loader
         tops = [top for top in tops if top in wanted]
         folders = {at for top in tops for at in lineage(top)[:-1]}
         for path in [path for path in held if path not in folders]:

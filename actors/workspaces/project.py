@@ -2,11 +2,12 @@
 
 import json
 import os
+import shlex
 import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from gossip.actors import files
 from gossip.actors.client.home import cache_folder
@@ -94,7 +95,7 @@ class Project:
         known = [*filter(None, [self.kept(name)]), *offered]
         latest = max(known, key=lambda patch: patch.heading.turn, default=None)
         turn = latest.heading.turn + 1 if latest else 1
-        tree, note = self._carry(name, latest, commit) if latest else (commit, "")
+        tree, note = self._carry(subtask, latest, commit) if latest else (commit, "")
         fixed = self.with_fixes(subtask, commit, tree)
         note += " The run's owner has made fixes in these files too." * (fixed not in (None, tree))
         place = self._take(WORK, name)
@@ -127,8 +128,11 @@ class Project:
         merged, conflicts = self.changes.onto(fixes, tree)
         return None if conflicts or fixes.objection else merged
 
-    def take(self, patch: Patch, tip: str) -> Change:
-        """A patch as a change to the run's commit that it names, or failing that to the tip."""
+    def take(self, patch: Patch, tip: str, subtask: str) -> Change:
+        """A patch as a change to the run's commit that it names, or failing that to the tip.
+
+        No later turn has its edits within submodules, so they are kept, and later changes say so.
+        """
         repository, named = self.repository, patch.heading.base
         if named == tip or not is_id(named):
             base = tip
@@ -137,7 +141,18 @@ class Project:
         else:
             words = "rev-list", "--first-parent", tip, f"^{self.recipe.start}", "--"
             base = named if named in (self.recipe.start, *repository.word(*words).split()) else tip
-        return self.changes.take(patch, base)
+        change, name = self.changes.take(patch, base), f"{self.edits_name(subtask)}-submodules"
+        if change.edits_submodules:
+            self._set_aside(name, patch)
+        if not (kept := sorted(self.home.glob(f"edits/{name}.*.patch"))):
+            return change
+        only = [f"--include={dependencies.literal(path)}/*" for path in repository.gitlinks(base)]
+        notes = (
+            "A run cannot commit to a submodule. To make the worker's edits there, run this at "
+            f"the top of your checkout: {shlex.join(['git', 'apply', *only, str(path)])}"
+            for path in kept
+        )
+        return evolve(change, notes=(*change.notes, *notes))
 
     def edits_name(self, subtask: str) -> str:
         return f"{cache.plain_name(self.recipe.run)}-{cache.name_for(subtask)}"
@@ -213,17 +228,20 @@ class Project:
             upkeep.prune()
         return place
 
-    def _carry(self, name: str, patch: Patch, commit: str) -> tuple[str, str]:
+    def _carry(self, subtask: str, patch: Patch, commit: str) -> tuple[str, str]:
         """A commit's files with earlier edits in them, and what to tell the worker."""
         if not patch.diff:
             return commit, ""
+        name = self.edits_name(subtask)
         try:
-            tree, conflicts = self.changes.onto(self.take(patch, commit), commit)
+            change = self.take(patch, commit, subtask)
         except Unfit:
             self._set_aside(name, patch)
             return commit, " The earlier edits no longer fit. They are in .git/earlier.patch."
+        tree, conflicts = self.changes.onto(change, commit)
         if not conflicts:
-            return tree, " The earlier edits are already in the files; go on from them."
+            but = ", but for those in submodules" * change.edits_submodules
+            return tree, f" The earlier edits are already in the files{but}; go on from them."
         self._set_aside(name, patch)
         return tree, (
             " The earlier edits are already in the files, but the branch has moved. Resolve the "

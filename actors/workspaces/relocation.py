@@ -14,6 +14,7 @@ from pathlib import Path
 from gossip.actors.workspaces import cache
 
 IMPORT_HOOK = Path(__file__).resolve().with_name("import_hook")
+HOOK_LOADER = IMPORT_HOOK / "gossip.pth"  # for a site-packages folder
 _SEARCH_PATHS = ("PATH", "NODE_PATH", "PYTHONPATH")
 _LEFT_ALONE = ("GOSSIP_", "HOME", "XDG_", "TMPDIR")
 
@@ -62,7 +63,7 @@ class Relocation:
             new[name] = os.pathsep.join(ahead)
         # An environment outside the checkout is not copied, so Python is redirected as it starts.
         new["PYTHONPATH"] = os.pathsep.join(filter(None, [str(IMPORT_HOOK), new.get("PYTHONPATH")]))
-        new["GOSSIP_RELOCATED"] = f"{self._checkout}\n{self._root}"
+        new["GOSSIP_RELOCATED"] = f"{self._checkout}\n{self._root}\n{IMPORT_HOOK}"
         return {name: value for name, value in new.items() if environment.get(name) != value}
 
     def path(self, path: str) -> str:
@@ -71,6 +72,10 @@ class Relocation:
             return self.text(path)
         real = os.path.realpath(path)
         return moved if (moved := self.text(real)) != real else path
+
+    def is_inside(self, path: str) -> bool:
+        """Whether it leads into the checkout or the workspace."""
+        return Path(self.path(path)).is_relative_to(self._root)
 
     def _overridden(self, folder: str, links: Path) -> list[str]:
         """A folder of a search path, after one with those of its links that must be moved."""

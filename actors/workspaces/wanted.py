@@ -45,7 +45,7 @@ def survey(place: Place, family: Sequence[WorkingTree], origin: Repository, reci
         found = [] if recipe.setup else _packages(origin, private)
     apart = (path for path in found if not place.folder.is_relative_to(checkout / path))
     state.wanted, state.wanted_for = tuple(dependencies.outermost(apart)), key
-    state.links = tuple(top.repository.links(top.commit))
+    state.links = tuple(it.prefix + p for it in family for p in it.repository.links(it.commit))
     place.save()
 
 

@@ -65,7 +65,10 @@ class WorkingTree:
         return [self.prefix + path for path in (*tops, *self._unlisted(tree))]
 
     def redirect(self, links: Iterable[str]) -> None:
-        """Make tracked links that lead into the user's checkout lead here. That is no edit."""
+        """Make tracked links that lead into the user's checkout lead here. That is no edit.
+
+        It is for the top of a family, and its submodules' links too.
+        """
         for path in links:
             if (link := self.root / path).is_symlink() and self._is_file(path):
                 if (moved := self._relocated(target := os.readlink(link))) != target:
@@ -139,7 +142,7 @@ class WorkingTree:
 
     def _is_redirected(self, path: str) -> bool:
         link = self.root / path
-        if not link.is_symlink() or not link.readlink().is_relative_to(self.root):
+        if not link.is_symlink() or not link.readlink().is_relative_to(self._top_of(self.root)):
             return False
         blob = self.repository.resolve(f"{self.commit}:{path}")
         was = blob and self.repository.word("cat-file", "-p", blob)
@@ -149,7 +152,11 @@ class WorkingTree:
         checkout = self.repository.checkout
         if not checkout or not os.path.isabs(target):
             return target
-        return Relocation(checkout, self.root).path(target)
+        return Relocation(self._top_of(checkout), self._top_of(self.root)).path(target)
+
+    def _top_of(self, folder: Path) -> Path:
+        """The superproject's folder, given this tree's."""
+        return [folder, *folder.parents][self.prefix.count("/")]
 
     def _recall(self) -> tuple[set[str], set[str]] | None:
         """What `rest` left. Another process's may be from before a power cut."""

@@ -9,6 +9,7 @@ from attrs import field, frozen
 
 from gossip.actors.confinement.policy import Policy
 from gossip.actors.workspaces.cache import Lock
+from gossip.actors.workspaces.environments import StandIns
 from gossip.actors.workspaces.relocation import Relocation
 
 
@@ -26,8 +27,12 @@ class Workspace:
 
     def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         """Those that a program must be given, in place of or beside these."""
-        own = self.root / ".git"
-        found = self._relocation.variables(environment, own / "links") if self._relocation else {}
+        own, found = self.root / ".git", {}
+        if self._relocation:
+            found = self._relocation.variables(environment, own / "links")
+            found |= StandIns(self._relocation, own / "links").in_variables(
+                {**environment, **found}
+            )
         # A shared cache that goes by times would give one tree's build for another's.
         for name in ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "PYTHONPYCACHEPREFIX"):
             if os.path.isabs(environment.get(name, "")) and name not in found:
@@ -60,7 +65,10 @@ class Workspace:
 
     def localize(self, command: str) -> str:
         """A command that names the user's checkout, made to name the workspace."""
-        return self._relocation.text(command) if self._relocation else command
+        if not self._relocation:
+            return command
+        stand_ins = StandIns(self._relocation, self.beside("links"))
+        return stand_ins.in_command(self._relocation.text(command))
 
     def shell_prefix(self) -> str:
         """What to put before a command that someone else's shell will run here."""

@@ -61,7 +61,7 @@ class Run:
         with lease.workspace as workspace:
             self.said, self.note = in_workspace(workspace, script), lease.note
             self.patch = Patch.read(bytes(lease.collect()))
-        return self.owner.take(self.patch, self.tip)
+        return self.owner.take(self.patch, self.tip, subtask)
 
     def land(self, change):
         tree, conflicts = self.owner.changes.onto(change, self.tip)

@@ -1,7 +1,7 @@
 """Makes a Python import from a workspace whatever it would import from the user's checkout.
 
-A workspace puts this folder on PYTHONPATH. It runs in the project's own interpreter, after that has
-read its `.pth` files, so it must suit old versions of Python too.
+A workspace puts this folder on PYTHONPATH, and `gossip.pth` in each environment. It runs in the
+project's own interpreter, after that has read its `.pth` files, so it must suit old versions too.
 """
 
 from __future__ import annotations
@@ -158,7 +158,7 @@ def _installed_copies(
 def _install() -> None:
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
-    places = os.environ.get("GOSSIP_RELOCATED", "").split("\n")
+    places = os.environ.get("GOSSIP_RELOCATED", "").split("\n")[:2]
     if len(places) == 2:
         relocator = _Relocator(*places)
         sys.path[:] = [relocator.moved(entry) for entry in sys.path]

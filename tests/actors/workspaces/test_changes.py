@@ -111,8 +111,22 @@ def test_a_submodule_is_filled_and_edits_in_it_are_kept_and_refused(checkout, re
     run = Run(repository(checkout, SUBMODULE), remote)
     change = run.work("cat lib/a.txt; echo edited > lib/a.txt; echo two > b.txt")
     assert run.said == "one\n" and "lib/a.txt" in change.objection and b"+edited" in run.patch.diff
-    run.land(run.work("cd lib; git checkout -q ."))
+    run.land(change := run.work("cd lib; git checkout -q ."))
     assert run.check("cat lib/a.txt b.txt; git status -s") == "one\ntwo\n"
+    [note] = change.notes
+    run.owner.forget("a")
+    sh(checkout, f"git merge -q {run.tip}; {note.partition(': ')[2]}")
+    assert sh(checkout, "cat lib/a.txt; cat b.txt") == "edited\ntwo\n"
+
+
+def test_a_submodules_links_into_the_checkout_lead_to_the_workspace(checkout):
+    links = f"ln -s '{checkout}/a.txt' up; ln -s '{checkout}/lib/a.txt' own"
+    repository(checkout.with_name("lib"), links)
+    run = Run(repository(checkout, SUBMODULE, "echo mine > lib/a.txt"))
+    for word in ("two", "three"):
+        run.land(run.work(f"echo {word} > lib/up", word))
+        assert run.check("cat lib/up lib/own") == f"{word}\none\n"
+    assert sh(checkout, "cat a.txt") == "one\n"
 
 
 def test_nothing_that_a_worker_wrote_is_run_or_obeyed(checkout, tmp_path):
@@ -168,10 +182,10 @@ def test_any_kind_of_clone_works(tmp_path, remote, clone):
 def test_a_patch_made_by_hand_lands_and_a_damaged_one_is_explained(checkout):
     run = Run(repository(checkout))
     made = sh(checkout, "echo two >> a.txt; git diff --binary; git checkout -q .").encode()
-    assert run.owner.take(Patch.read(made), run.tip).files == {"a.txt": "M"}
+    assert run.owner.take(Patch.read(made), run.tip, "a").files == {"a.txt": "M"}
     for bad in (b"words", made.replace(b"a.txt", b"../a"), made.replace(b"a.txt", b".git/config")):
         with pytest.raises(Unfit, match="does not apply"):
-            run.owner.take(Patch.read(bad), run.tip)
+            run.owner.take(Patch.read(bad), run.tip, "a")
 
 
 def test_bytes_sent_follow_the_changes(checkout):

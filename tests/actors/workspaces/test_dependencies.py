@@ -79,7 +79,7 @@ def test_python_imports_the_workspace_wherever_its_environment_is(
 ):
     repository(checkout, SHOP)
     python = "/usr/bin/python3" if place == "../outside" else sys.executable  # an older one too
-    venv = checkout / {"linked": "../outside"}.get(place, place)
+    venv = (checkout / {"linked": "../outside"}.get(place, place)).resolve()
     sh(checkout, f"{python} -m venv --without-pip '{venv}'")
     if place == "linked":
         (checkout / ".venv").symlink_to(venv)
@@ -95,12 +95,17 @@ def test_python_imports_the_workspace_wherever_its_environment_is(
     (site / "shop.pth").write_text(
         {"path": f"{checkout}/src", "finder": "import finder"}.get(install, "")
     )
-    monkeypatch.setenv("PATH", f"{venv.resolve()}/bin:{os.defpath}")
-    commands = f"python -c 'import shop'; cd /; '{venv.resolve()}/bin/python' -c 'import shop'"
-    assert sh(checkout, commands) == "mine\n" * 2
+    monkeypatch.setenv("PATH", f"{venv}/bin:{os.defpath}")
+    commands = f"python -c 'import shop'; cd /; '{venv}/bin/python' -c 'import shop'"
+    (venv / "bin/shop").write_text(f"#!/bin/sh\n'''exec' '{venv}/bin/python' -Ic 'import shop'")
+    (venv / "bin/shop").chmod(0o755)
+    commands += f"""; python -Ic 'import shop'; PYTHONPATH=/ python -c 'import shop'; shop
+        '{venv}/bin/python' -Ic 'import shop'
+        PATH={os.defpath}; . '{venv}/bin/activate'; python -Ic 'import shop'"""
+    assert sh(checkout, commands) == "mine\n" * 7
     run = Run(checkout)
     run.land(run.work("sed -i s/mine/ours/ src/shop/__init__.py"))
-    assert run.check(commands) == "ours\n" * 2
+    assert run.check(commands) == "ours\n" * 7
     run.land(run.work("rm -r src/shop; : > src/other", "b"))
     assert run.check("python -c 'import shop' || echo gone") == "gone\n"
 

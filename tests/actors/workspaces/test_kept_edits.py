@@ -45,7 +45,7 @@ def test_edits_travel_between_machines_and_the_latest_win(checkout):
         with lease.workspace as workspace:
             sh(workspace.folder, f"echo {word} >> f")
             run.patch = lease.collect()
-    near.land(near.owner.take(near.patch, near.tip))
+    near.land(near.owner.take(near.patch, near.tip, "a"))
     assert near.stored("f") == "first\nsecond\nthird\n"
 
 
