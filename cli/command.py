@@ -28,6 +28,25 @@ class Arg:
     def __init__(self, name: str, help: str, **options: Any) -> None:
         self.name, self.help, self.options = name, help, options
         self.dest: str = options.get("dest") or name.removeprefix("--").replace("-", "_")
+        self.is_option = name.startswith("-")
+
+    @property
+    def label(self) -> str:
+        return self.name if self.is_option else self.options.get("metavar", self.name)
+
+    @property
+    def is_required(self) -> bool:
+        needs_word = not self.is_option and self.options.get("nargs", "+") == "+"
+        return needs_word or bool(self.options.get("required"))
+
+    @property
+    def default(self) -> object:
+        default = self.options.get("default")
+        if isinstance(default, str):
+            return self.options.get("type", str)(default)
+        if default is None and self.options.get("action") == "store_true":
+            return False
+        return [] if default is None and self.options.get("nargs") == "*" else default
 
 
 class Command:

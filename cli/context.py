@@ -3,24 +3,20 @@
 import io
 import os
 import sys
-from collections.abc import Callable
 lazy from argparse import Namespace
-lazy from collections.abc import Sequence
+lazy from collections.abc import Callable, Sequence
 lazy from typing import Any
 
 from gossip.actors.client.permissions import Permissions
-from gossip.cli.actions.agent import Agent, take_waited
-from gossip.cli.output import cap
 from gossip.protocol import text
-from gossip.protocol.control.operation import Operation
-from gossip.protocol.control.operations.blobs import Content
+from gossip.protocol.control.operation import Operation, take_waited
 from gossip.protocol.errors import Refusal, TooLarge, Usage
 lazy from gossip.actors.client.blocking import Client
 lazy from gossip.actors.client.transfer import Transfer
-lazy from gossip.cli.actions.agent import PathLike, Text
-lazy from gossip.cli.output import next_steps
+lazy from gossip.cli.actions.agent import Agent
+lazy from gossip.cli.actions.command_agent import CommandAgent
+lazy from gossip.cli.output import cap, next_steps
 lazy from gossip.cli.output.progress import show
-lazy from gossip.protocol.control.answers.tasks import TaskView
 lazy from gossip.protocol.control.operations.inbox import ConfirmRead
 
 DONE, FAILED, WRONG_USAGE, WAITING = range(4)  # exit statuses
@@ -60,7 +56,7 @@ class Context:
 
     @property
     def agent(self) -> Agent:
-        return _CommandAgent(self)
+        return CommandAgent(self.transfer, self.call)
 
     def render(self, result: object) -> str:
         return self.advised(self._render(result)) if self._render else text.as_json(result)
@@ -166,25 +162,6 @@ class Context:
             return data.replace(b"\0", b"\xff").decode("utf-8-sig")
         except UnicodeDecodeError as error:
             raise Refusal(f"the {what} is not UTF-8 (byte {error.start}); save it so") from None
-
-
-class _CommandAgent(Agent):
-    """A command's mail is read only once its output is written, and its output is kept short."""
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context.transfer)
-        self._context = context
-
-    def _call[R](self, request: Operation[R]) -> R:
-        return self._context.call(request)
-
-    def _content[R](self, text: Text, attach: Sequence[PathLike], check: Operation[R]) -> Content:
-        assert isinstance(text, io.BufferedIOBase)
-        with text:  # the command opened it
-            return super()._content(text, attach, check)
-
-    def _whole_if_cut(self, task: TaskView) -> TaskView:
-        return task
 
 
 def failure(code: str, message: str) -> dict[str, object]:

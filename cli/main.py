@@ -1,97 +1,21 @@
 """The `gossip` command: finds the one command that was asked for, and runs it."""
 
-import argparse
 import gc
 import os
 import sys
-from contextlib import suppress
-lazy from collections.abc import Callable
-lazy from typing import NoReturn
+lazy from contextlib import suppress
 
+from gossip.actors.client.blocking import client_for
 from gossip.cli import command as commands
-from gossip.cli.actions.agent import client_for
-from gossip.cli.command import Arg, Command, flag
+from gossip.cli.command import Command
 from gossip.cli.context import FAILED, WRONG_USAGE, Context, failure
+from gossip.cli.parser import JSON, parse
 from gossip.protocol import text
 from gossip.protocol.control.wire import VERSION
 from gossip.protocol.errors import Internal, Refusal, Usage, first_leaf
 lazy from gossip.cli.output import help, terminal
 
-AS_MEMBER = (
-    Arg("--as", "act as this identity (or set GOSSIP_AS)", dest="identity", metavar="NAME"),
-    Arg(
-        "--in",
-        "the gossip, by name or the start of its hash (or set GOSSIP_IN)",
-        dest="gossip",
-        metavar="GOSSIP",
-    ),
-)
-JSON = flag("--json", "print JSON")
 _INTERRUPTED = 130
-_EXPECTED: dict[object, str] = {
-    commands.seconds: "a number of seconds, as in 30 or 0.5",
-    commands.duration: "a time, as in 90s, 30m, 24h or 7d",
-    commands.count: "a whole number, 1 or more",
-}
-# An unset shell variable must not pass for leaving the option out: that would drop a password.
-_NEVER_EMPTY = ("PATH", "F", "DIR", "NAME", "GOSSIP")
-
-
-def _reader(arg: Arg) -> Callable[[str], object]:
-    convert = arg.options.get("type", str)
-
-    def read(word: str) -> object:
-        if not word and convert is str:
-            raise argparse.ArgumentTypeError("it is empty; is a shell variable unset?")
-        try:
-            return convert(word)
-        except ValueError:
-            raise argparse.ArgumentTypeError(f"expected {_EXPECTED[convert]}") from None
-
-    return read
-
-
-def _options(arg: Arg) -> commands.Json:
-    given = arg.options
-    is_named = given.get("metavar") in _NEVER_EMPTY and not {"type", "nargs", "default"} & {*given}
-    return given | {"type": _reader(arg)} if is_named or given.get("type") in _EXPECTED else given
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        """argparse quotes a value that it has no place for, which may be a password."""
-        option, is_flag, _ = message.partition("ignored explicit argument")
-        cause = f"{option}it takes no value" if is_flag else message
-        raise Usage(f"{cause}; see `{self.prog} --help`")
-
-
-def parser_for(command: Command) -> argparse.ArgumentParser:
-    parser = _Parser(
-        f"gossip {command.name}",
-        description=f"{command.summary}. {command.details}",
-        allow_abbrev=False,
-        # A fixed width saves importing what measures the terminal.
-        formatter_class=lambda prog: argparse.HelpFormatter(prog, width=88),
-    )
-    for arg in (*command.args, *(AS_MEMBER if command.as_member else ()), JSON):
-        parser.add_argument(arg.name, help=arg.help, **_options(arg))
-    parser.set_defaults(identity=None, gossip=None)
-    return parser
-
-
-def parse(command: Command, argv: list[str]) -> argparse.Namespace:
-    """Options may stand anywhere. After `--`, a word is an argument whatever it looks like."""
-    at = argv.index("--") if "--" in argv else len(argv)
-    # An optional value follows only `=`, so that a bare option never swallows an argument.
-    bare = {a.name for a in command.args if a.name[0] == "-" and a.options.get("nargs") == "?"}
-    words = [f"{word}=" if word in bare else word for word in argv[:at]]
-    parser = parser_for(command)
-    args, surplus = parser.parse_known_intermixed_args([*words, *argv[at:]])
-    if at == len(argv):
-        surplus += getattr(args, commands.AFTER_DASHES, [])
-    if surplus:
-        parser.error(help.of_surplus(command, surplus))
-    return args
 
 
 def find(argv: list[str]) -> tuple[Command, list[str]]:
@@ -161,14 +85,18 @@ def _complain(error: BaseException, as_json: bool) -> int:
 
 
 def main() -> None:
-    vars(argparse)["_"] = str  # gossip speaks English, so spare the search for translations
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
         if getattr(sys, name) is None:  # closed: the next socket would take its number
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     try:
         status = run(sys.argv[1:])
+        sys.stdout.flush()
     except BaseException as error:
+        with suppress(OSError):
+            sys.stdout.flush()
         options = [*sys.argv, "--"][: [*sys.argv, "--"].index("--")]
         status = _complain(first_leaf(error), JSON.name in options)
+    if not {"atexit", "threading"} & sys.modules.keys():  # so nothing is left to finish
+        os._exit(status)  # tidying memory away would take a tenth of a short command's time
     gc.freeze()  # or leaving would walk every object first
     sys.exit(status)

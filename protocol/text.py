@@ -1,15 +1,15 @@
 """Putting words on a screen. Whatever a peer wrote goes through `line`, `quote` or `as_json`."""
 
-import json
 lazy from collections.abc import Iterable, Sequence
 lazy from unicodedata import category, east_asian_width
+
+from gossip.protocol import quick_json
 
 # Controls, line separators, and the marks that reorder text: all that can make text act.
 _ACTIVE = [*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)]
 _ESCAPES = {code: f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}" for code in _ACTIVE}
 _IN_BODIES = {code: escape for code, escape in _ESCAPES.items() if chr(code) not in "\n\t"}
 _IN_JSON = {code: f"\\u{code:04x}" for code in _ACTIVE}
-_dump = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 _MARGIN = "| "
 
 
@@ -30,7 +30,7 @@ def quote(text: str) -> str:
 
 
 def as_json(value: object) -> str:
-    dumped = _dump(value)
+    dumped = quick_json.dumps(value)
     return dumped if dumped.isprintable() else dumped.translate(_IN_JSON)
 
 

@@ -37,6 +37,7 @@ def test_a_package_loads_nothing_of_ours_by_itself():
 
 def test_the_control_protocol_loads_the_rest_of_the_protocol_only_lazily():
     light = ("gossip.protocol.control", "gossip.protocol.errors", "gossip.protocol.framing")
+    light += ("gossip.protocol.quick_json",)
     for name, path in SOURCES.items():
         if name.startswith(light[0]) and ".answers" not in name:
             assert all(lazy or module.startswith(light) for module, lazy in imports(path)), name

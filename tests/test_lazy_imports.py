@@ -3,8 +3,6 @@
 import subprocess
 import sys
 
-import pytest
-
 _RESOLVE = """
 import importlib, pkgutil, sys, types
 for top in "protocol", "actors", "lookups", "cli":
@@ -24,6 +22,7 @@ print(*sys.modules, file=sys.stderr)
 sys.exit(status)
 """
 _SLOW = {
+    *("re", "enum", "json", "argparse", "collections", "functools", "contextlib"),
     "socket",
     "typing",
     "trio",
@@ -40,12 +39,13 @@ def test_every_lazy_name_resolves():
     assert int(subprocess.check_output([sys.executable, "-P", "-c", _RESOLVE])) > 300
 
 
-@pytest.mark.parametrize("words", [["msg", "bob", "hello"], ["inbox"], ["task", "list"]])
-def test_an_everyday_command_imports_nothing_slow(agents, words):
+def test_an_everyday_command_imports_nothing_slow(agents):
     alice, _ = agents.gossip("alice", "bob", together=True)
-    command = [sys.executable, "-P", "-c", _LIST_MODULES, *words]
-    done = subprocess.run(command, env=alice.env, capture_output=True, text=True, check=True)
-    assert not _SLOW & set(done.stderr.split())
+    for line in "msg bob hello", "inbox", "task list", "peers", "status", "hook claude tool":
+        command = [sys.executable, "-P", "-c", _LIST_MODULES, *line.split()]
+        options = {"env": alice.env, "input": '{"session_id": "a"}', "text": True}
+        done = subprocess.run(command, capture_output=True, check=True, **options)
+        assert not _SLOW & set(done.stderr.split()), line
 
 
 def test_a_supervisor_starts_without_what_few_gossips_use():

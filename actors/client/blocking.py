@@ -1,20 +1,22 @@
 """The blocking driver of a connection to the supervisor."""
 
 import _socket as socket
+import os
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+lazy from collections.abc import Iterable, Iterator
+lazy from contextlib import suppress
 lazy from typing import Any
 
+from gossip.actors.client.caller import of_shell
 from gossip.actors.client.dialer import RETRY_PAUSE, Dialer, WhenAbsent
+from gossip.actors.client.home import default_home
 from gossip.protocol.control.caller import Caller
 from gossip.protocol.control.connection import END, Answer, Connection, Item, Outdated
 from gossip.protocol.control.operation import Operation, Request, Stream, Upload
-from gossip.protocol.control.operations.status import Ping
 from gossip.protocol.errors import Absent, Lost, Malformed, StoreFailed, Unavailable, Unresponsive
 from gossip.protocol.framing import frame
 lazy from gossip.actors.client import launcher
-lazy from gossip.protocol.control.operations.status import Stop
+lazy from gossip.protocol.control.operations.status import Ping, Stop
 
 _GLANCE, _PROBE = 5.0, 15.0  # seconds of silence before asking for a sign of life, and for that
 
@@ -202,3 +204,8 @@ class Client:
                 raise self.dialer.lost()
             self._connection.handle_data(data)
         return event
+
+
+def client_for(name: str | None, gossip: str | None, home: str | os.PathLike[str] = "") -> Client:
+    """For a command or a script."""
+    return Client(os.path.abspath(home) if home else default_home(), of_shell(name, gossip))

@@ -1,7 +1,7 @@
 """What a command can tell of who is running it. The supervisor decides the rest."""
 
 import os
-import pwd
+lazy import pwd
 lazy from collections.abc import Mapping
 
 from gossip.actors.client.checkouts import Checkout

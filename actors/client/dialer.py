@@ -4,9 +4,8 @@ import _socket as socket
 import os
 import time
 from _thread import allocate_lock
-from contextlib import suppress
-from enum import Enum
 lazy from collections.abc import Callable
+lazy from contextlib import suppress
 
 from gossip.actors.client.home import connect, pid_of
 from gossip.protocol.control.connection import Outdated
@@ -14,6 +13,12 @@ from gossip.protocol.control.wire import SOCKET
 from gossip.protocol.errors import Absent, Lost
 lazy from gossip.actors.client import launcher
 lazy from gossip.protocol.control.operation import Request
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from enum import Enum
+else:  # only mypy needs it, and loading it would slow every command by a tenth
+    Enum = object
 
 RETRY_PAUSE = 1.0
 _POLL = 0.1

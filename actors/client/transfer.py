@@ -3,8 +3,8 @@
 import io
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
 lazy import codecs
+lazy from collections.abc import Callable, Iterable, Iterator, Sequence
 lazy from pathlib import Path
 
 from gossip.actors.client.blocking import Client

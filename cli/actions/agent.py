@@ -5,16 +5,12 @@ Every command loads this, so whatever only some methods need is imported lazily.
 
 import io
 import os
-from _thread import get_ident
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import cached_property
-lazy import threading
+from _thread import _local, get_ident
+lazy from collections.abc import Callable, Iterator, Mapping, Sequence
+lazy from contextlib import AbstractContextManager, contextmanager
 
-from gossip.actors.client import caller
-from gossip.actors.client.blocking import Client
-from gossip.actors.client.home import default_home
-from gossip.protocol.control.operation import Operation
+from gossip.actors.client.blocking import client_for
+from gossip.protocol.control.operation import Operation, take_waited
 from gossip.protocol.control.operations.blobs import Content
 from gossip.protocol.errors import Refusal, Usage
 lazy from gossip.actors.client.transfer import Transfer
@@ -69,10 +65,6 @@ def connect(name: str | None = None, *, gossip: str | None = None, home: PathLik
     return Agent(Transfer(client_for(name, gossip, home)))
 
 
-def client_for(name: str | None, gossip: str | None, home: PathLike = "") -> Client:
-    return Client(os.path.abspath(home) if home else default_home(), caller.of_shell(name, gossip))
-
-
 class Agent:
     """Answers have the fields of `--json`. A failure raises `Refusal`, which has a `code`.
 
@@ -82,6 +74,7 @@ class Agent:
     def __init__(self, transfer: Transfer) -> None:
         self._first = transfer
         self._thread = get_ident()
+        self._others = _local()  # a thread's connection closes when that thread ends
 
     def __enter__(self) -> Agent:
         return self
@@ -100,11 +93,6 @@ class Agent:
             return self._first
         own: dict[str, Transfer] = vars(self._others)
         return own.setdefault("transfer", Transfer(self._first.client.another()))
-
-    @cached_property
-    def _others(self) -> threading.local:
-        """A thread's connection closes when that thread ends."""
-        return threading.local()
 
     def _call[R](self, request: Operation[R]) -> R:
         """Mail that an answer shows is read, since the caller now has it."""
@@ -205,9 +193,13 @@ class Agent:
             raise Refusal("the message is empty")
         return each_sent(self._call(SendMessages(peer=peer, messages=[content])))[0]
 
-    @contextmanager
-    def inbox(self, *, wait: float = 0, limit: int = 1000) -> Iterator[list[EventView]]:
+    def inbox(
+        self, *, wait: float = 0, limit: int = 1000
+    ) -> AbstractContextManager[list[EventView]]:
         """Unread mail, which is marked read only if the block ends cleanly."""
+        return contextmanager(self._lend)(wait, limit)  # a decorator would load `contextlib`
+
+    def _lend(self, wait: float, limit: int) -> Iterator[list[EventView]]:
         with self._first.client.another() as client:  # closing it ends the loan
             mail = client.call(ReadInbox(wait=wait, limit=limit, stream=True, quiet=True))
             yield mail["events"]
@@ -429,13 +421,6 @@ def several[T](argument: str, items: Sequence[T]) -> Sequence[T]:
     if isinstance(items, str | os.PathLike):
         raise Usage(f"{argument} takes a list")
     return items
-
-
-def take_waited(answer: object) -> tuple[list[int], bool]:
-    """Take out of an answer what is meant for the client: its loan, and whether time ran out."""
-    if not isinstance(answer, dict):
-        return [], False
-    return answer.pop("loan", []), answer.pop("timed_out", False)
 
 
 def each_sent(batch: SentBatch) -> list[Sent]:

@@ -8,9 +8,9 @@ lazy from typing import Any, Concatenate
 import anyio
 from anyio.lowlevel import current_token
 
-from gossip.actors.client.blocking import Client
+from gossip.actors.client.blocking import Client, client_for
 from gossip.actors.client.transfer import Transfer
-from gossip.cli.actions.agent import Agent, PathLike, client_for
+from gossip.cli.actions.agent import Agent, PathLike
 from gossip.protocol.control.answers.inbox import EventView
 lazy from gossip.actors.worker.drivers.function import Assignment, Returned
 

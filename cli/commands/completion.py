@@ -13,7 +13,7 @@ from gossip.protocol.errors import Refusal
 lazy from gossip.actors.client.dialer import WhenAbsent
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
-lazy from gossip.cli.main import AS_MEMBER, JSON
+lazy from gossip.cli.parser import AS_MEMBER, JSON
 
 # Where there is no candidate, each falls back to the names of files.
 _SCRIPTS = frozendict(

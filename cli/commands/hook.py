@@ -1,4 +1,3 @@
-import json
 import os
 import sys
 lazy from argparse import Namespace
@@ -8,7 +7,7 @@ from gossip.cli import harnesses
 from gossip.cli.command import SETUP, Arg, Command
 from gossip.cli.harnesses import hook
 from gossip.cli.harnesses.adapter import MOMENTS, WAIT
-from gossip.protocol import text
+from gossip.protocol import quick_json, text
 from gossip.protocol.errors import Refusal
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
@@ -19,7 +18,7 @@ _MAX_PAYLOAD = 256 << 20  # it holds a tool's whole output
 
 def _parse(payload: str) -> Json:
     try:
-        parsed = json.loads(payload)
+        parsed = quick_json.loads(payload)
     except ValueError, RecursionError:
         parsed = None
     if not isinstance(parsed, dict):

@@ -6,9 +6,8 @@ from gossip.cli.command import SETUP, Arg, Command, flag
 from gossip.protocol import text
 from gossip.protocol.control.operations.trust import MACHINE, PinPeer
 from gossip.protocol.errors import NotFound, Refusal, Usage
-lazy from gossip.actors.client.blocking import Client
-lazy from gossip.cli import main
-lazy from gossip.cli.actions.agent import client_for
+lazy from gossip.actors.client.blocking import Client, client_for
+lazy from gossip.cli import main, parser
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
 lazy from gossip.cli.host import services
@@ -30,7 +29,7 @@ def _service(context: Context, args: Namespace) -> Service:
     command, rest = main.find(words)
     if command.name not in _NAMES:
         raise Usage("a service is the supervisor, `-- work …` or `-- relay serve …`")
-    parsed = main.parse(command, rest)  # a mistake shows now, and not in a log after a reboot
+    parsed = parser.parse(command, rest)  # a mistake shows now, and not in a log after a reboot
     if command.name == "work":
         words = _pinned(words, parsed)
     environment = {key: os.environ[key] for key in _INHERITED if key in os.environ}

@@ -1,7 +1,7 @@
 """Choosing a new gossip's lookups, and its relays from `config.toml`."""
 
 import os
-from collections.abc import Sequence
+lazy from collections.abc import Sequence
 lazy from pathlib import Path
 
 from gossip.protocol.control.operations.joining import Lookups

@@ -1,6 +1,6 @@
 """The `-- work …` that an invite's line starts on another machine."""
 
-from gossip.cli import main
+from gossip.cli import main, parser
 from gossip.protocol.errors import Usage
 
 
@@ -10,5 +10,5 @@ def worker_command(given: list[str]) -> list[str]:
         return []
     if words[0] != "work":
         raise Usage("only a worker can follow, as in `-- work --harness claude --write`")
-    main.parse(*main.find(words))
+    parser.parse(*main.find(words))
     return words

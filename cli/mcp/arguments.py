@@ -2,7 +2,7 @@
 
 import json
 import os
-from argparse import ArgumentTypeError, Namespace
+from argparse import Namespace
 from collections.abc import Callable
 from copy import copy, replace
 from functools import cache, partial
@@ -54,7 +54,7 @@ def invocation(tool: Tool, arguments: Json) -> Invocation:
     allowed = accepted(tool, command)
     if given.pop("help", False):
         raise Help(_usage(command, allowed))
-    args = Namespace(**{arg.dest: _default(arg) for arg in command.args})
+    args = Namespace(**{arg.dest: arg.default for arg in command.args})
     args.identity, args.gossip, session_id = (
         _word(key, given.pop(key, "")) for key in ("as", "in", caller.ARGUMENT)
     )
@@ -73,8 +73,8 @@ def invocation(tool: Tool, arguments: Json) -> Invocation:
             setattr(args, arg.dest, path)
         else:
             setattr(args, arg.dest, _value(key, arg, value))
-    for arg in filter(_is_required, command.args):
-        if getattr(args, arg.dest) is None:
+    for arg in command.args:
+        if arg.is_required and getattr(args, arg.dest) is None:
             raise Usage(f"{arg.dest} is missing\n{_usage(command, allowed)}")
     if getattr(args, "wait", None) is not None:
         args.wait = min(args.wait, MAX_WAIT)
@@ -142,20 +142,6 @@ def _usage(command: Command, allowed: dict[str, Arg]) -> str:
     )
 
 
-def _is_required(arg: Arg) -> bool:
-    positional = not arg.name.startswith("-")
-    return bool(arg.options.get("required") or (positional and "nargs" not in arg.options))
-
-
-def _default(arg: Arg) -> object:
-    default = arg.options.get("default")
-    if isinstance(default, str):
-        return arg.options.get("type", str)(default)
-    if default is None and arg.options.get("action") == "store_true":
-        return False
-    return [] if default is None and arg.options.get("nargs") == "*" else default
-
-
 def _value(key: str, arg: Arg, value: object) -> object:
     action = arg.options.get("action")
     if action == "store_true":
@@ -163,9 +149,9 @@ def _value(key: str, arg: Arg, value: object) -> object:
             raise Usage(f"{key} must be true or false")
         return value
     if isinstance(value, bool) and "const" in arg.options:
-        return arg.options["const"] if value else _default(arg)
+        return arg.options["const"] if value else arg.default
     if isinstance(value, bool) and arg.options.get("nargs") == "*":  # the option, with no values
-        return [] if value else _default(arg)
+        return [] if value else arg.default
     if action != "append":
         return _occurrence(key, arg, value)
     items = value if isinstance(value, list) else [value]
@@ -196,5 +182,5 @@ def _typed(key: str, arg: Arg, word: str) -> object:
         raise Usage(f"{key} must be one of: {', '.join(choices)}")
     try:
         return arg.options.get("type", str)(word)
-    except ValueError, ArgumentTypeError:
+    except ValueError:
         raise Usage(f"{key} cannot be {word[:40]!r}: {arg.help}") from None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gossip.cli.command import SECTIONS, Arg, Command
-from gossip.cli.main import AS_MEMBER, JSON
+from gossip.cli.parser import AS_MEMBER, JSON
 from gossip.protocol.control.wire import VERSION
 
 type Json = dict[str, Any]

@@ -1,9 +1,9 @@
 """The client's side of one connection, with no I/O. A blocking and a Trio driver run it."""
 
-import json
-from enum import Enum
+lazy from enum import Enum
 lazy from typing import Any
 
+from gossip.protocol import quick_json
 from gossip.protocol.control.operation import Download, Fields, Stream, Tunnel, Upload
 from gossip.protocol.control.wire import CHUNK, MAX_FRAME, VERSION
 from gossip.protocol.errors import Malformed, Refusal, TooLarge, refusal_of
@@ -43,9 +43,6 @@ def _plain(value: object) -> object:
     return codec.plain(value)
 
 
-_dump = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
-
-
 class Connection:
     """It carries one request at a time."""
 
@@ -67,8 +64,9 @@ class Connection:
             "repeat": is_repeat,
         }
         envelope = {"op": request.op, "args": request, "caller": caller, "version": VERSION}
+        envelope |= {flag: True for flag in flags if flags[flag]}
         try:
-            body = _dump(envelope | {flag: True for flag in flags if flags[flag]}).encode()
+            body = quick_json.dumps(envelope, _plain).encode()
         except UnicodeEncodeError:
             raise Refusal("an argument is not valid UTF-8") from None
         except (TypeError, ValueError) as error:
@@ -91,11 +89,12 @@ class Connection:
         if body is None:
             return None
         if self._stream and body:
-            return Item(body if isinstance(self._stream, Download) else json.loads(body))
+            is_bytes = isinstance(self._stream, Download)
+            return Item(body if is_bytes else quick_json.loads(body.decode()))
         if self._stream:
             self._stream = None
             return self.poll_event()
-        answer, self.is_busy = json.loads(body), False
+        answer, self.is_busy = quick_json.loads(body.decode()), False
         if answer.get("outdated"):
             raise Outdated(answer["error"])
         if "error" in answer:

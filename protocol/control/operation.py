@@ -74,3 +74,10 @@ class Download(Stream[bytes]):
 
 class Tunnel(Download):
     """Chunks go both ways. The supervisor's first one only says that the tunnel is open."""
+
+
+def take_waited(answer: object) -> tuple[list[int], bool]:
+    """Take out of an answer what is meant for the client: its loan, and whether time ran out."""
+    if not isinstance(answer, dict):
+        return [], False
+    return answer.pop("loan", []), answer.pop("timed_out", False)

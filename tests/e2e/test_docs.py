@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gossip.cli import command, main
+from gossip.cli import command, main, parser
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", ROOT / "CHANGELOG.md"]
@@ -47,7 +47,7 @@ def test_what_a_page_names_exists(page):
     assert set(re.findall(r"`gossip ([a-z0-9]+)", text)) <= {*command.words(), "help"}
     for argv in (argv for block in blocks(page) for argv in commands_in(block)):
         if not {"--help", "--version"} & set(argv):
-            main.parse(*main.find(argv))
+            parser.parse(*main.find(argv))
 
 
 def test_the_readme_lists_every_page():

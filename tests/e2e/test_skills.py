@@ -7,9 +7,10 @@ from contextlib import closing
 
 import pytest
 
-from gossip.cli import main
+from gossip.cli import main, parser
 from gossip.cli.mcp.arguments import accepted, command_named
 from gossip.cli.mcp.tools import TOOLS
+from gossip.cli.parser import AS_MEMBER
 from tests.support import skills
 from tests.support.git_runs import repository
 from tests.support.inline import InlineAgents
@@ -36,10 +37,10 @@ def test_every_command_flag_tool_and_skill_that_it_names_exists(name):
     skill = SKILLS[name]
     # A colon or a hash sign would end the description early in YAML.
     assert re.match(rf"---\nname: {name}\ndescription: [^:#\n]+\n---\n", skill)
-    flags = {arg.name for arg in main.AS_MEMBER}
+    flags = {arg.name for arg in AS_MEMBER}
     for line in skills.commands(skill):
         command, rest = main.find(shlex.split(line.replace("KIND", "plan")))
-        main.parse(command, rest)
+        parser.parse(command, rest)
         flags |= {arg.name for arg in command.args}
     spans = skills.spans(skill)
     assert {span.split()[0].split("=")[0] for span in spans if span.startswith("--")} <= flags

@@ -1,7 +1,7 @@
 """Claude Code."""
 
-import json
 import os
+lazy import json
 lazy import time
 lazy from collections.abc import Callable
 lazy from copy import replace

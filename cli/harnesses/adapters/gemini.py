@@ -1,7 +1,7 @@
 """Gemini CLI."""
 
-import json
 import os
+lazy import json
 lazy import time
 lazy from collections.abc import Callable
 lazy from typing import ClassVar

@@ -1,6 +1,6 @@
 """Moving files and long texts between a client and the store."""
 
-from collections.abc import Sequence
+lazy from collections.abc import Sequence
 
 from gossip.protocol.control.operation import Download, Fields, Operation, Upload
 lazy from gossip.protocol.control.answers.blobs import BlobProgress, StoredBlob

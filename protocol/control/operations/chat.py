@@ -1,6 +1,6 @@
 """Sending broadcasts and direct messages."""
 
-from collections.abc import Sequence
+lazy from collections.abc import Sequence
 
 from gossip.protocol.control.operation import Operation
 from gossip.protocol.control.operations.blobs import Content

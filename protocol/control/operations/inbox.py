@@ -1,6 +1,6 @@
 """Reading mail. It is lent, and counts as read only once the client confirms it."""
 
-from collections.abc import Sequence
+lazy from collections.abc import Sequence
 
 from gossip.protocol.control.operation import Operation
 lazy from gossip.protocol.control.answers.inbox import Mail

@@ -1,6 +1,6 @@
 """Creating, joining and leaving a gossip."""
 
-from collections.abc import Sequence
+lazy from collections.abc import Sequence
 
 from gossip.protocol.control.operation import Fields, Operation
 lazy from gossip.protocol.control.answers.joining import Joined, Left

@@ -1,6 +1,6 @@
 """Topics, directories and relays, and what the lookups have tried."""
 
-from collections.abc import Sequence
+lazy from collections.abc import Sequence
 lazy from typing import Literal
 
 from gossip.protocol.control.operation import Operation
