@@ -24,6 +24,7 @@ from gossip.protocol.pasted import folded
 
 _DEFAULT_LIMIT = 20
 _MAX_LIMIT = 20_000
+_MAX_UNSEARCHED = 100
 _ASKED_CAP = 8 << 20  # of bodies, when the caller has said how many events it wants
 _STATUSES = ["queued", "stored", "dropped", "read"]
 
@@ -36,11 +37,11 @@ async def history(call: Call, request: ListHistory) -> History:
     wanted, room = limit or _DEFAULT_LIMIT, _ASKED_CAP if limit else OUTPUT_CAP
     until = (await _find(call, request.before))[1].seq if request.before else None
     found: list[tuple[Viewer, Event]] = []
-    total = 0
+    total, unsearched = 0, list[str]()
     for member in await viewers(call):
-        found += [
-            (member, event) for event in await _latest(member, request.words, until, wanted + 1)
-        ]
+        latest, unread = await _latest(member, request.words, until, wanted + 1)
+        found += [(member, event) for event in latest]
+        unsearched += unread
         if not request.words:  # counting matches would mean a full scan
             total += await member.node.transact(
                 events.count_history, member.node.row, member.key, until
@@ -54,14 +55,19 @@ async def history(call: Call, request: ListHistory) -> History:
             break
         views.append(view)
     remaining = None if request.words else total - len(views)
-    return {"events": views[::-1], "more": len(found) > len(views), "remaining": remaining}
+    more = len(found) > len(views)
+    answer: History = {"events": views[::-1], "more": more, "remaining": remaining}
+    return answer | {"unsearched": unsearched[:_MAX_UNSEARCHED]} if unsearched else answer
 
 
-async def _latest(member: Viewer, words: str, before: int | None, limit: int) -> list[Event]:
+async def _latest(
+    member: Viewer, words: str, before: int | None, limit: int
+) -> tuple[list[Event], list[str]]:
+    """With the ids of those that cannot be searched yet."""
     row = member.node.row
     if not words:
-        return await member.node.transact(events.history, row, member.key, before, limit)
-    found: list[Event] = []
+        return await member.node.transact(events.history, row, member.key, before, limit), []
+    found, unsearched = list[Event](), list[str]()
     wanted, blobs = folded(words).split(), member.node.home.blobs
     while len(found) < limit:  # a page at a time, so that mail is not held up
         page, before = await member.node.transact(
@@ -69,19 +75,21 @@ async def _latest(member: Viewer, words: str, before: int | None, limit: int) ->
         )
         for event in page:
             lacking, body = search.lacking(event, wanted), body_of(event.entry.parts)
-            if not lacking or (
-                body and await trio.to_thread.run_sync(_holds, blobs, body, lacking)
-            ):
+            if not lacking or not body:
+                found.append(event)
+            elif not await trio.to_thread.run_sync(blobs.is_sound, body.hash):
+                unsearched.append(event.id)
+            elif await trio.to_thread.run_sync(_holds, blobs, body, lacking):
                 found.append(event)
         if before is None:
             break
-    return found[:limit]
+    return found[:limit], unsearched
 
 
 def _holds(blobs: BlobFolder, body: Blob, words: list[str]) -> bool:
-    """Whether a long body has all these words. One that has not arrived has none."""
+    """Whether a long body has all these words."""
     decode, tail = codecs.getincrementaldecoder("utf-8")("replace").decode, ""
-    for chunk in blobs.plaintext(body) if blobs.is_sound(body.hash) else ():
+    for chunk in blobs.plaintext(body):
         text = tail + folded(decode(chunk))
         if not (words := [word for word in words if word not in text]):
             return True

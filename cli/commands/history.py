@@ -18,7 +18,8 @@ def _history(context: Context, args: Namespace) -> History:
     def last(count: int) -> History:
         left = len(found) - count
         remaining = None if earlier is None else earlier + left
-        return {"events": found[left:], "more": answer["more"] or left > 0, "remaining": remaining}
+        more = answer["more"] or left > 0
+        return answer | {"events": found[left:], "more": more, "remaining": remaining}
 
     return last(cap.most(len(found), lambda count: context.fits(last(count))) or 1)
 
@@ -26,7 +27,7 @@ def _history(context: Context, args: Namespace) -> History:
 def _render(answer: History) -> str:
     found = answer["events"]
     if not found:
-        return "nothing found"
+        return text.lines("nothing found", events.unsearched(answer.get("unsearched", [])))
     return text.lines(
         answer["more"]
         and f"{answer['remaining'] or 'more'} earlier: add --before {found[0]['id']}",
@@ -34,6 +35,7 @@ def _render(answer: History) -> str:
             f"{time.strftime('%m-%d %H:%M', time.localtime(e['time']))} {events.render(e, False)}"
             for e in found
         ),
+        events.unsearched(answer.get("unsearched", [])),
     )
 
 

@@ -60,6 +60,15 @@ def attachments(files: list[FileView] | None, how: str) -> str:
     return listed and f"files: {listed}; save with `gossip {how} --output PATH`"
 
 
+def unsearched(ids: list[str]) -> str:
+    if not ids:
+        return ""
+    return (
+        f"Only the start of {text.counted(len(ids), 'long message')} was searched, since the rest "
+        f"has not arrived. `gossip show {ids[0]}` waits for the latest; then search again."
+    )
+
+
 def header(event: EventView) -> str:
     sender = f"{event['from']} ({event['fingerprint'][:8]})"
     if event["kind"] == "presence":

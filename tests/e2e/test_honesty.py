@@ -108,8 +108,14 @@ def test_a_damaged_file_is_fetched_again_or_refused(agents):
 def test_search_reads_the_whole_of_a_long_body(pair):
     alice, bob = pair
     id = alice.json("broadcast", "-", stdin="first " + "log line\n" * 200_000 + "Needle")["id"]
+    bob.run("show", id, "--output", "whole")
     assert [e["id"] for e in bob.json("history", "--search", "needle first")["events"]] == [id]
     assert not bob.json("history", "--search", "needle absent")["events"]
+    alice.run("stop")
+    for blob in (bob.home / "blobs").iterdir():
+        blob.unlink()
+    assert bob.json("history", "--search", "needle")["unsearched"] == [id]
+    assert f"has not arrived. `gossip show {id}`" in bob.run("history", "--search", "needle")
 
 
 def test_an_emptied_store_is_refused(pair):

@@ -1,6 +1,6 @@
 """Past events."""
 
-from typing import TypedDict, final
+from typing import NotRequired, TypedDict, final
 
 from gossip.protocol.control.answers.inbox import EventView
 from gossip.protocol.control.answers.parts import Named, Waited
@@ -10,6 +10,7 @@ class History(TypedDict):
     events: list[EventView]
     more: bool
     remaining: int | None  # a search does not count
+    unsearched: NotRequired[list[str]]  # events whose long bodies have not arrived, and may match
 
 
 class ReceiptView(Named):
