@@ -227,7 +227,7 @@ class Edits(ScopedActor[Home, _Message]):
         ledger, me = self._ledgers.get(look.checkout, Ledger()), self._agents.of(look.session)
         before = evolve(ledger, scanned=max(ledger.scanned, look.scanned))
         if look.restored:
-            ledger.restored(look.restored, look.findings)
+            ledger.restored(look.restored, look.findings, look.left_alone)
         calls = self._calls.since(ledger.scanned - TICK, look.checkout)
         losses = ledger.apply(
             look.findings,

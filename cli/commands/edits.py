@@ -34,17 +34,16 @@ def _render(answer: EditList) -> str:
 
 
 def _render_restored(done: Restored) -> str:
-    return (
-        text.lines(
-            done["restored"] and f"Restored {notices.files(done['restored'])}.",
-            done["conflicts"]
-            and f"Both versions are now in {notices.files(done['conflicts'])}, between conflict "
-            "markers. Choose what to keep.",
-            done["beside"]
-            and f"What could not be merged is saved as {notices.files(done['beside'])}.",
-            done["missing"] and f"No snapshot was kept of {notices.files(done['missing'])}.",
-        )
-        or "Nothing was changed, since each deleted file has been written to again."
+    return text.lines(
+        done["restored"] and f"Restored {notices.files(done['restored'])}.",
+        done["conflicts"]
+        and f"Both versions are now in {notices.files(done['conflicts'])}, between conflict "
+        "markers. Choose what to keep.",
+        done["beside"] and f"What could not be merged is saved as {notices.files(done['beside'])}.",
+        done["rewritten"]
+        and f"The lost edits had deleted {notices.files(done['rewritten'])}, but something new "
+        "has been written there since, so it stays. Delete it yourself if it should go.",
+        done["missing"] and f"No snapshot was kept of {notices.files(done['missing'])}.",
     )
 
 

@@ -33,6 +33,7 @@ class Look:
         scan: bool = False,
         quick: bool = False,
         restored: str = "",
+        left_alone: Collection[str] = (),
     ) -> None:
         """Look at some paths, at known edits that may have changed, and at all if that is due.
 
@@ -59,6 +60,7 @@ class Look:
                 root=plan["root"] or (reading.root(self.checkout) if findings else ""),
                 index=index if is_whole and (due is None or not quick) else "",
                 restored=restored,
+                left_alone=(*left_alone,),
             )
             looked = self._client.call(end)
             snapshots.keep_only(set(looked["keep"]))

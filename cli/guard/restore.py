@@ -37,6 +37,7 @@ def restore(client: Client, permissions: Permissions, id: str) -> Restored:
         "restored": [],
         "conflicts": [],
         "beside": [],
+        "rewritten": [],
         "missing": [],
     }
     paths = {file["path"]: resolve(top, file["path"]) for file in loss["files"]}
@@ -52,12 +53,15 @@ def restore(client: Client, permissions: Permissions, id: str) -> Restored:
             elif merged := _merge(top, file, Content.read(paths[name]), kept, loss["who"]):
                 _write(paths[name], merged[0])
                 done["restored" if merged[1] else "conflicts"].append(name)
-            elif kept.kind != DELETED:
+            elif kept.kind == DELETED:
+                done["rewritten"].append(name)
+            else:
                 names = (f"{name}.restored{number or ''}" for number in count())
                 name = next(n for n in names if not os.path.lexists(os.path.join(top, n)))
                 _write(os.path.join(top, name), kept)
                 done["beside"].append(name)
-    Look(client, top).take(paths, restored=loss["id"])
+    left_alone = paths.keys() - {*done["restored"], *done["conflicts"]}
+    Look(client, top).take(paths, restored=loss["id"], left_alone=left_alone)
     return done
 
 

@@ -109,12 +109,12 @@ class Ledger:
         self.losses = [*recent, *new][-MAX_LOSSES:]
         return new
 
-    def restored(self, id: str, findings: Iterable[Finding]) -> None:
+    def restored(self, id: str, findings: Iterable[Finding], left_alone: Iterable[str]) -> None:
         """A loss has been put back, perhaps merged, and its files are their author's again."""
         found = {each["path"]: each for each in findings}
         for loss in [loss for loss in self.losses if loss.id == id]:
             self.losses.remove(loss)
-            had = {edit.path for edit in self.of(loss.who)}
+            had = {edit.path for edit in self.of(loss.who)}.union(left_alone)
             self.edits += [edit for edit in loss.edits if edit.snapshot and edit.path not in had]
         self.edits = [_as_found(e, found[e.path]) if e.path in found else e for e in self.edits]
 

@@ -105,21 +105,25 @@ def test_a_wipe_by_a_script_is_noticed_and_restored(enter, shop):
 
 @system
 def test_restoring_keeps_what_was_written_since(enter, shop):
+    sh(shop, "echo old >c.txt; git add c.txt; git commit -qm c")
     sh(shop, "echo 'a.txt eol=crlf' >.git/info/attributes; rm a.txt; git checkout a.txt")
     ann, bob = enter("ann"), enter("bob")
     ann.shell("""sed -i "2s/line 1/ann's/" a.txt""")
     ann.edit("b.txt", "line 1", "ann's")
+    ann.shell("rm c.txt")
     sh(shop, "git checkout .")  # the user does this
     told = ann.hook("stop")
     bob.shell("""sed -i "s/line 30/bob's/" a.txt""")
     bob.edit("b.txt", "line 1", "bob's")
+    bob.edit("c.txt", "old", "bob's")
     with connect("ann", home=ann.agent.home) as script:
         done = script.restore_edits(loss_in(told))
         assert script.edits()["lost"] == []
     assert (done["restored"], done["conflicts"]) == (["a.txt"], ["b.txt"])
     for name in ("a.txt", "b.txt"):
         assert {"ann's", "bob's"} <= set((shop / name).read_text().splitlines())
-    assert len(ann.owners()) == 4
+    assert done["rewritten"] == ["c.txt"] and (shop / "c.txt").read_text() == "bob's\n"
+    assert len(ann.owners()) == 5 and ("c.txt", "ann") not in ann.owners()
 
 
 @system

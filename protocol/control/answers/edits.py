@@ -75,4 +75,5 @@ class Restored(TypedDict):
     restored: list[str]
     conflicts: list[str]  # these hold both versions, between conflict markers
     beside: list[str]  # new files, for those that cannot be merged
+    rewritten: list[str]  # the lost edit deleted these, and they stay, as they have new content
     missing: list[str]  # no snapshot was kept

@@ -34,6 +34,7 @@ class EndLook(Operation["Looked"], op="edits.end"):
     root: str = ""
     index: str = ""
     restored: str = ""  # a loss that has just been put back
+    left_alone: tuple[str, ...] = ()  # those of its files that were not
 
 
 class ForgetCheckout(Operation[None], op="edits.forget", repeatable=True):
