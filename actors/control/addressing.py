@@ -94,7 +94,8 @@ async def addressee(home: Home, caller: Caller, label: str) -> tuple[Member, Pee
     elif not ordinary and not caller.gossip:
         raise NotFound(f"unknown peer {pasted.cited(label)}: see `gossip contact list`")
     sender = _only(found, caller)
-    return sender, await sender.transact(roster.resolve, sender.node.row, label)
+    node = sender.node
+    return sender, await node.transact(roster.resolve, node.row, label, node.keys.ownership.banned)
 
 
 async def _reach(home: Home, me: bytes, named: Contact) -> tuple[Member, Peer]:

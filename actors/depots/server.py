@@ -41,8 +41,8 @@ async def serve_request(
         kept = await store.ask(Transact(job))
         if isinstance(request, DepotPut):
             await store.ask(Sync())
-    except envelopes.Full as full:
-        return DepotAnswer(request.number, refusal=str(full))
+    except envelopes.Refused as refused:
+        return DepotAnswer(request.number, refusal=str(refused))
     except Refusal:  # its words name our folders
         return DepotAnswer(request.number, refusal="the depot cannot write to its disk")
     return DepotAnswer(request.number, kept)

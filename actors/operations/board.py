@@ -56,7 +56,9 @@ async def post(call: Call, request: AddPost) -> Posted:
 async def board(call: Call, request: ReadBoard) -> BoardView:
     if request.peer and isinstance((await viewers(call))[0], Onlooker):
         node = (onlooker := await viewer(call)).node
-        author = await node.transact(roster.resolve, node.row, request.peer)
+        author = await node.transact(
+            roster.resolve, node.row, request.peer, node.keys.ownership.banned
+        )
         columns = await _columns(onlooker, author.key)
     elif request.peer:
         member, author = await call.addressee(request.peer)

@@ -133,8 +133,7 @@ async def _why_stranded(member: Viewer, event: Event) -> str:
     peer = await member.node.transact(roster.peer, member.node.row, event.recipient)
     if not peer or peer.present:
         return ""
-    is_expelled = peer.key in member.node.keys.ownership.banned
-    return f"{peer.name} {'was expelled from' if is_expelled else 'has left'} this gossip"
+    return roster.absence(peer, member.node.keys.ownership.banned)
 
 
 @handles(ShowEvent)

@@ -8,10 +8,10 @@ from gossip.actors.logs.topic import InStep, Topic
 from gossip.actors.network.keys import Expel, Keys, NameOwner, Told
 from gossip.actors.network.mesh import Mesh, Neighbours
 from gossip.actors.scopes.scopes import Member, Node
-from gossip.actors.store import chains, machines, roster
+from gossip.actors.store import chains, legs, machines, roster, tasks
 from gossip.actors.store.database import Db
 from gossip.protocol import pasted
-from gossip.protocol.control.answers.owners import Expulsion, MachineList, MachineView
+from gossip.protocol.control.answers.owners import EndedTask, Expulsion, MachineList, MachineView
 from gossip.protocol.control.operations.owners import AddOwner, ExpelMachine, ListMachines
 from gossip.protocol.control.operations.trust import MACHINE
 from gossip.protocol.errors import Refusal
@@ -135,6 +135,7 @@ async def expel(call: Call, request: ExpelMachine) -> Expulsion:
             "here under another name, with --as, and expel as that"
         )
     theirs = await node.transact(lambda db: [roster.peer(db, node.row, key) for key in its_keys])
+    ended = await node.transact(_open_tasks, [*node.members.values()], its_keys)
     record = await node.address(Keys).ask(Expel(target))
     told, at_relay = await _spread(node, record)
     heard = {each.vouch.machine for each in keys.residents if told.get(each.node)}
@@ -147,9 +148,19 @@ async def expel(call: Call, request: ExpelMachine) -> Expulsion:
         "gossip": node.name,
         "expelled": expelled,
         "machines": remaining,
+        "tasks": ended,
         "at_relay": at_relay,
         "notes": await node.transact(_elsewhere, [*call.home.nodes.values()], its_keys),
     }
+
+
+def _open_tasks(db: Db, members: list[Member], peers: set[bytes]) -> list[EndedTask]:
+    return [
+        {"task": id, "of": member.name, "has_result": bool(task.artifacts)}
+        for member in members
+        for ids in legs.open_with(db, member.row, peers).values()
+        for id, task in sorted(tasks.load(db, member.row, ids).items())
+    ]
 
 
 def _elsewhere(db: Db, nodes: list[Node], keys: set[bytes]) -> list[str]:

@@ -52,6 +52,7 @@ async def _gossip(node: Node) -> GossipStatus:
         "members": [*offers],
         "workers": [name for name, offer in offers.items() if offer.slots and not offer.temporary],
         "peers": await node.transact(roster.size, node.row),
+        "shut_out": sorted({member.why_out for member in node.members.values()} - {""}),
     }
 
 

@@ -63,7 +63,8 @@ async def survey(member: Member) -> dict[str, Candidate]:
 
 
 async def resolve(member: Member, names: Sequence[str]) -> list[str]:
-    peers = [await member.transact(roster.resolve, member.node.row, label) for label in names]
+    row, expelled = member.node.row, member.node.keys.ownership.banned
+    peers = [await member.transact(roster.resolve, row, label, expelled) for label in names]
     if any(peer.key == member.key for peer in peers):
         raise Refusal(f"you are {member.name}, and cannot be your own worker; see `gossip peers`")
     return list(dict.fromkeys(peer.fingerprint for peer in peers))

@@ -2,19 +2,21 @@
 
 import math
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from gossip.actors.store import clock
 from gossip.actors.store.database import Db
 from gossip.protocol.errors import Refusal
 from gossip.protocol.logs.depot import (
     MAX_LIFE,
+    NAME_SIZE,
     PAGE_BYTES,
     PAGE_ENVELOPES,
     DepotDelete,
     DepotFetch,
     DepotPut,
     DepotRequest,
+    Envelope,
     Kept,
     Quota,
     lock_of,
@@ -29,8 +31,8 @@ _FULL = (
 )
 
 
-class Full(Refusal):
-    """The envelope would pass a quota."""
+class Refused(Refusal):
+    """The envelope would pass a quota, or its generation is closed."""
 
 
 @frozen
@@ -40,6 +42,7 @@ class Customer:
     shelf: bytes
     sender: bytes
     origin: bytes
+    generation: bytes = b""  # of the gossip's key
 
 
 def serve(db: Db, who: Customer, request: DepotRequest, quota: Quota, now: float) -> list[Kept]:
@@ -48,11 +51,24 @@ def serve(db: Db, who: Customer, request: DepotRequest, quota: Quota, now: float
             return _fetch(db, who, request, now)
         case DepotPut():
             sweep(db, now)
+            closed = "SELECT 1 FROM envelopes WHERE shelf = ? AND sender = x'' AND slot = ?"
+            if db.execute(closed, (who.shelf, who.generation)).fetchone():
+                raise Refused("the gossip has changed its key, and this machine lacks the new one")
             _put(db, who, request, quota, now)
         case DepotDelete(box, tokens):
             for token in tokens:
                 _remove(db, "lock = ? AND +shelf = ? AND +box = ?", lock_of(token), who.shelf, box)
     return []
+
+
+def close(db: Db, who: Customer, names: list[bytes], quota: Quota, now: float) -> None:
+    """Take no more under some generations.
+
+    Each is marked by an empty envelope with no sender, so it counts against quotas and expires.
+    """
+    for name in names:
+        mark = DepotPut(bytes(NAME_SIZE), Envelope(name, bytes(NAME_SIZE), MAX_LIFE, b""))
+        _put(db, evolve(who, sender=b""), mark, quota, now)
 
 
 def sweep(db: Db, now: float) -> float:
@@ -75,11 +91,11 @@ def _put(db: Db, who: Customer, put: DepotPut, quota: Quota, now: float) -> None
     limits = quota.box, quota.origin, quota.shelf, quota.total
     for used, limit, what in zip(_charge(db, who, put.box, size), limits, _FULL, strict=True):
         if used > limit:  # the transaction is undone, so nothing is ever evicted for a newcomer
-            raise Full(f"the depot is full: {what} is {limit / (1 << 20):.3g} MiB")
+            raise Refused(f"the depot is full: {what} is {limit / (1 << 20):.3g} MiB")
     db.execute(
-        "INSERT INTO envelopes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO envelopes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (who.shelf, put.box, who.sender, who.origin, envelope.slot, envelope.lock,
-         now, now + min(envelope.life, MAX_LIFE), size, envelope.body),
+         now, now + min(envelope.life, MAX_LIFE), size, envelope.body, who.generation),
     )  # fmt: skip
 
 
@@ -101,7 +117,8 @@ def _fetch(db: Db, who: Customer, fetch: DepotFetch, now: float) -> list[Kept]:
 
 
 def _remove(db: Db, condition: str, *values: object) -> None:
-    query = f"DELETE FROM envelopes WHERE {condition} RETURNING shelf, sender, origin, box, size"
+    charged = "shelf, sender, origin, generation, box, size"
+    query = f"DELETE FROM envelopes WHERE {condition} RETURNING {charged}"
     for *who, box, size in db.execute(query, values).fetchall():
         _charge(db, Customer(*who), box, -size)
 
@@ -109,7 +126,8 @@ def _remove(db: Db, condition: str, *values: object) -> None:
 def _charge(db: Db, who: Customer, box: bytes, size: int) -> list[int]:
     """Add to each account that an envelope counts against. Returns them, in a `Quota`'s order."""
     balances = []
-    for account in (who.shelf + who.sender + box, b"from " + who.origin, who.shelf, b""):
+    shelf = who.shelf + who.generation
+    for account in (shelf + who.sender + box, b"from " + who.origin, shelf, b""):
         [(balance,)] = db.execute(
             "INSERT INTO depot_accounts VALUES (?, ?)"
             " ON CONFLICT DO UPDATE SET size = size + excluded.size RETURNING size",

@@ -103,12 +103,20 @@ def notify(
     if readers:
         id = os.urandom(8).hex()
         entry = Entry(kind, Message(id, Role.AGENT, [Part(text), *[Part(data=data)] * bool(data)]))
-        db.execute(
-            "INSERT INTO events (id, gossip, kind, author, recipient, task, written, sealed)"
-            " VALUES (?, ?, ?, ?, ?, '', ?, ?)",
-            (id, gossip, kind, author, recipient, now, db.seal(entry)),
-        )
-        _mark_unread(db, 1, readers, ())
+        add_local(db, gossip, id, entry, author, recipient, now, readers)
+
+
+def add_local(
+    db: Db, gossip: int, id: str, entry: Entry, author: bytes, recipient: bytes, now: float,
+    readers: list[int],
+) -> None:  # fmt: skip
+    """File an entry that is in no log."""
+    db.execute(
+        "INSERT INTO events (id, gossip, kind, author, recipient, task, written, sealed)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (id, gossip, entry.kind, author, recipient, entry.task_id, now, db.seal(entry)),
+    )
+    _mark_unread(db, 1, readers, ())
 
 
 def _mark_unread(db: Db, newest: int, readers: list[int], held: Collection[str]) -> None:

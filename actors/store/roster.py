@@ -1,5 +1,7 @@
 """The roster: every member that a gossip's profiles have named."""
 
+from collections.abc import Container
+
 from attrs import frozen
 
 from gossip.actors.store import events, labels, machines
@@ -96,7 +98,13 @@ def matching(db: Db, gossip: int, label: str) -> list[Peer]:
     return next(([peer] for key in meant for peer in found if peer.fingerprint == key), found)
 
 
-def resolve(db: Db, gossip: int, label: str, or_former: bool = False) -> Peer:
+def absence(peer: Peer, expelled: Container[bytes]) -> str:
+    return f"{peer.name} {'was expelled from' if peer.key in expelled else 'has left'} this gossip"
+
+
+def resolve(
+    db: Db, gossip: int, label: str, expelled: Container[bytes] = (), or_former: bool = False
+) -> Peer:
     """The one member that a label means. With `or_former`, it may be one who has left."""
     found, label = matching(db, gossip, label), labels.normal(label)
     present = [peer for peer in found if peer.present] or (found if or_former else [])
@@ -108,7 +116,7 @@ def resolve(db: Db, gossip: int, label: str, or_former: bool = False) -> Peer:
             labels.check_pin(db, gossip, label, present[0].fingerprint)
         return present[0]
     if found:
-        raise Refusal(f"{found[0].name} has left this gossip")
+        raise Refusal(absence(found[0], expelled))
     known = ", ".join(distinct(db, gossip, peer) for peer in peers(db, gossip)[:12])
     raise NotFound(f"unknown peer {label[:64]!r}: this gossip has {known} (see `gossip peers`)")
 

@@ -63,9 +63,15 @@ class _Step:
 
     tasks: dict[str, Task] = field(factory=dict)
     legs: list[Entry] = field(factory=list)
+    notices: list[Entry] = field(factory=list)  # for this member alone
     shown: list[int] = field(factory=list)
     unshown: list[int] = field(factory=list)
     answers: list[tuple[Begin | Act, Task]] = field(factory=list)
+
+
+def _is_followed(task: Task) -> bool:
+    """Whether an orchestrator acts on its legs, in place of the inbox."""
+    return not task.is_worker and task.brief.context_id.startswith(RUN_CONTEXT)
 
 
 class Tasks(ScopedActor[Member, Begin | Act | Held | Rekeyed]):
@@ -109,11 +115,17 @@ class Tasks(ScopedActor[Member, Begin | Act | Held | Rekeyed]):
         member, keys = self.scope, self.scope.node.keys
         is_out = keys.is_expelled or member.key in keys.ownership.banned
         who = "This side" if is_out else "The other side"
-        said = Message("expelled", Role.AGENT, [Part(f"{who} was expelled from the gossip.")])
+        why, now = (
+            f"{who} was expelled from the gossip, so the task has ended.",
+            member.home.clock(),
+        )
         peers = None if is_out else keys.ownership.banned
         for peer, ids in (await member.transact(legs.open_with, member.row, peers)).items():
-            found = await member.transact(records.load, member.row, ids)
-            await self._commit(peer, _Step({id: tasks.abandon(t, said) for id, t in found.items()}))
+            step = _Step()
+            for id, task in (await member.transact(records.load, member.row, ids)).items():
+                step.tasks[id], report = tasks.abandon(task, why, now)
+                step.notices += [] if _is_followed(task) else [report]
+            await self._commit(peer, step)
 
     def _load(
         self, db: Db, requests: list[Begin | Act]
@@ -153,8 +165,7 @@ class Tasks(ScopedActor[Member, Begin | Act | Held | Rekeyed]):
         # A move of our own, reported back or made for us, is no news.
         is_ours = task.is_worker == (task.verb is not Verb.SEND and MOVES[task.verb].by_worker)
         is_ours &= task.is_worker or before is not None  # or we have forgotten making it
-        is_followed = not task.is_worker and task.brief.context_id.startswith(RUN_CONTEXT)
-        (step.unshown if is_ours or is_followed else step.shown).append(event.seq)
+        (step.unshown if is_ours or _is_followed(task) else step.shown).append(event.seq)
 
     def _objection(self, db: Db, event: Event, crowded: set[bytes]) -> str | None:
         """Why a new task is turned away unseen, if it is."""
@@ -191,6 +202,9 @@ class Tasks(ScopedActor[Member, Begin | Act | Held | Rekeyed]):
         def save(db: Db) -> None:
             records.save(db, member.row, list(step.tasks.values()), now)
             events.release(db, member.row, step.shown, step.unshown)
+            for notice in step.notices:
+                id, to = os.urandom(8).hex(), member.key
+                events.add_local(db, member.node.row, id, notice, peer, to, now, [member.row])
 
         try:
             await self._send(peer, step.legs, save)
@@ -207,7 +221,7 @@ class Tasks(ScopedActor[Member, Begin | Act | Held | Rekeyed]):
             member.announce(TaskChanged(id))
             if bell := member.task_bells.get(id):
                 bell.ring()
-        if step.shown or step.unshown:
+        if step.shown or step.unshown or step.notices:
             member.announce(Mail())
             member.node.announce(Progressed(member.key, peer))
         member.bell.ring()

@@ -39,6 +39,7 @@ def _summary(status: Status) -> str:
             + ", ".join(name + " (a worker)" * (name in g["workers"]) for name in g["members"])
             for g in status["gossips"]
         ),
+        *(f"Shut out: {why}." for g in status["gossips"] for why in g["shut_out"]),
         not status["gossips"] and "Nobody here is in a gossip. Run `gossip join` in a repository.",
         troubled and f"{troubled}. `gossip status --tree` shows every actor.",
     )

@@ -2,7 +2,12 @@
 
 from gossip.cli.output import trust
 from gossip.protocol import text
-lazy from gossip.protocol.control.answers.owners import Expulsion, MachineList, MachineView
+lazy from gossip.protocol.control.answers.owners import (
+    EndedTask,
+    Expulsion,
+    MachineList,
+    MachineView,
+)
 
 _NAMES_SHOWN = 6
 
@@ -27,6 +32,19 @@ def table(answer: MachineList) -> str:
     return trust.table(("MACHINE", "HOST", "ROLE", "TOLD", "IDENTITIES"), rows)
 
 
+def _ended(tasks: list[EndedTask]) -> str:
+    answered = [task for task in tasks if task["has_result"]]
+    return text.lines(
+        tasks and f"This has failed {text.counted(len(tasks), 'open task')} with that machine.",
+        *(
+            f"Task {task['task']} already had a result, which is kept: "
+            f"`gossip task show {task['task']} --as {task['of']}`."
+            for task in answered[:_NAMES_SHOWN]
+        ),
+        len(answered) > _NAMES_SHOWN and "`gossip task list` shows the others.",
+    )
+
+
 def expulsion(answer: Expulsion) -> str:
     gone, remaining = answer["expelled"], answer["machines"]
     source = (
@@ -35,6 +53,7 @@ def expulsion(answer: Expulsion) -> str:
     return text.lines(
         f"Expelled the machine of {_members(gone) or gone['machine']} from {answer['gossip']}, "
         "and changed the key.",
+        _ended(answer["tasks"]),
         "These machines remain. If one of them is the same person's, expel it too:",
         table(answer),
         not all(machine["told"] for machine in remaining)

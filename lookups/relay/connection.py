@@ -32,11 +32,14 @@ from gossip.protocol import codec, text
 from gossip.protocol.addresses import Address, is_dialable, kind_of
 from gossip.protocol.cipher import Cipher, derive
 from gossip.protocol.errors import Malformed, Refusal
-from gossip.protocol.logs.depot import DepotAnswer, DepotNotice
+from gossip.protocol.keys.keyring import Generation
+from gossip.protocol.logs.depot import DepotAnswer, DepotNotice, DepotPut
 from gossip.protocol.mesh.relay import (
     MAX_DIRECT,
+    MAX_REPLACED,
     MAX_ROOM,
     Beacon,
+    Generations,
     Join,
     Packets,
     Ping,
@@ -56,6 +59,7 @@ _DEAD = 15.0  # with none after a ping
 _SOONEST, _LATEST = 0.2, 60.0  # before dialling again
 _STEADY = 5.0  # a connection that lasts this long ends an outage
 _FEW, _CROWD_DELAY = 2, 3.0
+_REPROVE = 86400.0  # a relay forgets a closed generation after a week
 _FRAME = 256 << 10  # of datagrams
 
 
@@ -73,6 +77,7 @@ class RelayConnection(Actor[ConnectionMessage]):
         self._session = trio.CancelScope()
         self._peers: dict[Address, bytes] = {}
         self._depot_sync: DepotSync | None = None
+        self._proved: tuple[Generation, float] | None = None  # on this connection, and when
         self._doubted = False
         self._trouble = CONNECTING  # empty while it is open
 
@@ -150,7 +155,7 @@ class RelayConnection(Actor[ConnectionMessage]):
 
     async def _converse(self, wire: Wire, welcome: Welcome) -> None:
         node = self._node
-        self._wire, self._trouble, self._doubted = wire, "", False
+        self._wire, self._trouble, self._doubted, self._proved = wire, "", False, None
         beacon = Beacon(node.id, await self._direct_addresses(welcome.host))
         wire.send(Present(b"", self._beacons.seal(codec.encode(beacon))))
         node.announce(Reachable(relayed_address(welcome.peer)))
@@ -177,8 +182,18 @@ class RelayConnection(Actor[ConnectionMessage]):
 
     def _say(self, message: object) -> None:
         if self._wire:
+            if isinstance(message, DepotPut) and self._node.keys.has_owner:
+                self._prove_generation(self._wire)
             self._wire.send(message)
             self._sent.set()
+
+    def _prove_generation(self, wire: Wire) -> None:
+        keys, now = self._node.keys, self._node.home.clock()
+        if self._proved and self._proved[0] == keys.generation and now < self._proved[1] + _REPROVE:
+            return
+        if proofs := [*map(wire.channel.prove, keys.relay_seeds()[: 1 + MAX_REPLACED])]:
+            wire.send(Generations(proofs[0], proofs[1:]))
+            self._proved = keys.generation, now
 
     def _hear(self, message: object, nursery: trio.Nursery) -> None:
         self._doubt(False)

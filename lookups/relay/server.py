@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import trio
-from attrs import define, field, frozen
+from attrs import define, evolve, field, frozen
 from trio_websocket import wrap_server_stream
 
 from gossip.actors.depots.server import serve_request
@@ -39,6 +39,7 @@ from gossip.protocol.logs.depot import (
 from gossip.protocol.mesh.relay import (
     MAX_BOXES,
     MAX_ROOM,
+    Generations,
     Join,
     Packets,
     Ping,
@@ -182,11 +183,23 @@ class Relay:
                 guest.beacon = beacon
                 _tell_room(guest, Present(me, beacon))
                 cost += 2 * _MESSAGE_COST * len(guest.room)
+            case Generations(current, replaced):
+                cost += _MESSAGE_COST * len(replaced)
+                guest.customer = evolve(guest.customer, generation=wire.channel.check(current))
+                await self._close(guest.customer, [*map(wire.channel.check, replaced)])
             case Ping():
                 wire.send(message)
             case DepotPut() | DepotFetch() | DepotDelete():
                 cost += await self._serve_depot(guest, message)
         await self._charge(guest.customer.origin, cost)
+
+    async def _close(self, who: Customer, generations: list[bytes]) -> None:
+        job = partial(
+            envelopes.close, who=who, names=generations, quota=self._quota, now=self._clock()
+        )
+        if generations:
+            with suppress(Refusal):  # a full depot takes nothing from anybody
+                await self._store.ask(Transact(job))
 
     async def _serve_depot(
         self, guest: _Guest, request: DepotPut | DepotFetch | DepotDelete

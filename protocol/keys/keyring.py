@@ -176,6 +176,11 @@ class Keyring:
         """Shows one node to another that it has the current key. Empty if this one lacks it."""
         return b"" if self.is_out else derive(self._key(self.generation), "in", prover + verifier)
 
+    def relay_seeds(self) -> list[bytes]:
+        """Of the keys that show a relay the current generation, and then each that was replaced."""
+        held = filter(self._holds, [self.generation, *self.ownership.replaced()])
+        return [] if self.is_out else [derive(self._key(each), "relay generation") for each in held]
+
     # Sealing
 
     def seal(self, plain: bytes, context: bytes = b"") -> bytes:

@@ -11,6 +11,7 @@ owner by building on it.
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from itertools import chain
 
 from attrs import field, frozen
 
@@ -82,6 +83,13 @@ class Ownership:
     def heads(self, among: Iterable[RecordId] | None = None) -> tuple[RecordId, ...]:
         ids = set(self._held if among is None else among)
         return tuple(sorted(ids.difference(*(self._held[id].ancestors for id in ids))))
+
+    def replaced(self) -> list[tuple[RecordId, ...]]:
+        """The generations that a later record has ended, the latest first."""
+        starts = {id: held for id, held in self._held.items() if held.record.commitment}
+        ended = (self.heads(held.ancestors & starts.keys()) for held in reversed(starts.values()))
+        branches = ((id,) for id in reversed(starts) if id not in self.generation)
+        return list(dict.fromkeys(chain(ended, branches)))
 
     def sign(self, owner: Identity, record: Record) -> bytes:
         """It counts once it is given to `handle_records`."""

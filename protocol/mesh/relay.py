@@ -9,6 +9,10 @@ two keys with three of its own:
 - the node's, which nobody else has, for its place in the room and its envelopes.
 
 A relay that passes these proofs on to another gains nothing, as they name its own key.
+
+In a gossip with an owner, a node also proves the generation of its key before it deposits. Each
+generation has its own share of the disk, and whoever holds one can close it. So a removal closes
+every generation that the expelled machine has, and it can neither close nor fill a later one.
 """
 
 from typing import get_args
@@ -27,6 +31,7 @@ MAX_FRAME = 2 << 20
 MAX_MESSAGES = 256  # in a frame
 MAX_ROOM = 256  # nodes
 MAX_BOXES = 1024  # that one connection is told of
+MAX_REPLACED = 32  # generations, in one message
 MAX_DIRECT = 8  # addresses in a beacon
 _GREETING = b"gossip relay 1\n"
 
@@ -43,6 +48,15 @@ class Join:
     room: Proof
     shelf: Proof
     node: Proof
+
+
+@tagged("Generations")
+@frozen
+class Generations:
+    """The generation of the key under which the node will deposit, and those that it replaced."""
+
+    current: Proof
+    replaced: list[Proof] = field(validator=validators.max_len(MAX_REPLACED))
 
 
 @tagged("Welcome")
@@ -95,7 +109,7 @@ _KINDS = frozendict(
     {
         tags.tag_of(kind): kind
         for kind in (
-            *(Join, Welcome, Refused, Present, Packets, Ping),
+            *(Join, Generations, Welcome, Refused, Present, Packets, Ping),
             *(*get_args(DepotRequest), DepotAnswer, DepotNotice),
         )
     }

@@ -178,9 +178,13 @@ def act(
     return evolve(task, pending=verb), Entry(KIND, said)
 
 
-def abandon(task: Task, said: Message) -> Task:
-    """End a task whose other side is gone for good. No leg reports this, and any result stays."""
-    return evolve(_advance(task, Verb.FAIL, said), pending=None)
+def abandon(task: Task, why: str, now: float) -> tuple[Task, Entry]:
+    """End a task whose other side is gone for good. Its report is for our own side to read."""
+    if task.artifacts:
+        why += f" The result is kept, with no verdict: see `gossip task show {task.id}`."
+    said = Message(task.id, Role.AGENT, [Part(why)])
+    task = evolve(_advance(task, Verb.FAIL, said), pending=None)
+    return task, _report_of(task, now, ())
 
 
 def hear(task: Task | None, peer: bytes, entry: Entry, now: float) -> tuple[Task, Entry | None]:

@@ -19,6 +19,13 @@ class MachineList(TypedDict):
     machines: list[MachineView]
 
 
+class EndedTask(TypedDict):
+    task: str
+    of: str  # this home's side of it
+    has_result: bool
+
+
 class Expulsion(MachineList, Noted):
     expelled: MachineView
+    tasks: list[EndedTask]  # those of this home that were open with that machine
     at_relay: bool  # a relay keeps the new key for those who are away

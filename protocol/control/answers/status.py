@@ -17,6 +17,7 @@ class GossipStatus(TypedDict):
     members: list[str]  # those of this home
     workers: list[str]  # those of them that `gossip work` is running for
     peers: int
+    shut_out: list[str]  # why a removal keeps some or all of those members out
 
 
 class Status(TypedDict):

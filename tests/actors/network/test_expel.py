@@ -9,7 +9,9 @@ from attrs import evolve
 from gossip.actors.logs.membership import Enter, Membership
 from gossip.actors.network.mesh import Mesh, Neighbours
 from gossip.actors.operations import joining, owners
-from gossip.cli.commands import leave
+from gossip.cli.commands import leave, status
+from gossip.cli.output import machines
+from gossip.lookups.relay import connection
 from gossip.protocol.control.caller import Caller
 from gossip.protocol.errors import Refusal, ShutOut
 from gossip.protocol.keys.hash import GossipHash, Terms
@@ -129,6 +131,8 @@ async def test_an_expelled_machine_reads_and_writes_nothing_and_its_trust_and_ta
         assert listed["trusted"] == listed["machines"] == []
         assert all(grant["state"] == "revoked" for grant in listed["grants"])
     assert (await alice("task.show", id=task, wait=60))["state"] == "failed"
+    with pytest.raises(Refusal, match="bob was expelled"):
+        await alice("send", peer="bob", messages=["hello"])
     assert "after" not in await said(bob) and "ours" not in await state(bob)
     assert not await (await bob.member()).node.address(Mesh).ask(Neighbours())
     with pytest.raises(Refusal, match="already expelled"):
@@ -157,6 +161,21 @@ async def test_both_sides_are_told_of_the_mail_that_an_expulsion_strands(world):
     assert "stranded" not in await bob("show", id=confirmed)
 
 
+async def test_both_sides_are_told_of_the_tasks_that_an_expulsion_ends(world):
+    alice, bob = await world.gossip("alice", "bob")
+    await alice.sees("bob")
+    id = (await alice("task.send", peer="bob", content={"text": "job"}))["task"]
+    await bob.mail()
+    await bob("task.act", id=id, verb="result", content={"text": "answer"})
+    await alice.mail()
+    said = machines.expulsion(await alice("expel", peer="bob"))
+    assert "failed 1 open task" in said and f"Task {id} already had a result" in said
+    for side in alice, bob:
+        assert (await side("task.show", id=id, wait=60))["result"] == "answer"
+        [event] = await side.mail()
+        assert (event["task"], event["state"]) == (id, "failed") and "expelled" in event["text"]
+
+
 async def test_an_expelled_member_is_not_sent_looking_for_a_way_back(world):
     alice, bob = await world.gossip("alice", "bob")
     await alice.sees("bob")
@@ -164,6 +183,7 @@ async def test_an_expelled_member_is_not_sent_looking_for_a_way_back(world):
     await is_out(bob)
     listed = await bob("peers")
     assert "expelled" in listed["advice"] and "hash" not in listed
+    assert "expelled this machine" in status.COMMANDS[0].render(await bob("status"))
     [command] = leave.COMMANDS
     farewell = command.render(await bob("leave"))
     assert "expelled" in farewell and "come back" not in farewell
@@ -247,7 +267,7 @@ async def test_a_member_that_was_away_gets_the_key_from_another_and_drops_what_c
 
 
 @slow
-async def test_through_a_relay_with_nobody_online_together(world, relays):
+async def test_through_a_relay_with_nobody_online_together(world, relays, monkeypatch):
     relay = await relays()
     alice, bob, carol = await relayed_gossip(world, [relay.url], "alice", "bob", "carol")
     await alice.sees("bob", "carol")
@@ -258,9 +278,20 @@ async def test_through_a_relay_with_nobody_online_together(world, relays):
     await defiant(bob)
     assert (await alice("expel", peer="bob"))["at_relay"]
     for to in (None, "carol"):
-        for writer, text in ((alice, "new"), (bob, "unwanted")):
-            [id] = (await writer("send", peer=to, messages=[f"{text} for {to}"]))["ids"]
-            await carried(writer, id)
+        [id] = (await alice("send", peer=to, messages=[f"new for {to}"]))["ids"]
+        await carried(alice, id)
+    [id] = (await bob("send", messages=["unwanted for None"]))["ids"]
+
+    async def is_refused():
+        return "changed its key" in (await bob("relay.list"))["relays"][0]["detail"]
+
+    await eventually(is_refused)
+    assert not (await bob("show", id=id))["carried_by"]
+    # With a generation that it has made up, the relay takes it for a stranger, and keeps its mail.
+    monkeypatch.setattr(connection, "_REPROVE", 0)
+    (await bob.member()).node.keys.relay_seeds = lambda: [bytes(32)]
+    [id] = (await bob("send", peer="carol", messages=["unwanted for carol"]))["ids"]
+    await carried(bob, id)
     await merge(bob, unwanted=1)
     await world.stop(alice.home)
 
