@@ -51,7 +51,7 @@ def _orchestrate(context: Context, args: Namespace) -> RunReport | RunList | Dry
         timeout=args.timeout,
         widening=sandbox_flags.widening(args),
     )
-    say = context.say
+    say, given = context.say, _read_plan(context, args)  # a bad plan must not make anyone join
     if not args.resume:
         staffing.enter(context, options, say)
     if args.goal:
@@ -61,7 +61,10 @@ def _orchestrate(context: Context, args: Namespace) -> RunReport | RunList | Dry
     listener = orchestrate.Listener(
         say, context.emit if args.follow else None, context.has_terminal
     )
-    given = _plan(context, args, options, listener)
+    if args.goal:
+        outline = plans.Plan((), args.goal, args.git, args.setup or "", args.check or "")
+        transfer = context.transfer
+        given = orchestrate.write_plan(transfer, options, outline, args.allow_checks, listener)
     if args.dry_run and given:
         tried = orchestrate.dry_run(context.transfer, given, options)
         if tried["problems"]:
@@ -101,13 +104,7 @@ def _flags(args: Namespace) -> list[str]:
     return words
 
 
-def _plan(
-    context: Context, args: Namespace, options: Options, listener: orchestrate.Listener
-) -> orchestrate.GivenPlan | None:
-    if args.goal:
-        outline = plans.Plan((), args.goal, args.git, args.setup or "", args.check or "")
-        transfer = context.transfer
-        return orchestrate.write_plan(transfer, options, outline, args.allow_checks, listener)
+def _read_plan(context: Context, args: Namespace) -> orchestrate.GivenPlan | None:
     if not args.plan:
         return None
     plan = plans.read(context.document(context.open(args.plan), "plan"))

@@ -24,7 +24,12 @@ lazy from gossip.protocol.keys.trust import Capability
 lazy from gossip.protocol.work.budget import Budget
 
 _ENDINGS = frozendict(
-    result="returned a result", ask="asked a question", fail="failed", reject="rejected"
+    result="returned a result",
+    ask="asked a question",
+    fail="failed",
+    reject="rejected",
+    cancel="called off",
+    turn="ended its turn",
 )
 
 
@@ -84,7 +89,8 @@ async def _driver(context: Context, args: Namespace, client: AsyncClient) -> Dri
 
 def _render(event: Json) -> str:
     if event["event"] != "ready":
-        return f"task {event['task']}: {_ENDINGS.get(event['event'], event['event'])}"
+        ending = _ENDINGS.get(event["event"], f"put aside for now ({event['event']})")
+        return f"task {event['task']}: {ending}"
     allowed = [in_short(peer) for peer in event["allow"]]
     return text.line(
         f"working with {event['harness']} in {text.counted(event['slots'], 'slot')}, for "

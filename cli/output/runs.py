@@ -36,6 +36,7 @@ _STEPS = frozendict(
         "returned": "waiting for a check or a verdict",
     }
 )
+_MOVES = frozendict(returned="has a result", asking="has a question", failed="has failed")
 _DUE = frozendict({"verdict": "a verdict", "check": "a check", "merge": "a commit"})
 
 
@@ -89,7 +90,7 @@ def resume(run: RunSummary | Panel) -> str:
 
 
 def _event(event: RunEvent) -> str:
-    how = f"is {event['event']}"
+    how = _MOVES.get(event["event"], f"is {_STEPS.get(event['event'], event['event'])}")
     if event["outcome"] and event["event"] != event["outcome"]:
         how = run_report.outcome(event["outcome"]) + ", and has no attempt left" * (
             event["event"] == "failed"
@@ -141,7 +142,9 @@ def _waiting(run: RunReport) -> str:
     options += ["--answer ID TEXT"] * ("answer" in kinds)
     more = run["counts"].get("returned", 0) + run["counts"].get("asking", 0) - len(due)
     advice = f"next: `{resume(run)}`"
-    if options:
+    if "check" in kinds and run["plan"]:
+        advice += f" in a shell runs the check for you; or give it {' or '.join(options)}"
+    elif options:
         advice += f" with {' or '.join(options)}; each is repeatable"
     elif pause and pause["cause"] == "budget":
         advice += " with a higher --max-tokens or --max-cost; all its work is kept"

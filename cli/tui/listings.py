@@ -51,7 +51,7 @@ PEERS = (
     Column("STATE", 9),
     Column("HARNESS", 11, 2),
     Column("MODEL", 20, 1),
-    Column("PATH", 9, 3),
+    Column("REACH", 9, 3),
     Column("RTT", 9, 4),
     Column("BRANCH", 20, 5),
     Column("WAKE", 9),
@@ -172,7 +172,7 @@ def plans(world: World) -> Listing:
     summary = cells.join(
         _DOT, [span(running > 1 and f"{running} running", DIM), *map(_meter, runs[:1])]
     )
-    empty = "No plan is running. Start one with `gossip orchestrate PLAN`."
+    empty = "No runs. Start one with `gossip orchestrate --goal TEXT`."
     return Listing(rows, summary, empty, next(live, 0))
 
 

@@ -69,7 +69,7 @@ class State:
         self.world = empty_world()
         self.waiting = Pane("Waiting", *listings.WAITING, fills=False)
         self.peers = Pane("Peers", *listings.PEERS)
-        self.plans = Pane("Plans", *listings.PLANS)
+        self.plans = Pane("Runs", *listings.PLANS)
         self.tasks = Pane("Tasks", *listings.TASKS)
         self.messages = Pane("Messages", *listings.MESSAGES)
         self.panes = [self.waiting, self.peers, self.plans, self.tasks, self.messages]

@@ -23,6 +23,8 @@ def test_help_names_every_command_once_and_explains_the_everyday_ones():
 def test_a_run_needs_no_join_and_is_found_again(agents, tmp_path):
     ann = agents("ann")
     ann.env["PATH"] = os.path.dirname(ann.env["PATH"].partition(":")[0])  # which has no harness
+    assert "cannot read" in ann.refused("orchestrate", "absent.json")
+    assert not ann.home.exists()
     assert "none of claude, codex" in ann.refused("orchestrate", "--goal", "Tidy up")
     assert "You have no runs" in ann.run("runs")
     bob = agents("bob", beside=ann)
