@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import batched
 
 from attrs import define
 
@@ -29,6 +30,7 @@ VISIBLE = "e.gossip = ? AND (e.recipient = x'' OR ? IN (e.author, e.recipient))"
 LAST = 2**62
 BLOCK = 2048  # events to a row of `unread_counts`, as in its triggers
 _DAMAGED = Part("this message is damaged on the disk here; ask its sender to send it again")
+_ROWS_AT_ONCE = 32  # a statement that fires a trigger first copies each page that it will change
 _CHOSEN = "(SELECT value FROM json_each(?))"
 
 
@@ -80,11 +82,13 @@ def add(
         log_row,
         arrival.header.epoch,
     )
-    db.executemany(
-        "INSERT INTO events (gossip, author, recipient, written, log, epoch,"
-        " id, kind, task, number, sealed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        [shared + row for row in rows],
-    )
+    for some in batched(rows, _ROWS_AT_ONCE, strict=False):
+        db.execute(
+            "INSERT INTO events (gossip, author, recipient, written, log, epoch,"
+            " id, kind, task, number, sealed) SELECT ?, ?, ?, ?, ?, ?, *"
+            f" FROM (VALUES {', '.join(['(?, ?, ?, ?, ?)'] * len(some))})",
+            sum(some, shared),
+        )
     _mark_unread(db, len(rows), readers, held)
 
 
