@@ -5,107 +5,34 @@ last column is the growth in processor time, of all the processes together, whic
 hardly changes. A job that must touch everything should grow tenfold, and any other not at all.
 """
 
-import http.client
 import json
 import os
 import random
-import resource
-import statistics
 import sys
 import threading
 import time
-from collections import namedtuple
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from urllib.parse import urlsplit
-
-import psutil
 
 from gossip.protocol.control.operations.chat import SendMessages
 from gossip.protocol.control.operations.documents import MergeDocument
 from gossip.protocol.control.operations.history import ListHistory, ShowEvent
-from tests.benchmarks.exchanges import call_tool, mcp_session
 from tests.benchmarks.footprint import hook_command
-from tests.benchmarks.rig import Rig, isolate, settle, sized, timed
+from tests.benchmarks.meter import (
+    LONG,
+    Meter,
+    a2a_caller,
+    http_caller,
+    open_tui,
+    script,
+    sentence,
+    tool_caller,
+)
+from tests.benchmarks.rig import isolate, settle, sized
+from tests.benchmarks.team_sizes import edits, removal, waiting
 from tests.support.relays import serve
 from tests.support.runs import plan, work
-from tests.support.terminal import Terminal
-
-_WORDS = [random.Random(n).randbytes(1 + n % 5).hex() for n in range(5000)]
-_TRIES = sized(7, 1)
-_LONG = 600  # seconds
-
-Figure = namedtuple("Figure", "shown cost")
-
-
-class Meter(Rig):
-    def ms(self, action, *args, tries=_TRIES, each=1):
-        """The median time, and the mean processor time, of one of the `each` things in a try."""
-        before = self._processor_times()
-        seconds = statistics.median(timed(action, *args) for _ in range(tries))
-        cost = sum(max(0, t - before.get(pid, 0)) for pid, t in self._processor_times().items())
-        return Figure(1000 * seconds / each, cost / tries / each)
-
-    def peak_mib(self):
-        """Of the hungriest process that is still running."""
-        texts = [Path(f"/proc/{pid}/status").read_text() for pid in self._pids()]
-        peak = max(int(text.partition("VmHWM:")[2].split()[0]) for text in texts if "VmHWM" in text)
-        return Figure(peak / 1024, peak)
-
-    def _pids(self):
-        """Supervisors are nobody's children."""
-        homes, me = set(map(str, self.homes)), os.getpid()
-        found = psutil.process_iter(["ppid", "cmdline"])
-        return [
-            p.pid for p in found if p.info["ppid"] == me or homes & {*(p.info["cmdline"] or ())}
-        ]
-
-    def _processor_times(self):
-        times = {}
-        for pid in self._pids():
-            with suppress(OSError):
-                times[pid] = time.clock_gettime(~pid << 3 | 2)  # Linux's clock for a process
-        return times | {"ended": sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])}
-
-
-def sentence(rng):
-    return " ".join(rng.choices(_WORDS, k=rng.randint(2, 40)))
-
-
-def tool_caller(rig, agent):
-    session = mcp_session(rig, agent)
-
-    def call(name, **arguments):
-        call_tool(session, name, **arguments)
-        assert not (answer := session.hear())["result"].get("isError"), answer
-
-    return call
-
-
-def http_caller(rig, listening, path):
-    connection = http.client.HTTPConnection(urlsplit(listening["url"]).netloc, timeout=_LONG)
-    rig.callback(connection.close)
-    headers = {"Authorization": f"Bearer {listening['token']}", "Content-Type": "application/json"}
-
-    def call(method, **params):
-        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-        connection.request("POST", path, body.encode(), headers)
-        answer = json.load(connection.getresponse())
-        assert "error" not in answer, answer
-        return answer
-
-    return call
-
-
-def a2a_caller(rig, agent, path):
-    return http_caller(rig, agent.start("a2a", "serve", "--json").json(), path)
-
-
-def open_tui(agent, pattern):
-    with Terminal(agent, "top", size=(160, 50)) as top:
-        top.shows(pattern)
 
 
 def restart(agent):
@@ -115,7 +42,7 @@ def restart(agent):
 
 def await_history(agent, count):
     with closing(agent.client()) as client:
-        deadline = time.monotonic() + _LONG
+        deadline = time.monotonic() + LONG
         while client.call(ListHistory(limit=1))["remaining"] < count - 1:
             assert time.monotonic() < deadline
             settle(count / 500_000)  # nothing announces history
@@ -135,7 +62,7 @@ def stored_messages(rig, scale):
         for _ in range(count // 1000):
             sender.call(SendMessages(messages=[sentence(rng) for _ in range(1000)]))
         [last] = sender.call(SendMessages(messages=["the last"]))["ids"]
-        assert sender.call(ShowEvent(id=last, until="stored", wait=_LONG))["status"] == "stored"
+        assert sender.call(ShowEvent(id=last, until="stored", wait=LONG))["status"] == "stored"
 
     yield "send and store each 1,000", rig.ms(send, tries=1, each=count / 1000)
     yield "`inbox`", rig.ms(bob.run, "inbox")
@@ -143,6 +70,7 @@ def stored_messages(rig, scale):
     yield "the first hook, which tallies them", rig.ms(hook, tries=1)
     yield "hook", rig.ms(hook)
     yield "`history`", rig.ms(bob.run, "history")
+    yield "API history", rig.ms(script(rig, bob).history)
     yield "`status`", rig.ms(bob.run, "status")
     yield "`digest`", rig.ms(bob.run, "digest")
     yield "search that reads it all", rig.ms(bob.run, "history", "--search", "needle", tries=1)
@@ -176,6 +104,7 @@ def document(rig, scale):
     yield "`state get`", rig.ms(bob.run, "state", "get", "--json")
     tool = partial(tool_caller(rig, bob), "state")
     yield "MCP get of one value", rig.ms(partial(tool, action="state get", path="/k7/7"))
+    yield "API state", rig.ms(script(rig, bob).state)
     yield "restart", rig.ms(restart, bob)
     carol, hash = rig("carol"), alice.json("status")["gossips"][0]["hash"]
     whole = alice.json("state", "get")
@@ -202,6 +131,13 @@ def subtasks(rig, scale):
     yield "peak MiB", rig.peak_mib()
     yield "`task list`", rig.ms(alice.run, "task", "list")
     yield "MCP task list", rig.ms(partial(tool_caller(rig, alice), "task", action="list"))
+    yield "API tasks", rig.ms(script(rig, alice).tasks)
+    [run] = (each["run"] for each in script(rig, alice).runs())
+    yield "`runs`", rig.ms(alice.run, "runs")
+    yield "the run's report", rig.ms(alice.run, "orchestrate", "--resume", run, "--report", "r.md")
+    tool = partial(tool_caller(rig, alice), "orchestrate", options={"resume": run})
+    yield "MCP report", rig.ms(tool)
+    yield "API report", rig.ms(script(rig, alice).resume, run)
     yield "A2A ListTasks", rig.ms(a2a_caller(rig, alice, "/peers/w0"), "ListTasks")
     yield "open the TUI", rig.ms(open_tui, alice, "completed")
     yield "restart", rig.ms(restart, alice)
@@ -240,6 +176,7 @@ def local_members(rig, scale):
     yield "`inbox`", rig.ms(last.run, "inbox")
     yield "`peers`", rig.ms(last.run, "peers")
     yield "MCP peers", rig.ms(partial(tool_caller(rig, last), "look", action="peers"))
+    yield "API peers", rig.ms(script(rig, last).peers)
     yield "open the TUI", rig.ms(open_tui, last, "hello")
     yield "peak MiB", rig.peak_mib()
     yield "restart", rig.ms(restart, first)
@@ -273,6 +210,7 @@ def long_text(rig, scale):
 
     yield "`msg` and `show`", rig.ms(tell)
     yield "MCP msg", rig.ms(partial(tool_caller(rig, alice), "msg", peer="bob", text=text))
+    yield "API msg", rig.ms(script(rig, alice).msg, "bob", text)
     work(bob, "cat")
     yield "A2A task for `work --exec cat`", rig.ms(echo, a2a_caller(rig, alice, "/peers/bob"))
     origin = rig.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), _Echo))
@@ -296,7 +234,7 @@ def relay(rig, scale):
     def leave():
         for _ in range(count):
             [last] = sender.call(SendMessages(peer="bob", messages=[sentence(rng)]))["ids"]
-        assert sender.call(ShowEvent(id=last, until="carried", wait=_LONG))["carried_by"]
+        assert sender.call(ShowEvent(id=last, until="carried", wait=LONG))["carried_by"]
 
     yield "leave each at a relay", rig.ms(leave, tries=1, each=count)
     alice.run("stop")
@@ -307,7 +245,8 @@ def relay(rig, scale):
 def main():
     isolate("tests.benchmarks.sizes")
     print("| | | As stated | Ten times that | Growth |\n|---|---|--:|--:|--:|", flush=True)
-    for case in (stored_messages, document, subtasks, file, local_members, long_text, relay):
+    cases = stored_messages, document, subtasks, file, local_members, long_text, relay
+    for case in (edits, waiting, removal, *cases):
         if not sys.argv[1:] or case.__name__ in sys.argv:
             figures = []
             for scale in sized((1, 10), [0.01]):
