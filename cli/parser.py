@@ -9,7 +9,17 @@ from types import SimpleNamespace
 lazy import argparse
 lazy from typing import Any
 
-from gossip.cli.command import AFTER_DASHES, Arg, Command, count, duration, flag, seconds
+from gossip.cli.command import (
+    AFTER_DASHES,
+    Arg,
+    Command,
+    count,
+    dollars,
+    duration,
+    flag,
+    seconds,
+    tokens,
+)
 from gossip.protocol.errors import Usage
 lazy from gossip.cli.output import help
 
@@ -27,6 +37,8 @@ _EXPECTED: dict[object, str] = {
     seconds: "a number of seconds, as in 30 or 0.5",
     duration: "a time, as in 90s, 30m, 24h or 7d",
     count: "a whole number, 1 or more",
+    tokens: "a number of tokens, as in 500000, 500k or 2M",
+    dollars: "a number of dollars, as in 5 or 0.50",
 }
 # An unset shell variable must not pass for leaving the option out: that would drop a password.
 _NEVER_EMPTY = ("PATH", "F", "DIR", "NAME", "GOSSIP")

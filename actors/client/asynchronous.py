@@ -8,7 +8,7 @@ from typing import cast
 import trio
 
 from gossip.actors.client.blocking import Client
-from gossip.actors.client.dialer import RETRY_PAUSE, Dialer, WhenAbsent
+from gossip.actors.client.dialer import Dialer, WhenAbsent
 from gossip.protocol.control.caller import Caller
 from gossip.protocol.control.connection import Answer, Connection, Item, Outdated
 from gossip.protocol.control.operation import Operation, Request, Stream
@@ -61,14 +61,8 @@ class AsyncClient:
                 except Outdated:
                     self.close()
                     await self.in_thread(Client.replace_supervisor)
-                except Lost:
-                    if not self.dialer.may_repeat(request, tries := tries + 1):
-                        raise
-                except StoreFailed, Unavailable:
-                    if not self.dialer.may_wait_out(request):
-                        raise
-                    tries += 1
-                    await trio.sleep(RETRY_PAUSE)
+                except (Lost, StoreFailed, Unavailable) as error:
+                    await trio.sleep(self.dialer.pause_after(error, request, tries := tries + 1))
 
     async def open[T](self, request: Stream[T]) -> Items[T]:
         """The connection can take another call once the items have ended."""

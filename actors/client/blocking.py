@@ -8,7 +8,7 @@ lazy from contextlib import suppress
 lazy from typing import Any
 
 from gossip.actors.client.caller import of_shell
-from gossip.actors.client.dialer import RETRY_PAUSE, Dialer, WhenAbsent
+from gossip.actors.client.dialer import Dialer, WhenAbsent
 from gossip.actors.client.home import default_home
 from gossip.protocol.control.caller import Caller
 from gossip.protocol.control.connection import END, Answer, Connection, Item, Outdated
@@ -65,14 +65,8 @@ class Client:
                 return answer
             except Outdated:
                 self.replace_supervisor()
-            except Lost:
-                if not self.dialer.may_repeat(request, tries := tries + 1):
-                    raise
-            except StoreFailed, Unavailable:
-                if not self.dialer.may_wait_out(request):
-                    raise
-                tries += 1
-                time.sleep(RETRY_PAUSE)
+            except (Lost, StoreFailed, Unavailable) as error:
+                time.sleep(self.dialer.pause_after(error, request, tries := tries + 1))
 
     def upload[R](self, request: Upload[R], chunks: Iterable[bytes]) -> R:
         self.begin(request)

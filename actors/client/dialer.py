@@ -10,7 +10,7 @@ lazy from contextlib import suppress
 from gossip.actors.client.home import connect, pid_of
 from gossip.protocol.control.connection import Outdated
 from gossip.protocol.control.wire import SOCKET
-from gossip.protocol.errors import Absent, Lost
+from gossip.protocol.errors import Absent, Lost, Refusal
 lazy from gossip.actors.client import launcher
 lazy from gossip.protocol.control.operation import Request
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 else:  # only mypy needs it, and loading it would slow every command by a tenth
     Enum = object
 
-RETRY_PAUSE = 1.0
+_RETRY_PAUSE = 1.0
 _POLL = 0.1
 _HANDOVER = 2.0  # an upgrade stops one supervisor, and only then begins to start the next
 _TRIES = 3  # one that is dying may take another connection, and drop that too
@@ -110,13 +110,16 @@ class Dialer:
             "before sending again, see `gossip history` for what it took"
         )
 
-    def may_repeat(self, request: Request, tries: int) -> bool:
-        """Whether to send a request again whose answer was lost."""
-        return self.may_wait_out(request) or (request.repeatable and tries < _TRIES)
+    def pause_after(self, error: Refusal, request: Request, tries: int) -> float:
+        """The seconds until a failed request is sent again. If it may not be, the error is raised.
 
-    def may_wait_out(self, request: Request) -> bool:
-        """Whether to keep trying through a full disk, say. A worker must not lose its result."""
-        return request.repeatable and self.when_absent in (WhenAbsent.RECOVER, WhenAbsent.WAIT)
+        A worker must not lose its result, so it keeps trying, even through a full disk.
+        """
+        is_patient = self.when_absent in (WhenAbsent.RECOVER, WhenAbsent.WAIT)
+        is_lost = isinstance(error, Lost)
+        if not request.repeatable or not (is_patient or (is_lost and tries < _TRIES)):
+            raise error
+        return 0 if is_lost else _RETRY_PAUSE
 
     def _note(self, is_absent: bool) -> None:
         with self._noting:

@@ -8,7 +8,6 @@ lazy from collections.abc import Callable, Iterable, Iterator, Sequence
 lazy from pathlib import Path
 
 from gossip.actors.client.blocking import Client
-from gossip.actors.client.dialer import RETRY_PAUSE
 from gossip.actors.client.permissions import Permissions
 from gossip.protocol.control.operations.blobs import AwaitBlob, Content, File, GetBlob, PutBlob
 from gossip.protocol.control.wire import CHUNK, INLINE_TEXT, PREVIEW
@@ -74,17 +73,11 @@ class Transfer:
             try:
                 shown = self._with_progress(f"sending {name}", chunks, size)
                 return self.client.upload(request, shown)["blob"]
-            except Lost:
-                if position is None or not self.client.dialer.may_repeat(
-                    request, tries := tries + 1
-                ):
+            except (Lost, StoreFailed) as error:
+                if position is None:
                     raise
+                time.sleep(self.client.dialer.pause_after(error, request, tries := tries + 1))
                 source.seek(position)
-            except StoreFailed:
-                if position is None or not self.client.dialer.may_wait_out(request):
-                    raise
-                source.seek(position)
-                time.sleep(RETRY_PAUSE)
 
     def fetch(self, blob: str) -> Iterator[bytes]:
         """A blob's bytes, once they have all reached this machine and matched their hash."""
@@ -97,9 +90,8 @@ class Transfer:
                     offset += len(chunk)
                     yield chunk
                 return
-            except Lost:
-                if not self.client.dialer.may_repeat(waiting, tries := tries + 1):
-                    raise
+            except Lost as error:
+                time.sleep(self.client.dialer.pause_after(error, waiting, tries := tries + 1))
 
     def whole(self, start: str, body: str | None) -> str:
         """All of a text, whose rest may be in a blob."""

@@ -97,9 +97,9 @@ async def recruits(member: Member) -> list[str]:
     if untrusted := await _untrusted(member):
         raise Refusal(untrusted)
     raise Refusal(
-        "no local or trusted member online is headless or can be woken: name workers with "
-        "--workers, trust one with `gossip trust add PEER`, start some with --spawn HARNESS, "
-        "or run `gossip work`"
+        "there is no worker to use. Start one with --spawn HARNESS, as in --spawn claude, or name "
+        "members with --workers. Unnamed, a member is used only if it is local or trusted, and "
+        "runs `gossip work` or can be woken."
     )
 
 

@@ -379,7 +379,7 @@ class Agent:
         spawn: Sequence[str] = (),
     ) -> DryRun:
         """Who would run a plan, and how its checks fare on the starting commit."""
-        options = Options(workers=workers, spawn=spawn)
+        options = Options(workers=several("workers", workers), spawn=several("spawn", spawn))
         return orchestrate.dry_run(self._transfer, orchestrate.load(plan), options)
 
     def resume(

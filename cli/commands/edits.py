@@ -54,7 +54,6 @@ COMMANDS = [
         WATCH,
         lambda context, _: restore.current(context.client),
         _render,
-        as_member=False,
     ),
     Command(
         "edits restore",
@@ -64,6 +63,5 @@ COMMANDS = [
         _render_restored,
         [Arg("id", "the loss, from `gossip edits`", metavar="ID")],
         "Whatever has been written to those files since is kept, and merged.",
-        as_member=False,
     ),
 ]

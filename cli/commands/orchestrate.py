@@ -45,7 +45,7 @@ def _orchestrate(context: Context, args: Namespace) -> RunReport | RunList | Dry
         revise=args.revise or (),
         answer=args.answer or (),
         cancel=args.cancel,
-        retry=None if args.retry is False else listed(args.retry),
+        retry=listed([*ids for ids in args.retry]) if args.retry else None,
         max_tokens=args.max_tokens,
         max_cost=args.max_cost,
         timeout=args.timeout,
@@ -78,7 +78,7 @@ def _orchestrate(context: Context, args: Namespace) -> RunReport | RunList | Dry
 
 
 def _check_usage(args: Namespace) -> None:
-    is_retry = args.retry is not False
+    is_retry = bool(args.retry)
     if not args.resume and (args.approve or args.revise or args.answer or args.cancel or is_retry):
         raise Usage("--approve, --revise, --answer, --retry and --cancel go with --resume RUN")
     if is_retry and args.cancel:
@@ -166,7 +166,8 @@ COMMANDS = [
                 "--retry",
                 "take failed subtasks up again: these, or else all",
                 nargs="*",
-                default=False,
+                default=[],
+                action="append",
                 metavar="ID",
             ),
             flag("--cancel", "call the run off"),

@@ -13,6 +13,7 @@ lazy from gossip.cli.context import Context
 lazy from gossip.protocol.control.answers.parts import FileView
 lazy from gossip.protocol.control.answers.tasks import CheckedOut, SavedTask, TaskList, TaskView
 lazy from gossip.protocol.control.operations.tasks import Move
+lazy from gossip.protocol.work.standing import in_words
 
 _ID = Arg("id", "the task's id, or its start", metavar="ID")
 _WAIT = wait("wait this long for your turn; exit 3 if it does not come")
@@ -23,7 +24,7 @@ def _judged(context: Context, args: Namespace, task: TaskView) -> TaskView:
     """A wait that ends in a failure is one. That the initiator has canceled its task is none."""
     is_withdrawn = task["state"] == "canceled" and task["verb"] == "withdraw"
     if args.wait and (task["state"] in ("failed", "rejected") or is_withdrawn):
-        ending = "has failed" if task["state"] == "failed" else f"was {task['state']}"
+        ending = in_words(task["state"])
         cause = f"task {task['task']} {ending}; `gossip task show {task['task']}` has the reason"
         context.fail(f"task-{task['state']}", cause)
     return task

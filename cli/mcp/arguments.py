@@ -151,7 +151,7 @@ def _value(key: str, arg: Arg, value: object) -> object:
     if isinstance(value, bool) and "const" in arg.options:
         return arg.options["const"] if value else arg.default
     if isinstance(value, bool) and arg.options.get("nargs") == "*":  # the option, with no values
-        return [] if value else arg.default
+        return [[]] if value else arg.default
     if action != "append":
         return _occurrence(key, arg, value)
     items = value if isinstance(value, list) else [value]

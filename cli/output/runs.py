@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from gossip.cli.output import plans, run_report, usage
 from gossip.cli.output.run_report import OUTPUT_CAP, excerpt
 from gossip.protocol import text
+from gossip.protocol.work.standing import in_words
 lazy from gossip.protocol.control.answers.runs import (
     Assignment,
     DryRun,
@@ -24,19 +25,7 @@ lazy from gossip.protocol.control.answers.runs import (
 lazy from gossip.protocol.work.evidence import Doubt
 
 _WORKING_SHOWN = 20
-_RUNS = frozendict(
-    {"waiting": "is not finished", "failed": "has failed", "canceled": "was canceled"}
-)
-_STEPS = frozendict(
-    {
-        "blocked": "waiting for others",
-        "ready": "waiting for a worker",
-        "working": "being worked on",
-        "asking": "waiting for an answer",
-        "returned": "waiting for a check or a verdict",
-    }
-)
-_MOVES = frozendict(returned="has a result", asking="has a question", failed="has failed")
+_MOVES = frozendict(returned="has a result", asking="has a question")
 _DUE = frozendict({"verdict": "a verdict", "check": "a check", "merge": "a commit"})
 
 
@@ -57,9 +46,11 @@ def markdown(run: RunReport, whole: bool = False) -> str:
 def headline(run: RunSummary) -> str:
     counts, state = run["counts"], "canceled" if run["canceled"] else run["state"]
     total = text.counted(sum(counts.values()), "subtask")
-    rest = (f", {n} {_STEPS.get(step, step)}" for step, n in counts.items() if step != "done")
+    rest = (
+        f", {n} {in_words(step).partition(' ')[2]}" for step, n in counts.items() if step != "done"
+    )
     tally = total if state == "done" else f"{counts.get('done', 0)} of {total} done{''.join(rest)}"
-    return f"run {run['run']} {_RUNS.get(state, f'is {state}')}: {tally}"
+    return f"run {run['run']} {in_words(state)}: {tally}"
 
 
 def opening(run: OpenedRun) -> str:
@@ -90,7 +81,7 @@ def resume(run: RunSummary | Panel) -> str:
 
 
 def _event(event: RunEvent) -> str:
-    how = _MOVES.get(event["event"], f"is {_STEPS.get(event['event'], event['event'])}")
+    how = _MOVES.get(event["event"], in_words(event["event"]))
     if event["outcome"] and event["event"] != event["outcome"]:
         how = run_report.outcome(event["outcome"]) + ", and has no attempt left" * (
             event["event"] == "failed"

@@ -35,6 +35,7 @@ from gossip.protocol.control.operations.runs import AnswerWorker, CancelRun, Get
 from gossip.protocol.control.operations.tasks import ActOnTask, Move, ShowTask
 from gossip.protocol.control.operations.waiting import AnswerWaiting, Verb
 from gossip.protocol.errors import Refusal
+from gossip.protocol.work.standing import in_words
 
 _CHANGED = "that has changed since you looked; look again"
 _DONE = frozendict(
@@ -206,7 +207,7 @@ class Actions:
 
 def _fitting(verb: Move, item: TaskView | SubtaskView) -> Move:
     if item["state"] in ENDED:
-        raise Refusal(f"that has ended: it is {item['state']}")
+        raise Refusal(f"that has ended: it {in_words(item['state'])}")
     if verb == "approve" and item["awaiting"] == "answer":
         raise Refusal("that awaits an answer to its question; press r")
     if verb != "cancel" and not item["awaiting"]:

@@ -35,6 +35,7 @@ from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.keys.keyring import Generation
 from gossip.protocol.logs.depot import DepotAnswer, DepotNotice, DepotPut
 from gossip.protocol.mesh.relay import (
+    GREETING_TIME,
     MAX_DIRECT,
     MAX_REPLACED,
     MAX_ROOM,
@@ -52,7 +53,6 @@ from gossip.protocol.mesh.relay_urls import is_local
 
 logger = logging.getLogger(__name__)
 
-_GREETING_TIME = 10.0
 _IDLE = 25.0  # between pings; proxies commonly close a connection that is silent for 60 s
 _DOUBT = 2.0  # with no word from a relay that we have sent to
 _DEAD = 15.0  # with none after a ping
@@ -132,7 +132,7 @@ class RelayConnection(Actor[ConnectionMessage]):
         """One connection, to its end. Returns when it opened."""
         opened, trouble = math.inf, CONNECTING
         try:
-            with trio.fail_after(_GREETING_TIME) as greeting:
+            with trio.fail_after(GREETING_TIME) as greeting:
                 async with open_wire(self._url) as wire:
                     welcome = await _join(wire, await self._seeds())
                     greeting.deadline, opened = math.inf, trio.current_time()

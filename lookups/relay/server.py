@@ -37,6 +37,7 @@ from gossip.protocol.logs.depot import (
     Quota,
 )
 from gossip.protocol.mesh.relay import (
+    GREETING_TIME,
     MAX_BOXES,
     MAX_ROOM,
     Generations,
@@ -50,7 +51,6 @@ from gossip.protocol.mesh.relay import (
 
 logger = logging.getLogger(__name__)
 
-_GREETING_TIME = 10.0
 _SILENCE = 90.0  # a node pings much more often than this
 _SWEEP = 600.0
 _MESSAGE_COST = 1024  # bytes charged for each message's work, so that tiny ones are not free
@@ -113,7 +113,7 @@ class Relay:
         assert isinstance(socket, trio.SocketStream)
         host, limits = http.plain_host(socket.socket.getpeername()[0]), self._limits
         each = limits.connections if limits.behind_proxy else limits.connections_each
-        with self._counted(http.network_of(host), each), trio.fail_after(_GREETING_TIME):
+        with self._counted(http.network_of(host), each), trio.fail_after(GREETING_TIME):
             if not (upgrade := await http.answer(stream)):
                 return
             request = await wrap_server_stream(nursery, upgrade.stream, **OPTIONS)

@@ -33,6 +33,7 @@ MAX_ROOM = 256  # nodes
 MAX_BOXES = 1024  # that one connection is told of
 MAX_REPLACED = 32  # generations, in one message
 MAX_DIRECT = 8  # addresses in a beacon
+GREETING_TIME = 10.0  # seconds that either end waits to be greeted
 _GREETING = b"gossip relay 1\n"
 
 

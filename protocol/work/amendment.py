@@ -8,6 +8,7 @@ from gossip.protocol.errors import Refusal
 from gossip.protocol.work.evidence import Outcome
 from gossip.protocol.work.plan import Plan, Subtask
 from gossip.protocol.work.run import Run
+from gossip.protocol.work.standing import in_words
 from gossip.protocol.work.step import State, Step
 
 _UNFINISHED = (State.FAILED, State.SKIPPED, State.CANCELED)
@@ -49,7 +50,11 @@ def _to_retry(run: Run, named: Sequence[str]) -> set[str]:
     unfinished = {id: step for id, step in steps.items() if step.state in _UNFINISHED}
     for id in named:
         if id not in unfinished:
-            why = f"it is {steps[id].state.value}" if id in steps else "the run has none by that id"
+            why = (
+                f"it {in_words(steps[id].state.value)}"
+                if id in steps
+                else "the run has none by that id"
+            )
             raise Refusal(f"subtask {id[:64]!r} cannot be retried: {why}")
     if not unfinished and not (branch and branch.broken) and not run.record.canceled:
         raise Refusal(f"run {run.record.id} has nothing to retry: no subtask has failed")

@@ -19,6 +19,7 @@ from gossip.protocol.errors import Refusal
 from gossip.protocol.logs.blob import Blob, is_body
 from gossip.protocol.work.evidence import Attempt, Outcome
 from gossip.protocol.work.plan import chain_lengths
+from gossip.protocol.work.standing import in_words
 from gossip.protocol.work.step import State, Step
 
 
@@ -205,7 +206,7 @@ class Scheduler:
             raise Refusal(f"the run has no subtask {id[:64]!r}")
         if (step := self.steps[id]).state is not state:
             lacks = "question to answer" if state is State.ASKING else "result to judge"
-            raise Refusal(f"subtask {id!r} has no {lacks}: it is {step.state.value}")
+            raise Refusal(f"subtask {id!r} has no {lacks}: it {in_words(step.state.value)}")
         return step
 
     def _best_choice(self) -> tuple[_Queue, str] | None:

@@ -19,6 +19,7 @@ from gossip.protocol.a2a import Artifact, Message, Part, Role, Struct, TaskState
 from gossip.protocol.cipher import digest
 from gossip.protocol.errors import Malformed, Refusal
 from gossip.protocol.logs.entries import Entry
+from gossip.protocol.work.standing import in_words
 
 KIND = "task"
 _STAMP, _TRAIL = 6, 8  # hex digits in a stamp, and stamps in a trail
@@ -293,7 +294,7 @@ def _describe(task: Task) -> str:
         return "it awaits an answer to the worker's question (`gossip task answer`)"
     if task.phase is Phase.VERDICT:
         return "its result awaits a verdict (`gossip task approve` or `revise`)"
-    return f"it is {task.phase.value}" + ("" if task.phase.final else ", and awaits the worker")
+    return f"it {in_words(task.phase.value)}"
 
 
 def _is_id(id: str) -> bool:

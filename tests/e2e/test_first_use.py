@@ -55,6 +55,9 @@ def test_two_plain_shells_are_told_that_they_are_one_member(agents):
     assert "`gossip join --as NAME`" in shell.refused("msg", "pat", "hello")
     assert re.search(r"You are pat .*\n.* with --as NAME", shell.run("peers"))
     shell.run("join", "--as", "bob")
+    assert (
+        shell.json("edits", "--as", "bob")["edits"] == shell.json("waiting", "--as", "bob")["items"]
+    )
     assert re.search(r"WAKE.*\nbob .* no ", shell.run("peers"))
     assert "`gossip task list --as bob`" in shell.refused("task", "show", "abcdef", "--as", "bob")
 

@@ -49,7 +49,7 @@ def test_verdicts_take_one_command_each_and_a_run_can_grow(team):
     run = alice.json("orchestrate", plan(alice, *subtasks), status=3)
     resume = ("orchestrate", "--resume", run["run"])
     assert [due["id"] for due in run["due"]] == ["a"]
-    assert "it is blocked" in alice.refused(*resume, "--approve", "b")
+    assert "it is waiting for others" in alice.refused(*resume, "--approve", "b")
     shown = alice.run(*resume, "--revise", "a", "Shorter", status=3)
     assert "| ## Your earlier attempt" in shown and "| Shorter" in shown
     assert [due["id"] for due in alice.json(*resume, "--approve", "a", status=3)["due"]] == ["b"]

@@ -139,7 +139,7 @@ def test_a_retry_checks_the_kept_result_before_it_asks_for_another(team):
     run = orchestrate(alice, first, second)
     assert run["counts"] == {"failed": 1, "skipped": 1}
     assert "has ended" in alice.refused("orchestrate", "--resume", run["run"], "--approve", "a")
-    options = "--resume", run["run"], "--retry", "a"
+    options = "--resume", run["run"], "--retry", "a", "--retry", "b"
     run = orchestrate(alice, first | {"check": "test -f a"}, second, options=options)
     assert run["state"] == "done" and (alice.cwd.parent / "turns").read_text() == "\n"
 

@@ -45,4 +45,4 @@ def test_a_wait_that_runs_out_leaves_the_task_going(agents):
     bob.run("task", "fail", id, "No time")
     failed = alice.task("show", id)
     assert (failed["state"], failed["note"]) == ("failed", "No time")
-    assert "it is failed" in alice.refused("task", "cancel", id)
+    assert "it has failed" in alice.refused("task", "cancel", id)

@@ -87,7 +87,7 @@ def render(report: Json) -> str:
         done = [file for file in skills["files"] if file["action"] not in ("unchanged", "skipped")]
         if done:
             verb = "written to" if report["plugged"] else "removed from"
-            lines += [f"{len(done)} skills {would}{verb} {skills['folder']}"]
+            lines += [f"{text.counted(len(done), 'skill')} {would}{verb} {skills['folder']}"]
         lines += [_file(file, would) for file in skills["files"] if file["problem"]]
     for file in (file for each in report["agents"] + report["skills"] for file in each["files"]):
         if file["kept"]:
