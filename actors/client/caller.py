@@ -41,11 +41,16 @@ def of_tool(
 
     The server outlives sessions, so an id in its environment may be stale, and is never used.
     """
-    words = "".join(c if c.isalpha() else " " for c in client.lower()).split()
-    harness = next((word for word in words if word in _IDS or word in _SIGNS), "")
+    harness = harness_of(client)
     ids = {"codex": meta.get("threadId"), "opencode": argument or meta.get("ai.opencode/sessionID")}
     id = ids.get(harness)
     return _caller(name, gossip, {harness: str(id or "")} if harness else {})
+
+
+def harness_of(client: str) -> str:
+    """From the name that an MCP client gives. It is empty for a client that is none of them."""
+    words = "".join(c if c.isalpha() else " " for c in client.lower()).split()
+    return next((word for word in words if word in _IDS or word in _SIGNS), "")
 
 
 def outside(environment: Mapping[str, str]) -> dict[str, str]:

@@ -46,12 +46,17 @@ class SettleReading(Request[bool]):
     undo: bool
 
 
+@frozen(eq=False)
+class IsNothingLent(Request[bool]):
+    pass
+
+
 @frozen
 class Release:
     reader: object
 
 
-_Message = Take | MarkRead | SettleReading | Release
+_Message = Take | MarkRead | SettleReading | IsNothingLent | Release
 
 
 class Inbox(ScopedActor[Member, _Message]):
@@ -84,6 +89,8 @@ class Inbox(ScopedActor[Member, _Message]):
                     member.bell.ring()
                 self._unsettled.clear()
                 message.reply.give(bool(seqs))
+            case IsNothingLent():
+                message.reply.give(not self._lent)
             case Release(reader) if reader in self._lent.values():
                 self._lent = {seq: to for seq, to in self._lent.items() if to is not reader}
                 member.bell.ring()

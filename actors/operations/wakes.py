@@ -1,6 +1,7 @@
 """What hooks ask of a supervisor, and the user's hand on wakes."""
 
 from contextlib import suppress
+from functools import partial
 
 import trio
 
@@ -8,9 +9,9 @@ from gossip.actors.control.callers import identity_name
 from gossip.actors.control.calls import Call
 from gossip.actors.control.handlers import handles
 from gossip.actors.edits.edits import Edits, Note
-from gossip.actors.mail.inbox import Inbox, SettleReading
+from gossip.actors.mail.inbox import Inbox, IsNothingLent, SettleReading
 from gossip.actors.operations.brain import has_chores
-from gossip.actors.scopes.scopes import Home
+from gossip.actors.scopes.scopes import Home, Member
 from gossip.actors.sessions import processes
 from gossip.actors.sessions.sessions import Hooked, Sessions
 from gossip.actors.sessions.waker import (
@@ -41,6 +42,7 @@ from gossip.protocol.control.operations.wakes import (
 from gossip.protocol.errors import Refusal
 from gossip.protocol.keys.identity import check_name, fingerprint
 
+_CONFIRMING = 1.0
 _NOT_YOURS = (
     f"{MARK} That mail is for the agent that started you, and stays unread. Do not act on it."
 )
@@ -70,6 +72,8 @@ async def _of_mail(call: Call, request: RunHook) -> Notice:
     beat = request.beat
     if not (session := await _session(call, beat)):
         return {"notice": ""}
+    if beat.reader:
+        await _await_confirmation(call.home, session)
     if beat.reader == SUBAGENT:
         return {"notice": _NOT_YOURS if await _settle_reading(call.home, session, True) else ""}
     if beat.reader or beat.moment == START or (beat.moment == PROMPT and request.manner.by_user):
@@ -78,6 +82,17 @@ async def _of_mail(call: Call, request: RunHook) -> Notice:
     is_due = await has_chores(call.home, session.name, beat.moment)
     notice = await _notice(call.home, Tell(session, beat.moment, request.manner), unheard)
     return notice | {"chores_for": session.name} if is_due else notice
+
+
+async def _await_confirmation(home: Home, session: Session) -> None:
+    """An MCP server confirms mail after it has written it, so the hook may be here first."""
+    with trio.move_on_after(_CONFIRMING):
+        for member in members_named(home, session.name):
+            await member.node.bell.until(partial(_is_nothing_lent, member))
+
+
+async def _is_nothing_lent(member: Member) -> bool:
+    return await member.address(Inbox).ask(IsNothingLent())
 
 
 async def _settle_reading(home: Home, session: Session, undo: bool) -> bool:

@@ -15,7 +15,16 @@ from gossip.actors.store import identities
 from gossip.actors.store import sessions as records
 from gossip.actors.store.sessions import Host, Session
 from gossip.protocol.control.caller import Origin
-from gossip.protocol.control.hooks import COMPACTED, END, PROMPT, QUEUE, START, SUBAGENT, TOKEN
+from gossip.protocol.control.hooks import (
+    COMPACTED,
+    END,
+    PROMPT,
+    QUEUE,
+    START,
+    SUBAGENT,
+    TOKEN,
+    TOOL,
+)
 from gossip.protocol.control.operations.wakes import Beat
 from gossip.protocol.errors import StoreFailed
 
@@ -125,6 +134,8 @@ class Sessions(ScopedActor[Home, _Message]):
         if known:
             folder = known.folder if known.hooked else new.folder  # an agent's shell wanders
             model = new.model or known.model
+            if beat.moment == TOOL:  # a hook that runs in the MCP server cannot tell
+                new = evolve(new, wake=wake or known.wake)
             return await self._hold(evolve(new, name=known.name, folder=folder, model=model))
         replaces = False
         if beat.replaces and host and (replaces := not _is_shared(host)):

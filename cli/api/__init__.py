@@ -7,8 +7,10 @@
         ann.msg("bob", "hello")
 
 This folder is installed as the `gossip` package itself. Every command loads it, so every import
-here is lazy.
+of ours here is lazy.
 """
+
+import sys
 
 lazy from gossip.actors.client.dialer import Interrupted
 lazy from gossip.actors.worker.drivers.function import Assignment, Question, Result
@@ -57,3 +59,13 @@ __all__ = [
     "connect",
     "connect_async",
 ]
+
+
+def _unless_interrupted(kind: type[BaseException], error: BaseException, _: object) -> None:
+    if not isinstance(error, KeyboardInterrupt):
+        sys.__excepthook__(kind, error, error.__traceback__)
+
+
+# This is the first code of ours that a command runs, long before `main` can catch a Ctrl-C.
+if sys.argv[0].endswith("/gossip") or "gossip.cli" in sys.orig_argv:
+    sys.excepthook = _unless_interrupted

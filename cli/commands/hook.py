@@ -1,17 +1,17 @@
-import os
 import sys
 lazy from argparse import Namespace
 
-from gossip.actors.client import caller
 from gossip.cli import harnesses
 from gossip.cli.command import SETUP, Arg, Command
 from gossip.cli.harnesses import hook
-from gossip.cli.harnesses.adapter import MOMENTS, WAIT
-from gossip.protocol import quick_json, text
+from gossip.cli.harnesses.adapter import AROUND_TOOLS, MOMENTS, WAIT
+from gossip.protocol import quick_json
 from gossip.protocol.errors import Refusal
 lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
 
+_SERVE = "serve"
+_MOMENTS = (*MOMENTS, _SERVE)
 _WAKE = 2  # the exit status that asks a harness for a turn
 _MAX_PAYLOAD = 256 << 20  # it holds a tool's whole output
 
@@ -27,23 +27,25 @@ def _parse(payload: str) -> Json:
 
 
 def _hook(context: Context, args: Namespace) -> None:
-    adapter, notice = harnesses.load(args.harness), ""
-    payload = context.document(context.permissions.stdin(), "hook's input", _MAX_PAYLOAD)
-    event = adapter.read(args.moment, parsed := _parse(payload))
-    try:
-        if event and event.id and os.environ.get(caller.HOOKS) != "off":
-            if args.moment != WAIT:
-                notice = hook.notice(context.client, adapter, event, payload, parsed)
-            elif event.wake:
-                notice = hook.wake(context.client, adapter, event)
-    except Refusal as refusal:  # our trouble is not the harness's
-        print(f"gossip: {text.escape(str(refusal))}", file=sys.stderr)
+    adapter, client, stdin = (
+        harnesses.load(args.harness),
+        context.client,
+        context.permissions.stdin(),
+    )
+    if args.moment == _SERVE:
+        for line in iter(lambda: stdin.readline(_MAX_PAYLOAD).decode(errors="replace"), ""):
+            if (moment := (parsed := _parse(line)).get("moment")) not in AROUND_TOOLS:
+                raise Refusal(f"each line needs a moment, one of {', '.join(AROUND_TOOLS)}")
+            context.write(f"{hook.respond(client, adapter, moment, line, parsed)}\n")
+        return
+    parsed = _parse(payload := context.document(stdin, "hook's input", _MAX_PAYLOAD))
     if args.moment != WAIT:
-        if (reply := adapter.reply(args.moment, notice)) is not None:
-            context.write(f"{text.as_json(reply)}\n")
-    elif notice:
-        print(notice, file=sys.stderr)
-        context.status = _WAKE
+        if output := hook.respond(client, adapter, args.moment, payload, parsed):
+            context.write(f"{output}\n")
+    elif (event := hook.event_of(adapter, WAIT, parsed)) and event.wake:
+        if notice := hook.wake(client, adapter, event):
+            print(notice, file=sys.stderr)
+            context.status = _WAKE
 
 
 COMMANDS = [
@@ -54,10 +56,11 @@ COMMANDS = [
         _hook,
         args=[
             Arg("harness", "which harness is calling", choices=harnesses.NAMES, metavar="HARNESS"),
-            Arg("moment", f"one of {', '.join(MOMENTS)}", choices=MOMENTS, metavar="MOMENT"),
+            Arg("moment", f"one of {', '.join(_MOMENTS)}", choices=_MOMENTS, metavar="MOMENT"),
         ],
         details="`gossip plug` installs it. It reads the harness's JSON on stdin, and gives counts "
-        "and kinds of unread mail, never a peer's words.",
+        "and kinds of unread mail, never a peer's words. `serve` stays, and answers the hooks "
+        "round tools, one on each line.",
         as_member=False,
     )
 ]

@@ -29,6 +29,7 @@ lazy from gossip.cli.harnesses.install.setup import Setup
 WAIT = "wait"  # the hook that stays until its session should wake
 FAILED = "failed"  # after a tool that failed, where that is another event
 MOMENTS = (START, PROMPT, BEFORE, TOOL, FAILED, ASKS, ANSWERED, STOP, HALTED, END, WAIT)
+AROUND_TOOLS = (BEFORE, TOOL, FAILED)  # so frequent that they go to a running process if they can
 MAX_TEXT = 2000  # of a command or a prompt, that the supervisor is sent
 TIMEOUT = 10  # seconds that a harness allows a hook, which may have to start the supervisor
 
@@ -56,6 +57,10 @@ class Adapter(ABC):
     skills = "~/.agents/skills"
     events: ClassVar[Mapping[str, str]]  # its names for our moments
     guarded_tools = ""  # a pattern for those that can change files, if its hooks take one
+    # If its hooks can call MCP tools: a key of `_meta` that only its model's calls have, and the
+    # fields of a payload that such a hook is sent.
+    models_mark = ""
+    call_fields: tuple[str, ...] = ("session_id", "cwd", "model", "tool_name", "tool_input")
     wakes = False  # whether mail can start a turn in an idle session
     gap = 0.0  # the least time between two wakes
     mute_at_prompt = False  # its prompt hook cannot add context
@@ -80,6 +85,10 @@ class Adapter(ABC):
     def declare_hooks(self, file: SettingsFile, timeout: Callable[[str], int]) -> None:
         for moment, event in self.events.items():
             matcher = self.guarded_tools if moment == BEFORE else ""
+            if self.models_mark and moment in AROUND_TOOLS:
+                fields = self.call_fields + ("tool_response",) * (moment == TOOL)
+                file.mcp_hook(("hooks", event), moment, fields, matcher, timeout=timeout(moment))
+                continue
             may_block = moment in (BEFORE, ASKS)
             file.hook(
                 ("hooks", event),
@@ -92,6 +101,10 @@ class Adapter(ABC):
     def obstacle(self) -> tuple[str, str] | None:
         """What keeps hooks that are in place from running, and the fix."""
         return None
+
+    def payload_of(self, given: Json, meta: Mapping[str, object]) -> Json:
+        """From a hook's call of the MCP server, what a process would have read on its stdin."""
+        return given
 
     def read(self, moment: str, payload: Json) -> Event | None:
         """None if this run is to be ignored."""

@@ -39,6 +39,27 @@ _RETRY = 0.25
 _MAX_LABEL = 200
 
 
+def respond(client: Client, adapter: Adapter, moment: str, payload: str, parsed: Json) -> str:
+    """What the hook prints. The client can be used again, for any session's."""
+    words, before = "", client.caller
+    try:
+        if event := event_of(adapter, moment, parsed):
+            words = notice(client, adapter, event, payload, parsed)
+    except Refusal as refusal:  # our trouble is not the harness's
+        complain(str(refusal))
+    client.caller, reply = before, adapter.reply(moment, words)
+    return "" if reply is None else text.as_json(reply)
+
+
+def event_of(adapter: Adapter, moment: str, parsed: Json) -> Event | None:
+    event = adapter.read(moment, parsed)
+    return event if event and event.id and os.environ.get(caller.HOOKS) != "off" else None
+
+
+def complain(cause: str) -> None:
+    print(f"gossip: {text.escape(cause)}", file=sys.stderr)
+
+
 def notice(client: Client, adapter: Adapter, event: Event, payload: str, parsed: Json) -> str:
     """What to tell the agent. Before a tool, that is why it is refused."""
     beat, tool, moment = _beat(adapter, event), adapter.tool(event, parsed), event.moment
@@ -68,7 +89,7 @@ def notice(client: Client, adapter: Adapter, event: Event, payload: str, parsed:
             guard = Guard(client, answer["duty"], tool, request.activity)
             words.append(guard.run(moment, can_tell=not (mute or event.is_subagent)))
         except (Refusal, OSError, RecursionError) as error:  # which must block no tool
-            print(f"gossip: the guard was skipped: {text.escape(str(error))}", file=sys.stderr)
+            complain(f"the guard was skipped: {error}")
     if "chores_for" in answer:
         attend(client, answer["chores_for"], event, payload)
     return "\n".join(filter(None, words))
@@ -102,6 +123,9 @@ def wake(client: Client, adapter: Adapter, event: Event) -> str:
         except Absent:
             if not (is_due := is_due or _is_expected(client, beat)):
                 break
+        except Refusal as refusal:
+            complain(str(refusal))
+            break
         time.sleep(_RETRY)
     return ""
 

@@ -14,12 +14,14 @@ from mcp.shared.exceptions import MCPError
 
 from gossip.actors.client import caller
 from gossip.cli.mcp.arguments import Help, invocation
+from gossip.cli.mcp.hooks import Hooks
 from gossip.cli.mcp.runner import Runner
 from gossip.cli.mcp.tools import INSTRUCTIONS, TOOLS, Tool
 from gossip.cli.mcp.wire import Wire
 from gossip.cli.mcp.wording import for_tools
 from gossip.cli.mcp.workspace import Workspace
 from gossip.protocol import text
+from gossip.protocol.control.hooks import HOOK_TOOL
 from gossip.protocol.control.wire import VERSION
 from gossip.protocol.errors import Refusal, Usage
 
@@ -47,22 +49,32 @@ async def _list(_: object, __: object) -> types.ListToolsResult:
 
 
 async def _serve(
-    runner: Runner, workspace: Workspace, identity: str | None, gossip: str | None
+    runner: Runner, hooks: Hooks, workspace: Workspace, identity: str | None, gossip: str | None
 ) -> None:
     async def call(
         request: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
+        hello, meta, given = (
+            request.session.client_params,
+            request.meta or {},
+            params.arguments or {},
+        )
+        client = hello.client_info.name if hello else ""
+        if (
+            params.name == HOOK_TOOL
+            and (output := await hooks.run(client, meta, given)) is not None
+        ):
+            return _result(output)
         if not (tool := _BY_NAME.get(params.name)):
             complaint = f"there is no such tool; choose one of: {', '.join(_BY_NAME)}"
             raise MCPError(types.INVALID_PARAMS, complaint)
         if question := await workspace.update(request, params, anew=not tool.routine):
             return question
         try:
-            asked = invocation(tool, params.arguments or {})
-            hello = request.session.client_params
+            asked = invocation(tool, given)
             who = caller.of_tool(
-                hello.client_info.name if hello else "",
-                request.meta or {},
+                client,
+                meta,
                 asked.session_id,
                 asked.args.identity or identity,
                 asked.args.gossip or gossip,
@@ -95,4 +107,4 @@ def serve(home: str, workspace: str, identity: str | None, gossip: str | None) -
     gc.freeze()
     # The client has gone. What it was not given stays unread.
     with suppress(trio.BrokenResourceError, KeyboardInterrupt):
-        trio.run(_serve, Runner(home), Workspace(workspace), identity, gossip)
+        trio.run(_serve, Runner(home), Hooks(home), Workspace(workspace), identity, gossip)

@@ -2,6 +2,7 @@
 
 MARK = "[gossip]"  # starts every notice, and so tells a wake from the user's own prompt
 TOKEN, TOKEN_DIGITS = "gossip-session-", 16
+HOOK_TOOL = "hook"  # the MCP server's, which is not listed
 
 # The moments of a session at which a hook runs.
 START, COMPACTED, PROMPT, TOOL, STOP, END = "start", "compacted", "prompt", "tool", "stop", "end"

@@ -67,6 +67,7 @@ def test_an_interrupt_while_importing_shows_no_traceback():
         "    if event == 'import' and args[0] == 'gossip.actors.client.blocking':\n"
         "        signal.raise_signal(signal.SIGINT)\n"
         "sys.addaudithook(interrupt)\n"
+        "sys.argv[0] = '/usr/bin/gossip'\n"
         "from gossip.cli.main import main"
     )
     done = subprocess.run([sys.executable, "-P", "-c", program], capture_output=True)

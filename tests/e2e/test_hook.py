@@ -11,6 +11,10 @@ import time
 import pytest
 
 from gossip.actors.client import launcher
+from gossip.actors.client.blocking import Client
+from gossip.protocol.control.caller import Caller
+from gossip.protocol.control.operations.inbox import ConfirmRead, ReadInbox
+from tests.support.mcp import Tools
 from tests.support.processes import GOSSIP, PATIENCE
 
 # It runs each command that it is given as a harness would: as its own child.
@@ -195,6 +199,44 @@ def test_the_other_dialects(bob, agents, harness, names, stop_key):
     agent.run("hook", harness, "start", stdin=payload)
     write(bob, "carol")
     assert "1 message" in json.loads(agent.run("hook", harness, "stop", stdin=payload))[stop_key]
+
+
+@pytest.mark.system
+def test_hooks_round_tools_are_answered_by_processes_that_stay(bob, agents):
+    carol = agents("carol", beside=bob)
+    for each in (bob, carol):
+        each.cwd = bob.cwd
+        each.run("join")
+    call = {"moment": "tool", "session_id": "a", "cwd": str(bob.cwd), "tool_name": "Read"}
+    carol.run("hook", "codex", "start", stdin=json.dumps(call))
+    codex, stranger = (Tools(carol, client=name) for name in ("codex-mcp-client", "opencode"))
+    write(bob, "carol")
+    assert codex("hook", **call, _meta={"threadId": "a-subagent"}) == ""
+    forged = (codex, {"_meta": {"callId": "1"}}), (codex, {"moment": "prompt"}), (stranger, {})
+    for tools, change in forged:
+        tools.begin("hook", **call | change)
+        assert "no such tool" in tools.running.json()["error"]["message"]
+    assert "1 message" in codex("hook", **call, _meta={"threadId": "a"})
+
+    helper = carol.start("hook", "codex", "serve")
+
+    def ask(**change):
+        helper.process.stdin.write(json.dumps(call | change).encode() + b"\n")
+        helper.process.stdin.flush()
+
+    ask()
+    assert helper.line() == "\n"  # it has been told
+    with Client(str(bob.home), Caller(name="carol")) as server:
+        loan = server.call(ReadInbox())["loan"]
+        ask(tool_name="gossip_inbox", agent_id="a-subagent")  # it overtakes the confirmation
+        server.call(ConfirmRead(loan=loan))
+    assert "stays unread" in helper.line()
+    bob.kill()
+    ask(moment="before")
+    assert helper.line() == "\n" and codex("hook", **call | {"moment": "before"}) == ""
+    bob.run("msg", "carol", "and again")
+    ask()
+    assert "2 messages" in helper.line()
 
 
 def test_a_hook_imports_nothing_heavy_and_refuses_what_is_not_a_payload(bob):

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from gossip.cli.harnesses.install import setup
 from tests.e2e.test_real_harnesses import READY
 from tests.support.checkouts import Session, fill
 from tests.support.harness_model import shell, tool
@@ -46,6 +47,13 @@ def overwrite(harness, path):
     return tool(name, content="mine\n", **{key: str(path)})
 
 
+def run_as_bob(rig, harness):
+    program, *words = HEADLESS[rig.use(harness)]
+    at = int(harness == "codex")
+    words[at:at] = UNASKED.get(harness, [])
+    rig.run("env", "GOSSIP_AS=bob", program, *words, stdin="go")
+
+
 @pytest.fixture
 def ann(rig):
     ann = rig.agent("ann")
@@ -74,10 +82,7 @@ def test_a_second_agent_cannot_trample_the_first(rig, ann, harness):
         return next(calls, "All done")
 
     rig.model.script = script
-    program, *words = HEADLESS[rig.use(harness)]
-    at = int(harness == "codex")
-    words[at:at] = UNASKED.get(harness, [])
-    rig.run("env", "GOSSIP_AS=bob", program, *words, stdin="go")
+    run_as_bob(rig, harness)
     refusals = ["Refused" in words and "ann's edits to a.txt" in words for words in heard]
     assert refusals[-7:] == [True] * 4 + [False] * 3, heard[1:]
     assert "removed ann's uncommitted edits" in heard[-1]
@@ -86,6 +91,23 @@ def test_a_second_agent_cannot_trample_the_first(rig, ann, harness):
     assert "ann's" not in path.read_text()
     ann.run("edits", "restore", re.search(r"restore (\w+)", first.hook("prompt"))[1])
     assert "ann's" in path.read_text()
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex", "pi"])
+def test_a_model_cannot_call_a_hook_and_tools_run_once_gossip_is_gone(rig, ann, harness):
+    launcher = rig.home / "launcher"  # so that gossip can be taken away under the harness
+    launcher.write_text(f'#!/bin/sh\necho $$ >>~/pids; exec {setup.command()[0]} "$@"\n')
+    launcher.chmod(0o755)
+    for name in ".claude.json", ".codex/config.toml", ".pi/agent/extensions/gossip.js":
+        rig.write(name, (rig.home / name).read_text().replace(setup.command()[0], str(launcher)))
+    remove = f"rm {launcher}; kill -9 $(cat ~/pids); echo removed"
+    forged = tool("mcp__gossip__hook" if harness == "claude" else "hook", moment="tool")
+    calls = iter([shell("echo first"), forged, shell(remove), shell("echo still $((6 * 7))")])
+    rig.model.script = lambda _: next(calls, "All done")
+    run_as_bob(rig, harness)
+    *_, refused, removed, last = (request.result for request in rig.model.requests)
+    assert re.search("No such tool|unsupported call|not found", refused), refused
+    assert "removed" in removed and "still 42" in last
 
 
 @pytest.mark.parametrize("harness", READY)

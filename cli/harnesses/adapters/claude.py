@@ -3,7 +3,8 @@
 import os
 lazy import json
 lazy import time
-lazy from collections.abc import Callable
+lazy from collections.abc import Callable, Mapping
+lazy from contextlib import suppress
 lazy from copy import replace
 lazy from typing import ClassVar
 
@@ -25,6 +26,7 @@ lazy from gossip.cli.harnesses.install.jsonc import Jsonc
 lazy from gossip.cli.harnesses.install.setup import Setup
 lazy from gossip.protocol.control.operations.wakes import Prompt
 
+_OVER_MCP = "over_mcp"
 _DRAWING = 1.5  # seconds in which a prompt appears, unless another hook has answered it
 _WAIT_TIMEOUT = 2_000_000  # seconds; in milliseconds it must fit 31 bits
 
@@ -43,6 +45,7 @@ class Claude(Adapter):
         END: "SessionEnd",
     }
     guarded_tools = "Bash|Edit|MultiEdit|NotebookEdit|Write"
+    models_mark, call_fields = "claudecode/toolUseId", (*Adapter.call_fields, "agent_id")
     wakes = True
     gap = 3.0  # after ten wakes in quick succession it stops waking until the user types
     approves = "tools and commands"
@@ -75,6 +78,14 @@ class Claude(Adapter):
             is_off = Jsonc(file.read()).value.get("disableAllHooks")
         return ("hooks are turned off", f"remove disableAllHooks from {path}") if is_off else None
 
+    def payload_of(self, given: Json, meta: Mapping[str, object]) -> Json:
+        """It sends every field as text."""
+        payload = given | {_OVER_MCP: True}
+        for key in "tool_input", "tool_response":
+            with suppress(ValueError, RecursionError):
+                payload[key] = json.loads(str(given.get(key, "")))
+        return payload
+
     def read(self, moment: str, payload: Json) -> Event | None:
         # Cursor runs Claude Code's hooks as well as its own.
         if "cursor_version" in payload or not (event := super().read(moment, payload)):
@@ -82,6 +93,8 @@ class Claude(Adapter):
         if moment == WAIT and payload.get("source") in ("startup", "resume", "clear"):
             event.moment = START
         event.replaces = payload.get("source") in ("clear", "resume", "compact", "fork")
+        if _OVER_MCP in payload:  # the server's variables are those of the day that it started
+            return event
         # A waiter hangs `claude -p`, and any other program that borrows Claude Code's hooks.
         if (pid := os.environ.get("CLAUDE_PID", "")).isdecimal():
             event.host = int(pid)

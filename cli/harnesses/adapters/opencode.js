@@ -38,7 +38,7 @@ function follow({ directory, attended, oneAtATime, parentOf, wake }) {
       if (refusal) throw new Error(refusal);
     },
     after: async (id, tool_name, tool_input, tool_response) =>
-      isOurs(id) && hook("tool", acting(id, { tool_name, tool_input, tool_response })),
+      isOurs(id) && served("tool", acting(id, { tool_name, tool_input, tool_response })),
     asks(id, request, tool_name, tool_input) {
       if (!isOurs(id)) return;
       asked.set(request, acting(id, { tool_name, tool_input }));
@@ -148,5 +148,8 @@ async function setup({ app, location, session, tool, event }) {
     }
   };
   listen().catch((error) => unloading.signal.aborted || console.error("gossip:", error));
-  return () => unloading.abort();
+  return () => {
+    unloading.abort();
+    dismiss();
+  };
 }

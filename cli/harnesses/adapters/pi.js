@@ -36,7 +36,7 @@ export default function (pi) {
   pi.on("ui_prompt_end", (_, context) => report("answered", about(context)));
   pi.on("tool_result", async (event, context) => {
     const { toolName: tool_name, input: tool_input, content: tool_response } = event;
-    const notice = await hook("tool", about(context, { tool_name, tool_input, tool_response }));
+    const notice = await served("tool", about(context, { tool_name, tool_input, tool_response }));
     if (notice) pi.sendMessage(message(notice), { deliverAs: "steer" });
   });
   pi.on("agent_end", async (event, context) => {
@@ -47,6 +47,7 @@ export default function (pi) {
   });
   pi.on("session_shutdown", async (_, context) => {
     live = false;
+    dismiss();
     await hook("end", about(context));
   });
 }

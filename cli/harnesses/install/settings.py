@@ -14,6 +14,7 @@ from attrs import define, field, frozen
 from gossip.cli.harnesses.install.jsonc import Jsonc, Keys
 from gossip.cli.harnesses.install.ledger import Ledger
 from gossip.cli.harnesses.install.toml import Toml
+from gossip.protocol.control.hooks import HOOK_TOOL
 
 _BY_PATH = re.compile(r"\"'?/[^\"]*gossip\b|gossip\.cli")
 _OPTION = re.compile(r'"--[^"]*"')
@@ -107,17 +108,29 @@ class SettingsFile:
         **more: object,
     ) -> None:
         """A hook that `may_block` a tool by failing never fails, even once gossip is removed."""
-        words = ["hook", self.harness, moment]
-        pattern = re.compile(
-            rf"gossip(\.cli)?'? {' '.join(words)}( \|\| true)?$"
-        )  # wherever it was installed
+        command = shlex.join([*self.gossip, "hook", self.harness, moment]) + " || true" * may_block
+        value, matches = {"type": "command", key: command, **more}, self._is_hook(moment, key)
+        self._wanted.append(_Item(keys, f"the {moment} hook", value, matches, grouped, matcher))
+
+    def mcp_hook(
+        self, keys: Keys, moment: str, fields: Sequence[str], matcher: str, **more: object
+    ) -> None:
+        """A hook that calls our MCP server, with some fields of its payload."""
+        given = {"moment": moment} | {name: f"${{{name}}}" for name in fields}
+        value = {"type": "mcp_tool", "server": "gossip", "tool": HOOK_TOOL, "input": given, **more}
+        matches = self._is_hook(moment, "command")
+        self._wanted.append(_Item(keys, f"the {moment} hook", value, matches, True, matcher))
+
+    def _is_hook(self, moment: str, key: str) -> Callable[[Any], bool]:
+        """A test for our hook, of either type, wherever gossip was installed."""
+        pattern = re.compile(rf"gossip(\.cli)?'? hook {self.harness} {moment}( \|\| true)?$")
 
         def matches(item: object) -> bool:
-            return isinstance(item, dict) and bool(pattern.search(str(item.get(key))))
+            call = (_at(item, keys) for keys in (("server",), ("tool",), ("input", "moment")))
+            is_call = [*call] == ["gossip", HOOK_TOOL, moment]
+            return is_call or bool(pattern.search(str(_at(item, (key,)))))
 
-        command = shlex.join([*self.gossip, *words]) + " || true" * may_block
-        value = {"type": "command", key: command, **more}
-        self._wanted.append(_Item(keys, f"the {moment} hook", value, matches, grouped, matcher))
+        return matches
 
     def plugged(self, text: str | None) -> str:
         """The file with our entries. Raises `ValueError` if it cannot be understood."""
@@ -155,8 +168,11 @@ class SettingsFile:
         if places:  # where it is: Codex's trust goes by position
             found = _at(document.value, places[0])
             last = last or _assumed(found, wanted.value)
-            value = wanted.value if force else _updated(found, last, wanted.value)
-            _merge(document, places[0], value)
+            if _at(found, ("type",)) == _at(wanted.value, ("type",)) or isinstance(wanted, _Entry):
+                value = wanted.value if force else _updated(found, last, wanted.value)
+                _merge(document, places[0], value)
+            elif (value := wanted.value if force or found == last else found) != found:
+                document.put(places[0], value)  # hooks of two types cannot be merged
             self.kept += [] if _holds(value, wanted.value) else [wanted.label]
         elif ours and last and isinstance(wanted.value, str) and not force:
             self.kept.append(f"the removal of {wanted.label}")
@@ -192,16 +208,19 @@ def _is_plain(found: object, wanted: _Wanted) -> bool:
     """Whether it runs gossip by its whole path, with no option or key that we would not give."""
     if not (isinstance(found, dict) and isinstance(wanted.value, dict)):
         return False
+    if found == wanted.value:
+        return True
     text = json.dumps(found)
     has_option = any(option not in json.dumps(wanted.value) for option in _OPTION.findall(text))
-    return found.keys() <= wanted.value.keys() and bool(_BY_PATH.search(text)) and not has_option
+    has_key = found.keys() - wanted.value.keys() - {"command"}
+    return bool(_BY_PATH.search(text)) and not (has_option or has_key)
 
 
 def _assumed(found: Any, wanted: Any) -> Any:
     """What a `plug` that kept no ledger wrote: the command that is there, and our other values."""
     if not (isinstance(found, dict) and isinstance(wanted, dict)):
         return found
-    commands = ("command", "args", "bash")
+    commands = ("type", "command", "args", "bash")
     return {key: found[key] if key in commands else wanted.get(key) for key in found}
 
 

@@ -143,3 +143,19 @@ def test_what_surrounds_the_object_does_not_hide_it(text):
 def test_a_value_whose_lines_look_like_headers_goes_with_our_table():
     text = 'a = 1\n[mcp_servers.gossip]\nargs = [\n["x"],\n]\n'
     assert tomllib.loads(ours("config.toml", force=True).unplugged(text)) == {"a": 1}
+
+
+@pytest.mark.parametrize(("timeout", "kind"), [(10, "mcp_tool"), (77, "command")])
+def test_a_hook_that_ran_a_command_becomes_a_call_unless_the_user_has_changed_it(timeout, kind):
+    def calling():
+        file = ours()
+        file.mcp_hook(("hooks", "PostToolUse"), "tool", ["cwd"], "", timeout=10)
+        return file
+
+    old = {"type": "command", "command": "/bin/gossip hook claude tool", "timeout": timeout}
+    text = calling().plugged(json.dumps({"hooks": {"PostToolUse": [{"hooks": [old]}]}}))
+    [group] = json.loads(text)["hooks"]["PostToolUse"]
+    [hook] = group["hooks"]
+    assert (hook["type"], "command" in hook) == (kind, kind == "command")
+    assert calling().plugged(text) == text
+    assert calling().unplugged(text) is None
