@@ -72,6 +72,7 @@ def _beside_python(name, ours, target="<=2"):
     return Row(f"{name}, whole process, ms", ours, peers, target)
 
 
+_HCOM = {"hcom list": footprint.hcom_command}
 _SMALL_PACKETS = {"gossip": 256, "qh3 down": 64, "qh3 up": 64, "aioquic down": 32}  # MiB
 
 ROWS = [
@@ -105,6 +106,10 @@ ROWS = [
     _beside_python("gossip inbox", lambda rig: footprint.command(rig, "inbox")),
     _beside_python("gossip msg", footprint.message),
     _beside_python("gossip hook", footprint.hook, "<=1.5"),
+    Row("Both hooks of a tool call, by MCP, ms", footprint.hooks_by_mcp, _HCOM, "<=1"),
+    Row("Both hooks of a tool call, by a plugin, ms", footprint.hooks_by_plugin, _HCOM, "<=1"),
+    _beside_python("gossip mcp until it answers", footprint.mcp_start, "<=20"),
+    Row("One agent's MCP server, MiB", footprint.mcp_mib, {}, "<=42"),
     Row(
         "Join to first message, from cold, ms",
         partial(gossip_join, warm=False),

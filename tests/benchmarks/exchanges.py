@@ -84,10 +84,10 @@ def retalk_cli(rig):
     return median_ms([timed(exchange) for _ in range(_TRIES)])
 
 
-def mcp_session(rig, agent):
+def mcp_session(rig, agent, client="benchmark"):
     session = Talker(rig.cli(agent, "mcp", bufsize=-1))
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
-    hello["clientInfo"] = {"name": "benchmark", "version": "1"}
+    hello["clientInfo"] = {"name": client, "version": "1"}
     session.ask(jsonrpc="2.0", id=0, method="initialize", params=hello)
     session.tell(jsonrpc="2.0", method="notifications/initialized")
     return session

@@ -221,7 +221,17 @@ def _assumed(found: Any, wanted: Any) -> Any:
     if not (isinstance(found, dict) and isinstance(wanted, dict)):
         return found
     commands = ("type", "command", "args", "bash")
-    return {key: found[key] if key in commands else wanted.get(key) for key in found}
+    return {
+        key: value if key in commands or _has_grown(value, wanted.get(key)) else wanted.get(key)
+        for key, value in found.items()
+    }
+
+
+def _has_grown(found: object, wanted: Any) -> bool:
+    """Whether a list of ours has only been added to since."""
+    return (
+        isinstance(found, list) and isinstance(wanted, list) and wanted[: len(found)] == found != []
+    )
 
 
 def _updated(found: Any, last: Any, wanted: Any) -> Any:
