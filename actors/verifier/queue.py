@@ -26,6 +26,10 @@ class MergeQueue:
         self._entries: list[Entry] = []
         self._bell = Bell()
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._entries
+
     def join(self) -> Entry:
         self._entries.append(Entry())
         return self._entries[-1]

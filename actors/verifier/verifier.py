@@ -199,6 +199,8 @@ class Verifier:
         if finding.outcome is Outcome.DONE and finding.onto and git.branch.tip == finding.commit:
             await trio.to_thread.run_sync(git.branch.landed, due["id"])
         git.queue.leave(entry, git.branch.tip)
+        if git.queue.is_empty:
+            await trio.to_thread.run_sync(git.branch.project.look_ahead)
 
     async def _examine(self, git: GitRun, entry: Entry, due: DueView) -> Finding:
         try:

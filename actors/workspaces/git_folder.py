@@ -10,6 +10,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+lazy import psutil
+
 from gossip.actors.workspaces import cache
 from gossip.actors.workspaces.repository import Repository
 
@@ -18,6 +20,7 @@ _COPIED = (
     *("core.filemode", "core.ignorecase", "core.symlinks", "core.precomposeunicode"),
 )
 _MAX_PACKS = 32
+_MAX_RECENT = 8
 
 
 def history(repository: Repository, parent: Path, run: str, start: str) -> Path:
@@ -33,7 +36,7 @@ def history(repository: Repository, parent: Path, run: str, start: str) -> Path:
 
 
 def _pack_history(repository: Repository, folder: Path, start: str) -> None:
-    (packs := folder / "objects/pack").mkdir(parents=True)
+    (folder / "objects/pack").mkdir(parents=True)
     (folder / "shallow").write_bytes(shallow := _read(repository.common_dir / "shallow"))
     listing = "for-each-ref", f"--merged={start}", "--format=%(objectname) %(refname)", "refs/tags"
     (folder / "packed-refs").write_bytes(tags := repository.git(*listing))
@@ -46,8 +49,7 @@ def _pack_history(repository: Repository, folder: Path, start: str) -> None:
             and repository.resolve(f"{earlier}^0")
             and repository.is_ancestor(earlier, start)
         ):
-            for pack in marker.parent.glob("objects/pack/*"):
-                (packs / pack.name).hardlink_to(pack)
+            _link_packs(marker.parent, folder)
             wanted.append(f"^{earlier}")
             break
     _pack(repository, folder, wanted)
@@ -59,14 +61,21 @@ def lfs_store(repository: Repository) -> Path:
     return repository.common_dir / repository.config.get("lfs.storage", "lfs")
 
 
-def write(repository: Repository, own: Path, shared: Path, commit: str, index: Path) -> None:
-    """`shared` is the run's history, and `index` one that matches the commit."""
+def write(repository: Repository, own: Path, shared: Path, commit: str, index: Path) -> Path:
+    """`shared` is the run's history, and `index` one that matches the commit.
+
+    Returns the folder beside the index from which it borrows the run's own commits.
+    """
     cache.remove(own)
+    cache.remove(later := Path(f"{index}.commits"))
+    (later / "objects/pack").mkdir(parents=True)
+    if commit != (start := (shared / "start").read_text()):
+        _link_commits(repository, shared, start, commit, later)
     for folder in ("objects/info", "refs", "info"):
         (own / folder).mkdir(parents=True)
     (own / "HEAD").write_text(f"{commit}\n")
     (own / "config").write_bytes(_config(repository, commit))
-    (own / "objects/info/alternates").write_bytes(os.fsencode(shared / "objects"))
+    (own / "objects/info/alternates").write_bytes(os.fsencode(f"{shared}/objects\n{later}/objects"))
     for name in ("packed-refs", "shallow"):
         if (shared / name).stat().st_size:
             shutil.copy(shared / name, own)
@@ -76,8 +85,34 @@ def write(repository: Repository, own: Path, shared: Path, commit: str, index: P
     if (keys := repository.git_dir / "git-crypt").is_dir():  # or its filter fails every command
         shutil.copytree(keys, own / "git-crypt")
     shutil.copy2(index, own / "index")
-    if commit != (start := (shared / "start").read_text()):
-        _pack(repository, own, [commit, f"^{start}"], "core.fsync=none")
+    return later
+
+
+def _link_commits(repository: Repository, shared: Path, start: str, commit: str, to: Path) -> None:
+    """The packs of recent commits are kept, so that each new one costs only its change."""
+    # They are not synced to disk, so none is trusted after a restart.
+    recent = shared.with_name(f"{shared.name}-{psutil.boot_time():.0f}")
+    recent.mkdir(exist_ok=True)
+    with cache.Lock(recent, wait=True):
+        if not (recent / commit).exists():
+            cache.remove(draft := recent / "draft")
+            listing = "rev-list", f"-{_MAX_RECENT}", commit, f"^{start}", "--"
+            for earlier in repository.word(*listing).split():
+                if 0 < len([*(recent / earlier).glob("objects/pack/*.idx")]) < _MAX_PACKS:
+                    _link_packs(recent / (start := earlier), draft)
+                    break
+            _pack(repository, draft, [commit, f"^{start}"], "core.fsync=none")
+            draft.rename(recent / commit)
+        os.utime(recent / commit)
+        _link_packs(recent / commit, to)
+        for old in sorted(recent.iterdir(), key=os.path.getmtime)[:-_MAX_RECENT]:
+            cache.remove(old)
+
+
+def _link_packs(source: Path, target: Path) -> None:
+    (target / "objects/pack").mkdir(parents=True, exist_ok=True)
+    for pack in source.glob("objects/pack/*"):
+        (target / "objects/pack" / pack.name).hardlink_to(pack)
 
 
 def _pack(repository: Repository, into: Path, revisions: list[str], *settings: str) -> None:

@@ -3,8 +3,10 @@
 import json
 import os
 import shlex
+import threading
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from attrs import evolve, field, frozen
@@ -69,6 +71,7 @@ class Project:
     ) -> None:
         """With `origin`, the repository is a mirror of that one, on the same machine."""
         self._origin = origin or repository
+        self._looking, self._checked = threading.Lock(), dict[Path, str]()  # with their commits
         self.has_remote_code = False  # whether a worker on another machine has had a subtask
         self.repository, self.changes = repository, Changes(repository)
         self.recipe, self.run_setup = recipe, run_setup
@@ -79,7 +82,9 @@ class Project:
 
     def lease(self, commit: str) -> Workspace:
         """A clean workspace for a check. Raises `SetupFailed`."""
-        place = self._take(CHECK)
+        with self._looking:
+            place = self._take(CHECK)
+            self._checked[place.folder] = commit
         try:
             workspace, failure = self._prepare(place, commit, commit)
             if failure:
@@ -88,6 +93,18 @@ class Project:
             place.lock.release()
             raise
         return workspace
+
+    def look_ahead(self) -> None:
+        """Do now, while no result waits, the slowest part of preparing for the next check."""
+        with self._looking:
+            for folder, commit in [*self._checked.items()]:
+                if lock := cache.try_lock(folder):
+                    with lock, suppress(GitFailed, OSError):  # the next lease deals with that
+                        del self._checked[folder]
+                        place = Place(folder, lock)
+                        if not place.state.editing:  # or a person has been given it since
+                            root = folder / self.name
+                            WorkingTree(self.repository, root, place.index, commit).look_ahead()
 
     def lend(self, subtask: str, commit: str, base: str, offered: Iterable[Patch] = ()) -> Lease:
         """A workspace for a worker, with the subtask's latest edits and the user's fixes in it."""
@@ -366,6 +383,7 @@ class Project:
             repository, start = each.repository, each.commit if each.prefix else self.recipe.start
             parent = self.home / "history" / cache.name_for("of", each.prefix)
             shared = git_folder.history(repository, parent, self.recipe.run, start)
-            git_folder.write(repository, each.root / ".git", shared, each.commit, each.index)
-            readable += filter(Path.exists, [shared, git_folder.lfs_store(repository) / "objects"])
+            own = git_folder.write(repository, each.root / ".git", shared, each.commit, each.index)
+            large = git_folder.lfs_store(repository) / "objects"
+            readable += filter(Path.exists, [shared, own, large])
         return readable, untracked

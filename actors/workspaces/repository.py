@@ -17,7 +17,7 @@ from attrs import frozen
 from gossip.actors.programs.git import git, word
 from gossip.actors.workspaces import cache
 
-GITLINK, SYMLINK, ABSENT = "160000", "120000", "000000"
+GITLINK, SYMLINK, FOLDER, ABSENT = "160000", "120000", "040000", "000000"
 NOBODY = frozendict(
     {
         "GIT_AUTHOR_NAME": "gossip",
@@ -56,7 +56,12 @@ class Repository:
     def __init__(self, git_dir: Path, checkout: Path | None, private: Path | None = None) -> None:
         """A mirror has no checkout. With `private`, all that git writes goes in that folder."""
         self.git_dir, self.checkout, self._private = git_dir, checkout, private
-        self._outline = lru_cache(32)(lambda tree: self.entries(tree, "-d"))
+        # Each is asked only of ids, whose answers never change.
+        self._outline, self._differences = (
+            lru_cache(32)(self._outline_of),
+            lru_cache(32)(self._diff),
+        )
+        self._last_outline: tuple[str, dict[str, Entry]] | None = None
         self._submodules: dict[str, Repository] = {}
 
     @classmethod
@@ -149,12 +154,30 @@ class Repository:
         return tree, tuple(conflicts)
 
     def differences(self, old: str, new: str) -> dict[str, Difference]:
-        listed = split(self.git("diff-tree", "-r", "-z", "--no-renames", old, new, "--"))
-        found = {}
+        found = self._differences(old, new) if old != new else ()
+        return {path: it for path, it in found if FOLDER not in (it.old.mode, it.new.mode)}
+
+    def _diff(self, old: str, new: str) -> list[tuple[str, Difference]]:
+        """With the folders. One that replaces a file comes beside it, under the same path."""
+        listed = split(self.git("diff-tree", "-r", "-t", "-z", "--no-renames", old, new, "--"))
+        found = []
         for line, path in zip(listed[::2], listed[1::2], strict=True):
             old_mode, new_mode, old_id, new_id, status = line[1:].split()
-            found[path] = Difference(status, Entry(old_mode, old_id), Entry(new_mode, new_id))
+            sides = Entry(old_mode, old_id), Entry(new_mode, new_id)
+            found.append((path, Difference(status, *sides)))
         return found
+
+    def _outline_of(self, tree: str) -> dict[str, Entry]:
+        """Its folders and submodules. Going from the last one spares reading every folder."""
+        if not (last := self._last_outline):
+            outline = self.entries(tree, "-d")
+        else:
+            moved, kinds = self._differences(last[0], tree), (FOLDER, GITLINK)
+            gone = {path for path, it in moved if it.old.mode in kinds}
+            outline = {path: it for path, it in last[1].items() if path not in gone}
+            outline |= {path: it.new for path, it in moved if it.new.mode in kinds}
+        self._last_outline = tree, outline
+        return outline
 
     def patch(self, old: str, new: str, prefix: str = "") -> bytes:
         sides = f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}"

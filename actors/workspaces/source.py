@@ -1,6 +1,7 @@
 """From a git run's brief to a workspace, on the worker's side."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,8 @@ def open_source(
     if os.path.isabs(source.folder) or ".." in source.folder.split("/"):
         raise Refusal("the task names a folder outside its repository")
     if taken["local"]:  # nobody else may name a path on this machine
-        repository = Repository.at(checkout_of(source.checkout, source.repository), private)
+        checkout = checkout_of(source.checkout, source.repository)
+        repository = Repository.at(checkout, private) if private else _for_run(checkout, source.run)
         start, commit = source.start or source.commit, source.commit
     else:
         home = home or cache.projects() / cache.name_for(
@@ -73,6 +75,12 @@ def open_source(
     views = filter(None, [taken["earlier"], requests[0]])
     offered = [file for view in views for file in view.get("files", ()) if file["name"] == PATCH]
     return Opened(Project(repository, recipe, run_setup, home), source, commit, offered)
+
+
+@lru_cache(8)
+def _for_run(checkout: Path, run: str) -> Repository:
+    """A run's turns share what it has learnt of settings and trees."""
+    return Repository.at(checkout)
 
 
 def checkout_of(checkout: str, repository: str) -> Path:

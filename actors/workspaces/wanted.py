@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from attrs import frozen
@@ -30,9 +31,8 @@ def survey(place: Place, family: Sequence[WorkingTree], origin: Repository, reci
         return
     tracked = {each.prefix + at for each in family for at in each.repository.folders(each.commit)}
     tracked |= {each.prefix.rstrip("/") for each in family}
-    watched = (f"{checkout}/{path}" for path in (".worktreeinclude", *sorted(tracked)))
-    times = [str(os.stat(path).st_ctime_ns) for path in watched if os.path.exists(path)]
-    if state.wanted_for == (key := cache.digest([repr(recipe), *times])):
+    times = [_changed_at(f"{checkout}/{path}") for path in (".worktreeinclude", *sorted(tracked))]
+    if state.wanted_for == (key := cache.digest([repr(recipe), *filter(None, times)])):
         return
     asked = dependencies.asked_for(origin, recipe.copy, recipe.folder)
     private = [path for path in asked if not any(map(dependencies.is_named, lineage(path)))]
@@ -55,6 +55,12 @@ def secrets(place: Place, family: Sequence[WorkingTree]) -> Iterator[Path]:
     for each in family:
         yield from (each.root / path for path in each.repository.decrypted(each.commit))
         yield from filter(Path.exists, [each.root / ".git/git-crypt"])
+
+
+def _changed_at(path: str) -> str:
+    with suppress(OSError):
+        return str(os.stat(path).st_ctime_ns)
+    return ""
 
 
 def _packages(origin: Repository, private: Sequence[str]) -> list[str]:

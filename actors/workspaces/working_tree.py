@@ -7,6 +7,7 @@ looks once, and gives git only the paths that differ.
 import json
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from gossip.actors.workspaces.relocation import Relocation
 from gossip.actors.workspaces.repository import Entry, Repository, joined, lineage, split
 
 _FEW = 100  # git matches each named path against the whole index, so more are not named
+_LARGE_INDEX = 200_000  # bytes, or some 2,500 files
 _CLOCK_STEP = 2  # seconds, on the coarsest file systems
 _THIS_PROCESS = os.urandom(8).hex()
 
@@ -47,7 +49,7 @@ class WorkingTree:
         """
         tree = tree or self.commit
         self._beside("lock").unlink(missing_ok=True)  # a killed git's
-        modified, untracked = self._recall() or self._scan("-m", "-o", "--directory")
+        modified, untracked = self._recall() or self._scan_all()
         words = "diff-index", "--cached", "--name-status", "-z", "--no-renames", tree, "--"
         listed = split(self._git(*words)) if self.index.exists() else None
         moved = dict(zip(listed[1::2], listed[::2], strict=True)) if listed else {}
@@ -101,6 +103,17 @@ class WorkingTree:
             with suppress(FileNotFoundError):
                 each._beside("seen").rename(each._beside("resting"))
 
+    def look_ahead(self) -> None:
+        """Look now at what its last user did, so that the next `reset` need not."""
+        for each in self.family():
+            if dependencies.is_real_folder(self.root.parent, f"{self.root.name}/{each.prefix}"):
+                each._remember("resting", *each._scan_all())
+
+    def _remember(self, name: str, modified: set[str], untracked: set[str]) -> None:
+        self._beside(name).unlink(missing_ok=True)
+        with self._beside(name).open("x") as file:
+            json.dump([_THIS_PROCESS, [*modified], [*untracked]], file)
+
     def _stage(self, is_given: Callable[[str], bool], secrets: Secrets | None) -> list[str]:
         """Put the edits in the index. Returns the new paths that git ignores."""
 
@@ -108,7 +121,7 @@ class WorkingTree:
             return {path for path in paths if not is_given(self.prefix + path.rstrip("/"))}
 
         self._beside("lock").unlink(missing_ok=True)
-        changed, untracked = self._scan("-m", "-o", "--directory")
+        changed, untracked = self._scan_all()
         tops, new, placeholders = made(untracked), set[str](), set[str]()
         while tops:
             new = made(self._scan("-o", "--exclude-standard", *_only(tops))[1])
@@ -135,9 +148,7 @@ class WorkingTree:
         untracked -= new
         if gone or any(path.endswith("/") for path in tops if new):
             untracked = self._scan("-o", "--directory")[1]
-        self._beside("seen").unlink(missing_ok=True)
-        with self._beside("seen").open("x") as seen:
-            json.dump([_THIS_PROCESS, *untracked], seen)
+        self._remember("seen", set(), untracked)
         return [path.rstrip("/") for path in made(untracked)]
 
     def _is_redirected(self, path: str) -> bool:
@@ -159,14 +170,22 @@ class WorkingTree:
         return [folder, *folder.parents][self.prefix.count("/")]
 
     def _recall(self) -> tuple[set[str], set[str]] | None:
-        """What `rest` left. Another process's may be from before a power cut."""
+        """What `rest` or `look_ahead` left. Another process's may be from before a power cut."""
         resting = self._beside("resting")
         with suppress(FileNotFoundError, ValueError):
             said = resting.read_bytes()
             resting.unlink()
-            writer, *untracked = json.loads(said)
-            return (set(), set(untracked)) if writer == _THIS_PROCESS else None
+            writer, modified, untracked = json.loads(said)
+            return (set(modified), set(untracked)) if writer == _THIS_PROCESS else None
         return None
+
+    def _scan_all(self) -> tuple[set[str], set[str]]:
+        """Git looks at files and then at folders, so in a large tree two do that side by side."""
+        if not self.index.exists() or self.index.stat().st_size < _LARGE_INDEX:
+            return self._scan("-m", "-o", "--directory")
+        with ThreadPoolExecutor(1) as other:
+            untracked = other.submit(self._scan, "-o", "--directory")
+            return self._scan("-m")[0], untracked.result()[1]
 
     def _scan(self, *options: str) -> tuple[set[str], set[str]]:
         """The modified paths, and the untracked."""

@@ -134,6 +134,13 @@ ROWS = [
         {"git worktree add": git_runs.worktree_ms},
         "<=0.25",
     ),
+    Row(
+        "A git subtask among 200 files, confined, ms",
+        partial(git_runs.subtask_ms, files=200, confined=True),
+        {"a shell loop": partial(git_runs.loop_ms, files=200)},
+        "<=2",
+    ),
+    Row("What the sandbox adds to a turn, ms", git_runs.sandbox_ms, {}, "<=50"),
     Row("16 subtasks with a 5 s check, times those in a row", git_runs.slow_checks, {}, "<=0.333"),
     Row("Bytes to a remote git worker, times the changes", git_runs.bytes_sent, {}, "<=1.5"),
     Row("Idle with ten members, MiB", footprint.idle_mib, {}, "<=60"),

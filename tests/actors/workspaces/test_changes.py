@@ -192,6 +192,10 @@ def test_bytes_sent_follow_the_changes(checkout):
     run = Run(repository(checkout), remote=True)
     for number in range(18):
         run.land(run.work(f"head -c 20000 /dev/urandom > {number}", str(number)))
+    for number in range(18, 21):
+        run.check("git fsck --no-dangling")
+        run.land(run.work(f"echo > {number}", str(number)))
+    assert run.check("git fsck --no-dangling; git log --oneline --stat | grep -c landed") == "21\n"
     assert sum(map(len, run.blobs.values())) < 2 * 18 * 20_000
     assert export.milestones(18) == [0, 16, 17, 18]
     assert max(len(export.milestones(count)) for count in range(20_001)) <= 50

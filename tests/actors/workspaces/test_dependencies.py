@@ -54,7 +54,8 @@ def test_a_check_for_a_remote_workers_eyes_has_packages_and_nothing_private(chec
     assert said.startswith("node_modules/a\na.txt\n") and "first" not in said
 
 
-def test_a_workspace_is_clean_whatever_its_last_user_did(checkout):
+@pytest.mark.parametrize("looks_ahead", [False, True])
+def test_a_workspace_is_clean_whatever_its_last_user_did(checkout, looks_ahead):
     installed = "mkdir -p node_modules/p; echo 1 | tee node_modules/p/a node_modules/p/b"
     run = Run(repository(checkout, "echo node_modules > .gitignore; mkdir d; : > d/f", installed))
     look = "find . -path ./.git -prune -o -print | sort; cat a.txt node_modules/p/*; git status -s"
@@ -67,6 +68,8 @@ def test_a_workspace_is_clean_whatever_its_last_user_did(checkout):
         "rm -rf ./* .git*",
     ):
         run.check(mess)
+        if looks_ahead:
+            run.owner.look_ahead()
         assert run.check(look) == clean
     sh(checkout, "rm node_modules/p/a; echo 3 > node_modules/p/b")
     assert run.check("cat node_modules/p/*") == "3\n"
