@@ -67,14 +67,15 @@ class Rig(Agents, ExitStack):
             signal.signal(signal.SIGALRM, earlier)
 
     def spawn(self, command, env=None, **options):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0, **options}
-        process = subprocess.Popen(map(str, command), env=env or self.env, cwd=self.folder, **pipes)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        options = {"cwd": self.folder, **pipes, **options}
+        process = subprocess.Popen(map(str, command), env=env or self.env, **options)
         self._processes.append(self.enter_context(process))
         self.callback(process.kill)
         return process
 
     def cli(self, agent, *args, **options):
-        return self.spawn(agent.command(*args), agent.env, **options)
+        return self.spawn(agent.command(*args), agent.env, **{"cwd": agent.cwd, **options})
 
     def peer(self, group, script, *args):
         python = PEERS / group / "bin" / "python" if group else sys.executable

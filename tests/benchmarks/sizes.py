@@ -115,6 +115,8 @@ def document(rig, scale):
 def subtasks(rig, scale):
     """A plan of 1,000 subtasks"""
     alice, *workers = rig.gossip("alice", "w0", "w1", "w2", "w3", together=True)
+    alice.cwd = rig.folder / "project"  # MCP takes no home folder as its workspace
+    alice.cwd.mkdir()
     for worker in workers:
         work(worker, "cat")
     rng = random.Random(3)
