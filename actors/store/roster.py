@@ -109,7 +109,12 @@ def resolve(
     found, label = matching(db, gossip, label), labels.normal(label)
     present = [peer for peer in found if peer.present] or (found if or_former else [])
     if len(present) > 1:
-        choices = ", ".join(distinct(db, gossip, peer) for peer in present[:8])
+        here, homes = machines.own(db).fingerprint, machines.by_fingerprint(db, gossip)
+        choices = ", ".join(
+            distinct(db, gossip, peer)
+            + " (on this machine)" * (homes.get(peer.fingerprint) == here)
+            for peer in present[:8]
+        )
         raise Ambiguous(f"{label!r} is ambiguous: give one of {choices}")
     if present:
         if present[0].fingerprint != label:

@@ -54,8 +54,10 @@ def expulsion(answer: Expulsion) -> str:
         f"Expelled the machine of {_members(gone) or gone['machine']} from {answer['gossip']}, "
         "and changed the key.",
         _ended(answer["tasks"]),
-        "These machines remain. If one of them is the same person's, expel it too:",
-        table(answer),
+        "Only this machine remains."
+        if len(remaining) == 1
+        else "These machines remain. If one of them is the same person's, expel it too:\n"
+        + table(answer),
         not all(machine["told"] for machine in remaining)
         and f"A machine that is not yet told gets the new key from {source}. "
         "Until then, the expelled one may read what it writes.",

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 
 import pytest
@@ -34,6 +35,11 @@ def test_a_run_needs_no_join_and_is_found_again(agents, tmp_path):
     )
     run = ann.json("orchestrate", plan, "--workers", "bob", "--wait", 0, status=3)["run"]
     assert f"--resume {run}" in ann.run("runs")
+    with Terminal(ann, "orchestrate", "--resume", run, "--as", "ann") as terminal:
+        terminal.prints("0 of 1 done")
+        terminal.process.send_signal(signal.SIGINT)
+        assert terminal.finish() == 130
+    assert re.search(r"the run goes on: `gossip orchestrate .* --as ann`", terminal.output)
     with Terminal(ann, "orchestrate", "--resume", run, "--as", "ann") as terminal:
         terminal.prints("\r\x1b[K0 of 1 done; bob is on a")
         [task] = bob.call("task.list")["tasks"]
@@ -89,6 +95,7 @@ def test_namesakes_are_told_apart_and_a_worker_says_that_it_outlives_a_stop(agen
     header, row, you = there.run("peers").splitlines()
     assert row.split()[0] == f"root@{row[header.index('MACHINE') :].split()[0]}"
     assert you.startswith(f"You are {label} (")
+    assert f"{label} (on this machine)" in there.refused("msg", "root", "hello")
     worker = here.start("work", "--exec", "cat", "--allow", label, stderr=subprocess.STDOUT)
     worker.line()
     assert "root (a worker)" in here.run("status")

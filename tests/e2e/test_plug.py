@@ -30,7 +30,7 @@ def test_all_eight_plug_once_and_unplug_without_a_trace(user, agents):
     assert files(home) == before
     said = user.run("plug", "--agent", everyone)
     assert "trust gossip's hooks" in said
-    assert "joining, attaching files and starting workers still ask" in said
+    assert "Joining, attaching files and starting workers still ask" in said
     assert "mail wakes Claude Code, Codex, pi, opencode, within" in said
     assert "mail cannot wake Gemini CLI, Cursor, Copilot CLI, Antigravity" in said
     plugged = files(home)

@@ -115,12 +115,12 @@ def _advice(report: Json, would: str) -> list[object]:
     )
     return [
         approved
-        and f"reading and replying in gossips already joined {would or 'are '}pre-approved in "
-        f"{approved}; joining, attaching files and starting workers still ask you there",
-        "left for you to do:",
+        and f"Reading and replying in gossips already joined {would or 'are '}pre-approved in "
+        f"{approved}. Joining, attaching files and starting workers still ask you there.",
+        "This is left for you to do:",
         "  restart any session that is open, and tell each agent to join the gossip",
         not report["on_path"] and "  put `gossip` on your PATH, where the skills look for it",
         *(f"  {step}" for agent in agents for step in agent["steps"]),
-        woken and f"mail wakes {woken}, within a budget; `gossip wake pause` turns that off",
-        others and f"mail cannot wake {others}, where an agent hears of it at its next turn",
+        woken and f"New mail wakes {woken}, within a budget. `gossip wake pause` turns that off.",
+        others and f"New mail cannot wake {others}, where an agent hears of it at its next turn.",
     ]
