@@ -18,7 +18,7 @@ from gossip.protocol.framing import frame
 lazy from gossip.actors.client import launcher
 lazy from gossip.protocol.control.operations.status import Ping, Stop
 
-_GLANCE, _PROBE = 5.0, 15.0  # seconds of silence before asking for a sign of life, and for that
+GLANCE, _PROBE = 5.0, 15.0  # seconds of silence before asking for a sign of life, and for that
 
 
 class Client:
@@ -34,6 +34,8 @@ class Client:
         self.home, self.caller = home, caller or Caller()
         self.dialer = Dialer(home, when_absent, parent)
         self.timeout: float | None = None  # for each read
+        # A worker or a verifier holds results, which giving up would lose.
+        self._outlasts_freeze = when_absent in (WhenAbsent.WAIT, WhenAbsent.RECOVER)
         self._socket: socket.socket | None = None
         self._connection = Connection()
 
@@ -145,6 +147,14 @@ class Client:
                 return isinstance(error, Outdated)
         return False
 
+    def probe(self) -> None:
+        """Raise `Unresponsive` if a supervisor is there, and does not answer."""
+        with Client(self.home, self.caller, WhenAbsent.REFUSE, self.dialer) as probe:
+            probe.timeout = _PROBE
+            with suppress(Absent, Lost, Malformed, Outdated):  # each is a sign of life, or death
+                probe.begin(Ping())
+                probe.finish()
+
     def _on_silence(self) -> None:
         """A call may wait for long, but only on a supervisor that still answers others."""
         try:
@@ -153,21 +163,14 @@ class Client:
                     f"the supervisor gave no answer in {self.timeout:g} s; "
                     "`gossip stop` ends one that has frozen"
                 )
-            with Client(self.home, self.caller, WhenAbsent.REFUSE, self.dialer) as probe:
-                probe.timeout = _PROBE
-                with suppress(
-                    Absent, Lost, Malformed, Outdated
-                ):  # each is a sign of life, or death
-                    probe.begin(Ping())
-                    probe.finish()
+            self.probe()
         except BaseException:
             self.close()
             raise
 
     def _send(self, data: bytes) -> bool:
         assert self._socket
-        # Those that outlast a stopped supervisor may as well outlast a frozen one.
-        timeout = self.timeout or (_GLANCE if self.dialer.when_absent is WhenAbsent.START else None)
+        timeout = self.timeout or (None if self._outlasts_freeze else GLANCE)
         unsent = memoryview(data)
         while unsent:
             try:

@@ -160,6 +160,7 @@ class Keys(ScopedActor[Node, _Message]):
             member.announce(Mail())
             member.bell.ring()
         node.bell.ring()
+        node.home.bell.ring()
         with suppress(Refusal):
             if merge := self._keys.sign_merge():
                 await self._enact(merge)

@@ -29,7 +29,7 @@ from gossip.protocol import codec
 from gossip.protocol.control.answers.work import TakenTurn, TurnNews, WorkConfig, WorkNews
 from gossip.protocol.control.operations.trust import CheckPermission
 from gossip.protocol.control.operations.work import ReadWorkConfig, ServeWork, TakeTurn
-from gossip.protocol.errors import Refusal
+from gossip.protocol.errors import Refusal, ShutOut
 from gossip.protocol.keys.identity import fingerprint
 from gossip.protocol.work.budget import Metering
 
@@ -38,9 +38,10 @@ from gossip.protocol.work.budget import Metering
 async def serve(call: Call, request: ServeWork, send: Send[WorkNews]) -> None:
     subscriber = Subscriber("worker")
     members: list[Member] = []
+    reasons: list[str] = []
 
     async def is_out_of_date() -> bool:
-        return await _members(call) != members
+        return await _members(call) != members or _shut_out(members) != reasons
 
     async def watch() -> None:
         while True:
@@ -52,7 +53,7 @@ async def serve(call: Call, request: ServeWork, send: Send[WorkNews]) -> None:
         told: list[TurnNews] = [
             {"task": t.task, "active": t.active, "peer": fingerprint(t.peer)} for t in turns
         ]
-        await send({"whole": whole, "turns": told})
+        await send({"whole": whole, "turns": told, "shut_out": reasons})
 
     refusal = None
     async with trio.open_nursery() as nursery:
@@ -65,6 +66,9 @@ async def serve(call: Call, request: ServeWork, send: Send[WorkNews]) -> None:
             members += await call.members()
             nursery.start_soon(watch)
             while members:
+                reasons[:] = _shut_out(members)
+                if all(member.why_out for member in members):
+                    raise ShutOut(reasons[0])
                 start = partial(Start, subscriber, offer, request.harness, request.model)
                 asked = [await member.need(WorkerFeed).ask(start()) for member in members]
                 await tell([*turns for turns in asked], whole=True)
@@ -79,6 +83,10 @@ async def serve(call: Call, request: ServeWork, send: Send[WorkNews]) -> None:
                 member.need(WorkerFeed).nudge(End(subscriber))
     if refusal:
         raise refusal
+
+
+def _shut_out(members: list[Member]) -> list[str]:
+    return [member.why_out for member in members if member.why_out]
 
 
 async def _members(call: Call) -> list[Member]:

@@ -12,6 +12,7 @@ from attrs import evolve, frozen
 
 from gossip.actors.client.asynchronous import AsyncClient
 from gossip.actors.client.dialer import Interrupted
+from gossip.actors.client.liveness import until_frozen
 from gossip.actors.runtime.actor import Actor
 from gossip.actors.runtime.mailbox import Mailbox, Reply
 from gossip.actors.runtime.supervisor import Child, Restart, Supervisor
@@ -39,7 +40,14 @@ class Ready:
     allowed: list[Named]
 
 
-type Report = Callable[[Ready | TurnEnded], None]
+@frozen
+class Trouble:
+    """Something hinders the worker, which goes on."""
+
+    text: str
+
+
+type Report = Callable[[Ready | Trouble | TurnEnded], None]
 
 
 @frozen(eq=False)
@@ -95,10 +103,13 @@ class Dispatcher(Actor[_Heard | TurnEnded]):
         self._running: dict[str, _Running] = {}
         self._rests: dict[str, tuple[float, int]] = {}  # by task: until when, and how many in a row
         self._wake_at = math.inf
+        self._troubles: set[str] = set()  # those that have been reported
 
     async def start(self) -> None:
         self.nursery.start_soon(self._slots.run)
         self.nursery.start_soon(self._listen)
+        if not self._settings.temporary:  # its run needs it again after a freeze
+            self.nursery.start_soon(self._watch_supervisor)
         if self._driver.metering is not Metering.NOTHING:
             self.nursery.start_soon(self._sweep)
 
@@ -131,6 +142,8 @@ class Dispatcher(Actor[_Heard | TurnEnded]):
         if ready := self._ready:
             self._ready = None
             self._report(ready)
+        for why in news["shut_out"]:
+            self._warn(why)
         turns = dict.fromkeys(self._running if news["whole"] else (), "")
         turns |= {turn["task"]: turn["peer"] * turn["active"] for turn in news["turns"]}
         for task, peer in turns.items():
@@ -197,6 +210,20 @@ class Dispatcher(Actor[_Heard | TurnEnded]):
                 while news := await items.next():
                     await self.mailbox.tell(_Heard(news))
                 return
+
+    async def _watch_supervisor(self) -> None:
+        """Give up on one that has frozen, unless that would lose a turn's work."""
+        with suppress(Refusal, Interrupted):
+            while error := await until_frozen(self._client):
+                if not self._running:
+                    self._ended.give(error)
+                    return
+                self._warn(f"{error}. This worker waits for it, so as to keep its work")
+
+    def _warn(self, text: str) -> None:
+        if text not in self._troubles:
+            self._troubles.add(text)
+            self._report(Trouble(text))
 
     async def _sweep(self) -> None:
         while True:

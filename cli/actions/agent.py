@@ -6,6 +6,7 @@ Every command loads this, so whatever only some methods need is imported lazily.
 import io
 import os
 from _thread import _local, get_ident
+lazy import warnings
 lazy from collections.abc import Callable, Iterator, Mapping, Sequence
 lazy from contextlib import AbstractContextManager, contextmanager
 
@@ -20,6 +21,7 @@ lazy from gossip.cli.actions.run_options import Options
 lazy from gossip.cli.guard import restore
 lazy from gossip.cli.inputs.lookups import choose_lookups
 lazy from gossip.cli.inputs.project import project_folder
+lazy from gossip.cli.output.events import unsearched
 lazy from gossip.protocol.control.answers.chat import Delivery, Sent, SentBatch
 lazy from gossip.protocol.control.answers.edits import EditList, Restored
 lazy from gossip.protocol.control.answers.history import WholeEvent
@@ -208,7 +210,10 @@ class Agent:
 
     def history(self, *, search: str = "", limit: int = 20, before: str = "") -> list[EventView]:
         """The latest events, oldest first. `before` takes an event's id."""
-        return self._call(ListHistory(words=search, limit=limit, before=before))["events"]
+        answer = self._call(ListHistory(words=search, limit=limit, before=before))
+        if "unsearched" in answer:
+            warnings.warn(unsearched(answer["unsearched"]), stacklevel=2)
+        return answer["events"]
 
     def show(self, id: str, *, wait: float = 0, until: str = "read") -> WholeEvent:
         """One whole message. For your own, wait until it is carried, stored or read."""

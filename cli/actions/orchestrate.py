@@ -14,6 +14,7 @@ from attrs import evolve, frozen
 from gossip.actors.client.asynchronous import AsyncClient
 from gossip.actors.client.blocking import Client
 from gossip.actors.client.dialer import WhenAbsent
+from gossip.actors.client.liveness import unless_frozen
 from gossip.actors.client.transfer import Transfer
 from gossip.actors.confinement import launch
 from gossip.actors.confinement.sandbox import Sandbox
@@ -292,7 +293,8 @@ def attend(
             async with trio.open_nursery() as nursery:
                 if listener.has_terminal:
                     nursery.start_soon(show_progress)
-                report = await attendant.attend(options.wait, on_change, after, restart)
+                attend = partial(attendant.attend, options.wait, on_change, after, restart)
+                report = await unless_frozen(own, attend)
                 nursery.cancel_scope.cancel()
             return report
 

@@ -9,7 +9,7 @@ lazy from gossip.actors.client.asynchronous import AsyncClient
 lazy from gossip.actors.confinement import launch
 lazy from gossip.actors.confinement.sandbox import Sandbox
 lazy from gossip.actors.runtime import program
-lazy from gossip.actors.worker.dispatcher import Ready, work
+lazy from gossip.actors.worker.dispatcher import Ready, Trouble, work
 lazy from gossip.actors.worker.driver import Driver
 lazy from gossip.actors.worker.drivers import a2a
 lazy from gossip.actors.worker.drivers.harness import ACP, HarnessDriver
@@ -64,10 +64,12 @@ def _work(context: Context, args: Namespace) -> None:
         if is_harness or args.confine:
             await launch.prove(sandbox)
 
-        def report(event: Ready | TurnEnded) -> None:
+        def report(event: Ready | Trouble | TurnEnded) -> None:
             if isinstance(event, Ready):
                 about = {"harness": driver.harness, "model": driver.model, "slots": settings.slots}
                 context.emit({"event": "ready", "allow": event.allowed, **about})
+            elif isinstance(event, Trouble):
+                context.emit({"event": "trouble", "text": event.text})
             elif event.how != "" and not settings.temporary:  # whose output nobody reads
                 context.emit({"event": event.how or "fail", "task": event.task})
 
@@ -88,6 +90,8 @@ async def _driver(context: Context, args: Namespace, client: AsyncClient) -> Dri
 
 
 def _render(event: Json) -> str:
+    if event["event"] == "trouble":
+        return text.line(event["text"], 400)
     if event["event"] != "ready":
         ending = _ENDINGS.get(event["event"], f"put aside for now ({event['event']})")
         return f"task {event['task']}: {ending}"

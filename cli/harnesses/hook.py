@@ -24,7 +24,7 @@ from gossip.protocol.control.hooks import (
 )
 from gossip.protocol.control.operations.edits import Activity
 from gossip.protocol.control.operations.wakes import AwaitWake, Beat, Manner, RunHook
-from gossip.protocol.errors import Absent, Lost, Refusal
+from gossip.protocol.errors import Absent, Lost, Refusal, Unresponsive
 lazy from gossip.actors.client.blocking import Client
 lazy from gossip.actors.client.dialer import WhenAbsent
 lazy from gossip.cli.command import Json
@@ -118,7 +118,7 @@ def wake(client: Client, adapter: Adapter, event: Event) -> str:
     while _exists(event.host):
         try:
             return client.call(AwaitWake(beat=beat, gap=adapter.gap))["notice"]
-        except Lost:
+        except Lost, Unresponsive:
             beat, is_due = replace(beat, moment=WAIT), True  # its session has long since started
         except Absent:
             if not (is_due := is_due or _is_expected(client, beat)):

@@ -6,6 +6,7 @@ import trio
 
 from gossip.actors.client.asynchronous import AsyncClient
 from gossip.actors.client.dialer import WhenAbsent
+from gossip.actors.client.liveness import unless_frozen
 from gossip.protocol.control.answers.watch import Sections
 from gossip.protocol.control.caller import Caller
 from gossip.protocol.control.operation import Operation
@@ -18,19 +19,23 @@ _ABSENT = "no supervisor is running: any command, such as `gossip status`, start
 
 async def call[R](home: str, caller: Caller, request: Operation[R]) -> R:
     with AsyncClient(home, caller, WhenAbsent.REFUSE) as client:
-        return await client.call(request)
+        return await unless_frozen(client, lambda: client.call(request))
 
 
 async def follow(
     home: str, caller: Caller, gossip: str, hear: Callable[[Sections, str], None]
 ) -> None:
     """Pass on each change to a gossip, for ever. While there can be none, the text says why."""
+
+    async def watch() -> None:
+        items = await client.open(Watch(gossip=gossip))
+        while changed := await items.next():
+            hear(changed, "")
+
     while True:
         try:
             with AsyncClient(home, caller, WhenAbsent.REFUSE) as client:
-                items = await client.open(Watch(gossip=gossip))
-                while changed := await items.next():
-                    hear(changed, "")
+                await unless_frozen(client, watch)
         except Absent, Lost:
             hear({}, _ABSENT)
         except Refusal as refusal:

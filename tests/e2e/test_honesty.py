@@ -9,11 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gossip.actors.client import blocking
-from gossip.actors.client.blocking import Client
-from gossip.protocol.control.operations.status import GetStatus
-from gossip.protocol.errors import Unresponsive
 from tests.support.mcp import Tools
+from tests.support.terminal import Terminal
 
 pytestmark = pytest.mark.system
 
@@ -125,13 +122,31 @@ def test_an_emptied_store_is_refused(pair):
     assert "is empty" in alice.refused("status")
 
 
-def test_a_frozen_supervisor_is_given_up_on_and_can_be_stopped(pair, monkeypatch):
-    alice, _ = pair
-    monkeypatch.setattr(blocking, "_GLANCE", 0.1)
-    monkeypatch.setattr(blocking, "_PROBE", 0.1)
-    os.kill(alice.call("status")["pid"], signal.SIGSTOP)
-    with Client(str(alice.home)) as client, pytest.raises(Unresponsive, match="gossip stop"):
-        client.call(GetStatus())
+def test_a_frozen_supervisor_is_given_up_on_and_can_be_stopped(agents, pair):
+    alice, bob = pair
+    (alice.cwd / "sitecustomize.py").write_text(
+        "from gossip.actors.client import blocking\nblocking.GLANCE, blocking._PROBE = 0.1, 1.5\n"
+    )
+    pid, busy = alice.call("status")["pid"], agents("carol", beside=alice)
+    busy.run("join", alice.json("status")["gossips"][0]["hash"])
+    for agent in alice, busy:
+        agent.env["PYTHONPATH"] = os.pathsep.join([str(alice.cwd), *sys.path])
+    os.mkfifo(gate := alice.cwd / "gate")
+    worker = busy.start("work", "--exec", f"cat {gate}", "--allow", "bob")
+    waiters = [alice.start("work", "--exec", "true"), alice.start("inbox", "--follow")]
+    assert all(each.line() for each in (worker, *waiters))
+    id = bob.json("task", "send", "carol", "job")["task"]
+    with Terminal(alice, "top") as screen, gate.open("w") as answer:
+        screen.shows("bob")
+        os.kill(pid, signal.SIGSTOP)
+        assert "`gossip stop` ends" in alice.refused("status")
+        assert [waiter.process.wait(60) for waiter in waiters] == [1, 1]
+        assert "keep its work" in worker.line()
+        screen.shows("gave no answer")
+        answer.write("kept")
+    os.kill(pid, signal.SIGCONT)
+    assert bob.json("task", "show", id, "--wait", 60)["result"] == "kept"
+    os.kill(pid, signal.SIGSTOP)
     assert alice.json("stop") == {"stopped": True}
 
 

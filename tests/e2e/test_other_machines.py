@@ -87,7 +87,7 @@ def test_a_modified_copy_of_an_expelled_home_gets_nothing_new(network, agents, l
         assert said(member) == ["before", "after", "later"]
         assert member.json("state", "get")["document"] == {"plan": "ours"}
     thief.run("stop")
-    bob.run("status")
+    assert "expelled this machine" in bob.refused("work", "--exec", "true")  # once it has heard
     until(lambda: any("expelled" in each["text"] for each in bob.call("history")["events"]))
     assert "expelled this machine" in bob.refused("broadcast", "still here?")
 

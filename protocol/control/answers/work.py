@@ -15,6 +15,7 @@ class TurnNews(TypedDict):
 class WorkNews(TypedDict):
     whole: bool  # no task but these is active
     turns: list[TurnNews]
+    shut_out: list[str]  # why it can no longer work in some of its gossips
 
 
 class WorkConfig(TypedDict):
