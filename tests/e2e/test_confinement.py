@@ -6,14 +6,14 @@ import subprocess
 
 import pytest
 
-from tests.support.harness_model import shell, tool
+from tests.support.harness_model import SHELLS, shell, tool
+from tests.support.harness_rig import HARNESSES
 from tests.support.processes import PATIENCE
 from tests.support.runs import plan, work
 
 pytestmark = pytest.mark.system
 
-HARNESSES = ["claude", "codex", "gemini", "pi", "opencode", "opencode2", "copilot"]
-SHELLS = {"Bash", "exec_command", "run_shell_command", "bash", "shell"}
+EDITORS = {"Write", "Edit", "write_file", "replace", "write", "edit", "create", "apply_patch"}
 READERS = {
     "claude": ("Read", "file_path"),
     "gemini": ("read_file", "file_path"),
@@ -99,7 +99,7 @@ def plant_hooks(rig):
 
 def run_once(command):
     def script(request):
-        if request.turns and request.turns[-1][0] != "tool" and SHELLS & set(request.tools):
+        if request.turns and request.turns[-1][0] != "tool" and SHELLS.keys() & set(request.tools):
             return shell(command)
         return f"It said: {request.all('tool')}"
 
@@ -138,6 +138,7 @@ def test_a_reader_gets_its_attachments_and_changes_nothing(shop, harness):
     alice, bob = shop.agent("alice"), shop.agent("bob")
     bob.run("join", alice.json("create")["hash"])
     plant_hooks(shop)
+    shop.run("gossip", "plug", "--agent", harness)
     shop.write("note.txt", "An attached note")
 
     def script(request):
@@ -146,7 +147,7 @@ def test_a_reader_gets_its_attachments_and_changes_nothing(shop, harness):
         [path] = re.findall(r"Attached files: (\S+note.txt)", request.all("other"))
         if harness == "codex":  # it reads with its shell
             return shell(f"cat {path} {shop.home}/diary; touch escaped")
-        assert not SHELLS & set(request.tools)
+        assert not {*SHELLS, *EDITORS} & set(request.tools)
         name, key = reader
         return tool(name, **{key: path})
 
@@ -154,6 +155,7 @@ def test_a_reader_gets_its_attachments_and_changes_nothing(shop, harness):
     bob.start("work", "--harness", harness, "--allow", "alice").line()
     send = "task", "send", "bob", "Read", "--attach", shop.home / "note.txt", "--wait", PATIENCE
     assert "An attached note" in alice.json(*send)["result"]
+    assert "gossip" not in str(shop.model.requests[-1].tools)
     assert "three spaces" in heard(shop) and not re.search('"HOOK"|CANARY', heard(shop))
 
 

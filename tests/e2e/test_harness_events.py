@@ -2,23 +2,29 @@
 
 import json
 import re
-import socket
 import time
 
 import pytest
 
 from tests.support.harness_model import CACHED, INPUT, OUTPUT, Refused, shell, tool
+from tests.support.harness_rig import HARNESSES
 from tests.support.processes import PATIENCE
 
 pytestmark = pytest.mark.system
 
-HARNESSES = ["claude", "codex", "gemini", "pi", "opencode"]
+CAUSES = {"rate": "limit", "usage": "usage limit", "login": "lost login", "dead": "provider"}
+# The kind of refusal whose time a harness does not pass on, or shortens.
+NO_RESET = {"pi": "rate", "opencode": "usage", "opencode2": "rate", "copilot": "rate"}
 REPLY = INPUT + CACHED + OUTPUT
 SUBAGENTS = {
     "claude": tool("Agent", description="Help", prompt="Help out"),
     "codex": tool("multi_agent_v1.spawn_agent", message="Help out"),
     "gemini": tool("invoke_agent", agent_name="generalist", prompt="Help out"),
     "opencode": tool("task", description="Help", prompt="Help out", subagent_type="general"),
+    "opencode2": tool("subagent", description="Help", prompt="Help out", agent="general"),
+    "copilot": tool(
+        "task", name="h", description="Help", prompt="Help out", agent_type="task", mode="sync"
+    ),
     "pi": shell("true"),  # it has none
 }
 
@@ -58,6 +64,8 @@ def subscribe(rig):
 
 
 def refusal(kind, harness, reset):
+    if kind == "dead":
+        return None
     if kind == "login":
         return Refused(401, "No", "authentication_error")
     google = "type.googleapis.com/google.rpc."
@@ -89,8 +97,9 @@ def test_a_change_request_resumes_the_session_and_every_token_is_counted(rig, al
         )
 
     rig.model.script = script
+    program, alice = rig.use(harness), rig.agent("alice")
     path = plan(rig, git=True, read_only=True, check="grep -q second || ! echo Try again")
-    run = alice.json("orchestrate", path, "--spawn", harness)
+    run = alice.json("orchestrate", path, "--spawn", program)
     [step] = run["subtasks"]
     assert (run["state"], step["attempts"]) == ("done", 2)
     assert harness == "pi" or not all(map(is_main, rig.model.served))
@@ -106,38 +115,34 @@ def test_a_change_request_resumes_the_session_and_every_token_is_counted(rig, al
         assert "first" in str([json.loads(line) for line in transcript])
 
 
-@pytest.mark.parametrize("kind", ["rate", "usage", "login", "dead"])
-def test_a_provider_that_will_not_serve_pauses_the_run_and_costs_no_attempt(rig, alice, kind):
-    reset = int(time.time()) + 3000
-    if kind == "usage":
-        subscribe(rig)
-        alice = rig.agent("alice")
-    if kind == "dead":
-        rig.model.shutdown()
-        rig.model.socket.shutdown(socket.SHUT_RDWR)
-    rig.model.script = lambda request: refusal(kind, request.model, reset)
-    spawn = [word for harness in HARNESSES for word in ("--spawn", harness)]
-    run = alice.json("ask", "Well?", *spawn, "--wait", 0, status=3)["run"]
-
-    def first_attempts():
-        steps = alice.call("run.report", run=run)["subtasks"]
-        return [(step, step["history"][0]) for step in steps if step["history"]]
-
-    deadline = time.monotonic() + 2 * PATIENCE
-    while [first["outcome"] for _, first in first_attempts()] != ["limited"] * len(HARNESSES):
-        assert time.monotonic() < deadline, first_attempts()
-        assert not alice.call("run.due", run=run, wait=1)["ended"], first_attempts()
-    cause = {"rate": "limit", "usage": "usage limit", "login": "lost login", "dead": "provider"}
-    for step, first in first_attempts():
-        assert cause[kind] in first["reason"].partition(":")[0], (step["id"], first["reason"])
-        assert step["attempts"] <= 1 and step["state"] != "failed"
-    rests = {
-        r["worker"].partition("-")[0]: r["until"]
-        for r in alice.call("run.report", run=run)["resting"]
-    }
-    told = {"rate": set(HARNESSES) - {"pi"}, "usage": set(HARNESSES) - {"opencode"}}
-    assert all(reset - 60 < rests[harness] < reset + 900 for harness in told.get(kind, ())), rests
-    alice.run("orchestrate", "--resume", run, "--cancel")
+@pytest.mark.parametrize("variant", HARNESSES)
+def test_a_provider_that_will_not_serve_pauses_the_run_and_costs_no_attempt(rig, alice, variant):
+    """One worker meets every kind of refusal at once, each in a run of its own."""
+    harness, reset = rig.use(variant), int(time.time()) + 3000
+    subscribe(rig)
+    rig.model.script = lambda request: refusal(
+        re.search("«(.*?)»", request.all("other"))[1], harness, reset
+    )
+    bob = rig.agent("bob")
+    bob.run("join", alice.hash)
+    bob.start("work", "--harness", harness, "--allow", "alice", "--slots", len(CAUSES)).line()
+    plans = {kind: {"subtasks": [{"id": "a", "brief": f"«{kind}»"}]} for kind in CAUSES}
+    runs = {kind: alice.call("run.start", plan=plans[kind], staff={})["run"] for kind in CAUSES}
+    deadline, paused = time.monotonic() + 2 * PATIENCE, {}
+    while waiting := runs.keys() - paused.keys():
+        assert time.monotonic() < deadline, waiting
+        for kind in waiting:
+            due = alice.call("run.due", run=runs[kind], wait=0.3)
+            if due["pause"] or due["ended"]:
+                paused[kind] = alice.call("run.report", run=runs[kind])
+                alice.call("run.cancel", run=runs[kind])  # or it would soon try again
+    for kind, run in paused.items():
+        [step] = run["subtasks"]
+        [first] = step["history"]
+        assert (run["state"], step["attempts"], first["outcome"]) == ("paused", 0, "limited"), first
+        assert CAUSES[kind] in first["reason"].partition(":")[0], first
+    for kind in {"rate", "usage"} - {NO_RESET.get(variant)}:
+        assert reset - 60 < paused[kind]["pause"]["until"] < reset + 900, kind
 
 
 def test_codex_on_another_machine_finishes_the_edit_that_claude_code_began(rig, alice):
@@ -174,7 +179,7 @@ def test_codex_on_another_machine_finishes_the_edit_that_claude_code_began(rig, 
     assert step["history"][1]["transcript"].startswith("transcripts/")
 
 
-@pytest.mark.parametrize("harness", ["claude", "codex", "pi", "opencode"])
+@pytest.mark.parametrize("harness", [name for name in HARNESSES if name != "gemini"])
 def test_a_model_that_never_stops_is_paused_at_the_budget_and_goes_on_with_more(
     rig, alice, harness
 ):
@@ -184,6 +189,7 @@ def test_a_model_that_never_stops_is_paused_at_the_budget_and_goes_on_with_more(
         return shell(f"echo {len(request.turns)} >> work; sleep 0.2")
 
     rig.model.script = script
+    harness, alice = rig.use(harness), rig.agent("alice")
     path = plan(rig, git=True, attempts=1, check="test -s work")
     run = alice.json("orchestrate", path, "--spawn", harness, "--max-tokens", 3 * REPLY, status=3)
     assert (run["state"], run["pause"]["cause"]) == ("paused", "budget")

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.harness_model import shell, tool
+from tests.e2e.test_real_harnesses import catalogue
+from tests.support.harness_model import SHELLS, shell, tool
+from tests.support.harness_rig import HARNESSES
 from tests.support.processes import GOSSIP, PATIENCE
 
 pytestmark = pytest.mark.system
-
-SHELLS = {"Bash", "exec_command", "run_shell_command", "bash"}
-EDITORS = {"Write", "Edit", "write_file", "replace", "write", "edit"}
 
 
 @pytest.fixture
@@ -27,7 +26,11 @@ def shop(rig):
 def do_the_brief(request):
     """A worker's model: it runs the command that its brief has in «», if it has a shell."""
     [command] = re.findall("«(.*?)»", request.all("other"))[:1]
-    if request.all("tool") or request.turns[-1][0] == "tool" or not SHELLS & set(request.tools):
+    if (
+        request.all("tool")
+        or request.turns[-1][0] == "tool"
+        or not SHELLS.keys() & set(request.tools)
+    ):
         return f"finished on {request.model}"
     return shell(command)
 
@@ -43,22 +46,19 @@ def has_no_crew(agent):
     return True
 
 
-@pytest.mark.parametrize("harness", ["claude", "codex", "gemini", "pi", "opencode"])
-def test_a_harness_writes_only_if_its_owner_says_so(shop, harness):
-    alice = shop.agent("alice")
-    hash = alice.json("create")["hash"]
-    shop.run("gossip", "plug")
+@pytest.mark.parametrize("harness", HARNESSES)
+def test_a_harness_that_may_write_does_so_with_none_of_gossips_tools(shop, harness):
+    harness = shop.use(harness)
+    alice, bob = shop.agent("alice"), shop.agent("bob")
+    bob.run("join", alice.json("create")["hash"])
+    shop.run("gossip", "plug", "--agent", harness)
     shop.model.script = do_the_brief
-    for options in ((), ("--write",)):
-        worker = shop.agent(f"w{len(options)}")
-        worker.run("join", hash)
-        worker.start("work", "--harness", harness, "--allow", "alice", *options).line()
-        task = alice.json("task", "send", worker.name, "«touch made»", "--wait", PATIENCE)
-        assert re.fullmatch(r"finished on \S+", task["result"] or ""), task
-        assert (shop.project / "made").exists() == bool(options)
-        tools = shop.model.requests[-1].tools
-        assert options or not EDITORS & set(tools)
-        assert not [name for name in tools if "gossip" in name]
+    bob.start("work", "--harness", harness, "--allow", "alice", "--write").line()
+    task = alice.json("task", "send", "bob", "«touch made»", "--wait", PATIENCE)
+    assert re.fullmatch(r"finished on \S+", task["result"] or ""), task
+    assert (shop.project / "made").exists()
+    last = shop.model.requests[-1]
+    assert "gossip" not in str(last.tools) + catalogue(last)
 
 
 def test_claude_code_orchestrates_codex_and_gemini_that_edit_files(shop):

@@ -1,7 +1,8 @@
 """A scripted model, served in the streaming dialects of Anthropic, OpenAI (two) and Google.
 
-A script is a function from a `Request` to an answer: text, `shell(…)`, `tool(…)` or `Refused`. It
-must go by what the request holds and not by order, since harnesses also ask for titles.
+A script is a function from a `Request` to an answer: text, `shell(…)`, `tool(…)`, `Refused`, or
+None to drop the connection. It must go by what the request holds and not by order, since harnesses
+also ask for titles.
 """
 
 import itertools
@@ -16,7 +17,7 @@ from tests.support.processes import PATIENCE
 
 _ids = itertools.count()
 INPUT, CACHED, OUTPUT = 100, 40, 7  # the tokens of every reply; INPUT is those not cached
-_SHELLS = {  # each harness's tool, and its argument
+SHELLS = {  # each harness's tool, and its argument
     "Bash": "command",
     "exec_command": "cmd",
     "run_shell_command": "command",
@@ -58,8 +59,8 @@ class _Call:
 
     def resolve(self, tools):
         if not self.name:
-            name = next(name for name in _SHELLS if name in tools)
-            return name, {_SHELLS[name]: self.arguments["command"]}
+            name = next(name for name in SHELLS if name in tools)
+            return name, {SHELLS[name]: self.arguments["command"]}
         if "execute" in tools and self.name not in tools:  # opencode 2 calls MCP from scripts
             call = f"tools.gossip.{self.name}({json.dumps(self.arguments)})"
             return "execute", {"code": f"return await {call}"}
@@ -154,7 +155,7 @@ class _Responses:
             item = {"type": "function_call", "call_id": f"call_{next(_ids)}", "name": name}
             item["arguments"] = json.dumps(arguments)
             namespace, dot, item["name"] = name.rpartition(".")
-            item |= {} if name in _SHELLS else {"namespace": namespace if dot else "mcp__gossip"}
+            item |= {} if name in SHELLS else {"namespace": namespace if dot else "mcp__gossip"}
         usage = {"input_tokens": INPUT + CACHED, "input_tokens_details": {"cached_tokens": CACHED}}
         usage |= {"output_tokens": OUTPUT, "total_tokens": INPUT + CACHED + OUTPUT}
         response = {"id": f"resp_{next(_ids)}"}
@@ -221,6 +222,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(data)
         request = Request(body.get("model", "gemini"), *dialect.read(body), body)
         answer = self.server.answer(request) if request.tools else "A title"
+        if answer is None:
+            return
         if isinstance(answer, Refused):
             self._refuse(answer)
             return

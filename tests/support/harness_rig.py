@@ -21,6 +21,7 @@ from tests.support.harness_model import Model
 from tests.support.processes import PATIENCE
 
 INSTALLED = Path(os.environ.get("GOSSIP_TEST_HARNESSES", "/var/tmp/gossip-harnesses"))
+HARNESSES = ["claude", "codex", "gemini", "pi", "opencode", "opencode2", "copilot"]
 HEADLESS = {  # the prompt is on stdin
     "claude": ["claude", "-p"],
     "codex": ["codex", "exec", "--dangerously-bypass-hook-trust", "-"],

@@ -175,7 +175,9 @@ class HarnessDriver:
         match talk.ending:
             case Failed(reason):
                 talk.ending = Failed(text.lines(reason, launch.hints(reason)))
-            case Limited(words=words) as limited:
+            case Limited(
+                Halt.PROVIDER | Halt.LOGIN, words
+            ) as limited:  # else the provider answered
                 talk.ending = evolve(limited, words=text.lines(words, launch.hints(words)))
         return talk
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from attrs import evolve
+
 from gossip.actors.client.home import cache_folder
 from gossip.actors.confinement.policy import Needs
 from gossip.actors.confinement.user import User, only
@@ -17,6 +19,7 @@ from gossip.actors.worker.harnesses.events import (
     Event,
     Failed,
     Json,
+    Limited,
     Said,
     Started,
     Succeeded,
@@ -45,6 +48,7 @@ class Copilot(Adapter):
         self._calls: dict[str, TokenUsage] = {}  # by span
         self._replies: set[object] = set()
         self._failure: Ending | None = None
+        self._unreachable: Limited | None = None  # if its last request got no answer
 
     def arguments(self) -> list[str]:
         request = self.request
@@ -93,7 +97,7 @@ class Copilot(Adapter):
                 yield Started(self._session)
             case "assistant.message", _:
                 if is_main:
-                    self._failure = None
+                    self._failure = self._unreachable = None
                     yield Said(str(data.get("content") or ""))
                 self._replies.add(data.get("apiCallId"))
                 yield self._used()
@@ -103,10 +107,14 @@ class Copilot(Adapter):
                 yield ToolEnded(id)
             case "model.call_failure", dict(error):  # it does not say for how long it will wait
                 words = str(error.get("errorMessage") or "a request failed")
-                yield provider_errors.retrying(words, 0, error.get("statusCode"))
+                refusal = provider_errors.retrying(words, 0, error.get("statusCode"))
+                self._unreachable = refusal if error.get("failureKind") == "transport" else None
+                yield refusal
             case "session.error", {"message": str(words)} as error if is_main:
                 kinds = f"{error.get('errorType')} {error.get('errorCode')}"
                 self._failure = provider_errors.classify(words, error.get("statusCode"), kinds)
+                if self._unreachable:  # whatever words its HTTP library has for that
+                    self._failure = evolve(self._unreachable, words=words, retry_in=None)
             case "result", _:
                 ended = Failed("it ended with an error") if event.get("exitCode") else Succeeded()
                 yield self._failure or ended

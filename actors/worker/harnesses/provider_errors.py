@@ -16,7 +16,8 @@ _PHRASES = frozendict(
         r"|auth method|(log|sign) in again",
         Halt.OVERLOAD: r"overloaded|server.?error|service unavailable|high demand|5xx",
         Halt.PROVIDER: r"ECONN|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|fetch failed|(unable to|cannot)"
-        r" connect|connection.?(error|refused|reset|failed)|waiting for network|disconnected",
+        r" connect|connection.?(error|refused|reset|failed)|waiting for network|disconnected"
+        r"|error sending request|connection (was )?closed|socket hang up|other side closed",
     }
 )
 _RESET_AT = re.compile(r"resets?_?at\W{1,5}(\d{10})\b", re.I)

@@ -16,6 +16,7 @@ from gossip.protocol.work.rest import Halt
         ("Rate limit reached. Please try again in 1.5s.", Halt.RATE_LIMIT, 1.5),
         ("API Error: 529 Overloaded", Halt.OVERLOAD, None),
         ("Not logged in · Please run /login", Halt.LOGIN, None),
+        ("error sending request: connection closed before message completed", Halt.PROVIDER, None),
         ("Connection error.", Halt.PROVIDER, None),
     ],
 )
