@@ -89,7 +89,8 @@ class HarnessDriver:
 
     async def check_version(self) -> None:
         if self._version is None and (known := self._adapter.versions):
-            said = await version.ask(self.harness, self._program, known)
+            said = version.of_package(self.harness, self._program[0], known)
+            said = said or await version.ask(self.harness, self._program, known)
             self._version = int(said.partition(".")[0]) if said else known[0]
             self._adapter = _EARLIER.get((self.harness, self._version), self._adapter)
 
