@@ -69,7 +69,7 @@ class Verifier:
         self._client, self._id, self._allowed = client, run, allowed
         judges = allowed.planner is not None
         self._terms = VerifierTerms(os.urandom(8).hex(), allowed.commands, judges, options)
-        self._consulting = trio.Semaphore(_PLANNER_JOBS)
+        self._consulting, self._spending = trio.Semaphore(_PLANNER_JOBS), trio.Lock()
         self._delay = _FIRST_PAUSE
 
     async def serve(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
@@ -252,7 +252,10 @@ class Verifier:
     async def _consult(self, due: DueView) -> None:
         planner = self._allowed.planner
         assert planner
-        async with self._consulting, metered(self._client, self._id, planner) as meter:
+        async with (
+            self._consulting,
+            metered(self._client, self._id, planner, self._spending) as meter,
+        ):
             if due["awaiting"] == "answer":
                 answer = await planner.answer(self._goal, due, meter)
                 await self._call(AnswerWorker(run=self._id, id=due["id"], text=answer))
@@ -262,16 +265,8 @@ class Verifier:
                 show = partial(exhibit_of, git.branch, git.view, due, _SHOWN_TO_PLANNER)
                 shown, _ = await self._client.in_thread(show)
             approved, feedback = await planner.judge(self._goal, due, shown, meter)
-        await self._call(
-            JudgeResult(
-                run=self._id,
-                id=due["id"],
-                token=due["token"],
-                approved=approved,
-                text=feedback,
-                judge=planner.spec,
-            )
-        )
+            verdict = partial(JudgeResult, run=self._id, id=due["id"], token=due["token"])
+            await self._call(verdict(approved=approved, text=feedback, judge=planner.spec))
 
     async def _whole(self, start: str | None, body: str | None) -> str:
         if body is None:

@@ -100,6 +100,13 @@ def test_the_planner_spends_the_same_budget(alice):
     assert (done["state"], done["usage"]["cost"]) == ("done", 0.03)
 
 
+def test_verdicts_that_fall_due_together_do_not_each_spend_what_is_left(alice):
+    alice.worker("bob", "--exec", "echo done", "--slots", 4)
+    paused = run(alice, 4, "--planner", "claude", "--max-tokens", TOKENS, status=3, criteria="Fine")
+    assert (paused["state"], paused["usage"]["output"]) == ("paused", TOKENS)
+    assert paused["counts"]["done"] == 1
+
+
 def test_a_planner_that_is_limited_before_there_is_a_plan_is_waited_for(alice):
     def limit(words):
         (mark := alice.cwd / "limit").write_text(words)
@@ -148,6 +155,10 @@ def test_a_timeout_applies_to_a_spawned_worker(alice):
 def test_an_unknown_major_version_is_refused_by_name(alice):
     (alice.cwd / "bin/claude").write_text("#!/bin/sh\necho '9.1.0 (Claude Code)'")
     assert "claude 9.1.0 is not supported" in alice.refused("work", "--harness", "claude")
+    (alice.cwd / "package.json").write_text('{"version": "7.0.0", "bin": {"gemini": "./g.js"}}')
+    (alice.cwd / "g.js").touch(0o755)
+    (alice.cwd / "bin/gemini").symlink_to("../g.js")
+    assert "gemini 7.0.0 is not supported" in alice.refused("work", "--harness", "gemini")
 
 
 def test_a_workers_last_action_is_shown_with_its_age(alice):
