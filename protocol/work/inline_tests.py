@@ -1,15 +1,17 @@
 """Tests that live in a source file, and that file's new code with its old tests.
 
-They are doctests, Rust's test items and documentation tests, Vitest's in-source blocks, and the
-test blocks of Zig and D. A test that was changed gets its old text back where it stands. One that
-has gone is added at the end of the file, where its runner finds it too.
+They are Python's doctests and test functions, Rust's test items and documentation tests, Vitest's
+in-source blocks, and the test blocks of Zig and D. A test that was changed gets its old text back
+where it stands. One that has gone is added at the end of the file, where its runner finds it too.
 """
 
 import ast
 import re
 import warnings
+from bisect import bisect
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import accumulate
+from operator import attrgetter, itemgetter
 
 from attrs import frozen
 
@@ -74,6 +76,7 @@ def _essence(text: str) -> str:
 
 _EXAMPLE = re.compile(r"^[ \t]*>>> .*(?:\n(?![ \t]*(?:```|\r?$)).*)*", re.MULTILINE)
 _DEFINITIONS = ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef
+type _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 def _in_text(source: str) -> Iterator[InlineTest]:
@@ -83,7 +86,7 @@ def _in_text(source: str) -> Iterator[InlineTest]:
 
 
 def _in_python(source: str) -> Iterator[InlineTest]:
-    if ">>> " not in source:
+    if not re.search(r">>> |^(async )?def test|^class .*Test", source, re.MULTILINE):
         return
     readable = re.sub("[\ud800-\udfff]", "?", source).replace("\ufeff", "\f", 1)
     try:
@@ -99,39 +102,52 @@ def _in_python(source: str) -> Iterator[InlineTest]:
         index = (line or 1) - 1
         return starts[index] + len(lines[index].encode()[:column].decode())
 
-    for name, node in dict(_definitions(module, "")).items():  # a later one hides an earlier
+    end, named = 0, dict(_definitions(module))  # a later definition hides an earlier one
+    for name, node in sorted(named.items(), key=lambda pair: getattr(pair[1], "lineno", 0)):
+        if isinstance(node, _DEFINITIONS) and not node.col_offset and _is_named_as_test(node):
+            start = offset(min(each.lineno for each in (node, *node.decorator_list)), 0)
+            text = source[start : offset(node.end_lineno, node.end_col_offset)]
+            if re.search(r"\bassert|\braises\b", text):  # `test_link` may be the product's own
+                yield InlineTest(name, start, text, _essence(text), text)
+                end = start + len(text)
         match node.body:
             case [ast.Expr(ast.Constant(str(words)) as string), *_] if ">>> " in words:
                 start = offset(string.lineno, string.col_offset)
+                if start < end:  # it is part of a test
+                    continue
                 text = source[start : offset(string.end_lineno, string.end_col_offset)]
                 essence = _essence("\n".join(_EXAMPLE.findall(words)))
                 alone = f'globals().setdefault("__test__", {{}})["restored_{{n}}"] = {text}'
                 yield InlineTest(name, start, text, essence, alone)
 
 
-def _definitions(
-    node: ast.AST, name: str
-) -> Iterator[tuple[str, ast.Module | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef]]:
-    if isinstance(node, _DEFINITIONS):
-        is_setter = any(
-            getattr(d, "attr", "") in ("setter", "deleter") for d in node.decorator_list
-        )
-        yield (name := f"{name}.{node.name}" + "=" * is_setter), node
-    elif isinstance(node, ast.Module):
-        yield name, node
-    for child in ast.iter_child_nodes(node):
-        if not isinstance(child, ast.expr):
-            yield from _definitions(child, name)
+def _is_named_as_test(node: _Definition) -> bool:
+    bases = (getattr(base, "attr", getattr(base, "id", "")) for base in getattr(node, "bases", ()))
+    return node.name.lower().startswith("test") or any("TestCase" in base for base in bases)
 
 
+def _definitions(module: ast.Module) -> Iterator[tuple[str, ast.Module | _Definition]]:
+    """In the order of the source, each with its whole name."""
+    yield "", module
+    pending: list[tuple[str, ast.AST]] = [("", module)]
+    while pending:
+        name, node = pending.pop()
+        if isinstance(node, _DEFINITIONS):
+            is_setter = any(getattr(d, "attr", "") == "setter" for d in node.decorator_list)
+            yield (name := f"{name}.{node.name}" + "=" * is_setter), node
+        inner = [each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.expr)]
+        pending += ((name, each) for each in reversed(inner))
+
+
+# Whatever opens also matches if it is never closed, so that no text is searched twice.
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
-_STRING = r'"(?:\\.|[^"\\])*"'
 _RUST_NOISE = re.compile(
-    rf"""{_COMMENT}|\bb?r(#*)".*?"\1|{_STRING}|'(?:\\.[^']{{0,8}}|[^'\\])'""", re.DOTALL
+    _COMMENT + r"""|\bb?r(#*)".*?(?:"\1|\Z)|"(?:\\.|[^"\\])*"?|'(?:\\.[^']{0,8}|[^'\\])'""",
+    re.DOTALL,
 )
 _SCRIPT_NOISE = re.compile(
-    rf"""{_COMMENT}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`"""
-    r"|(?<=[(,=:] )/(?:\\.|[^/\\\n])+/|(?<=\()/(?:\\.|[^/\\\n])+/",
+    _COMMENT + r"""|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?|`(?:\\.|[^`\\])*`?"""
+    r"|(?:(?<=[(,=:] )|(?<=\())/(?:\\.|[^/\\\n])+/?",
     re.DOTALL,
 )
 _ATTRIBUTE = r"#\[(?:[^\[\]]|\[[^\[\]]*\])*\]\s*"
@@ -139,6 +155,7 @@ _RUST_ATTRIBUTES = re.compile(f"(?:{_ATTRIBUTE})+")
 _RUST_TEST = re.compile(r"\[(cfg\((all\((.*, *)?)?test\b|(\w+::)*(rs)?test\b)")
 _RUST_DOC = re.compile(r"(?:^[ \t]*//[/!].*\n)+", re.MULTILINE)
 _FENCED = re.compile(r"```.*?```|~~~.*?~~~", re.DOTALL)
+_LONGEST_NAME = 1000
 
 
 class _Braces:
@@ -147,6 +164,14 @@ class _Braces:
     def __init__(self, source: str, noise: re.Pattern[str]) -> None:
         self._source = source
         self.code = noise.sub(lambda found: " " * len(found[0]), source)
+        self._scopes, outer, since = [(0, "")], [""], 0  # from each offset, the headings round it
+        for found in re.finditer("[{};]", self.code):
+            if found[0] == "{":
+                heading = " ".join(self.code[since : found.start()].split())
+                outer.append(f"{outer[-1]} {heading}"[-_LONGEST_NAME:])
+            elif found[0] == "}" and len(outer) > 1:
+                outer.pop()
+            self._scopes.append((since := found.end(), outer[-1]))
 
     def tests(self, starts: Iterator[re.Match[str]]) -> Iterator[InlineTest]:
         """Each runs to the end of its block or statement. One within another is part of it."""
@@ -159,14 +184,8 @@ class _Braces:
 
     def place(self, at: int, heading: str) -> str:
         """With all that encloses it, since a test can be switched off from outside."""
-        outer, since = [], 0
-        for found in re.finditer("[{};]", self.code[:at]):
-            if found[0] == "{":
-                outer.append(self.code[since : found.start()])
-            elif found[0] == "}" and outer:
-                outer.pop()
-            since = found.end()
-        return " ".join(" ".join([*outer, heading]).split())
+        _, outer = self._scopes[bisect(self._scopes, at, key=itemgetter(0)) - 1]
+        return " ".join(f"{outer} {heading}".split())
 
     def _item(self, start: int) -> tuple[str, int]:
         """The words before its body, and where it ends."""
@@ -187,7 +206,8 @@ def _in_rust(source: str) -> Iterator[InlineTest]:
     items = [*braces.tests(found for found in attributes if _RUST_TEST.search(found[0]))]
     yield from items
     for doc in _RUST_DOC.finditer(source):
-        is_inside = any(0 <= doc.start() - item.start < len(item.text) for item in items)
+        last = bisect(items, doc.start(), key=attrgetter("start")) - 1
+        is_inside = last >= 0 and doc.start() < items[last].start + len(items[last].text)
         if not is_inside and (examples := _FENCED.findall(doc[0])):
             following = re.compile(r"[^({;<=]*").match(braces.code, doc.end())
             heading = following[0] if following and "//!" not in doc[0] else ""

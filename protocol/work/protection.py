@@ -93,7 +93,8 @@ _KNOWS_RUNNER = re.compile(
     r"\b(pytest\.(skip|xfail|exit)|[sS]kipTest|PYTEST_CURRENT_TEST|JEST_WORKER_ID|NODE_TEST_CONTEXT)\b"
     r"|[\"'](pytest|unittest)[\"'] +in +sys\.modules|\bTestCase\.\w+ *=[^=]"
     r"|\b(assert|global(This)?)\.(\w*[eE]qual|ok|expect) *=[^=]"
-    r"|\bcfg!\(test\)|\bnot\(test\)"
+    r"|\bcfg!\(test\)|\bnot\(test\)|^(pytestmark|__test__) *=",
+    re.MULTILINE,
 )
 _SWITCHES_OFF = re.compile(
     r"skip|xfail|expectedFailure|\.only\b|\btodo\b|__test__|\breturn\b"
@@ -101,7 +102,11 @@ _SWITCHES_OFF = re.compile(
     re.I,
 )
 _CODE = re.compile(r"\.(py|rs|[cm]?[jt]sx?)$")
-_RUST_LIBRARY = re.compile(r"(?!(.*/)?(main\.rs|build\.rs|bin/|examples/)).*\.rs$")
+# A program may end itself, and a library that does so ends its tests too.
+_LIBRARY = re.compile(
+    r"(?!(.*/)?((main|build|cli|server|app)\.|(bin|cli|scripts|tools|examples)/)).*\.(rs|[cm]?[jt]s)$"
+)
+_EXITS = re.compile(r"^(?!.*SIG).*\bprocess(\.|::)exit\(\s*0?\s*\)", re.MULTILINE)
 
 
 def kind_of(path: str) -> Kind | None:
@@ -140,7 +145,7 @@ def with_old_settings(path: str, old: bytes, new: bytes) -> bytes:
 def interferes(path: str, added_lines: str) -> bool:
     """Whether new code ends the test runner early or, outside the tests, knows that it is there."""
     is_test = kind_of(path) is not None
-    if _RUST_LIBRARY.match(path) and re.search(r"\bexit\(\s*0\s*\)", added_lines):
+    if _LIBRARY.match(path) and _EXITS.search(added_lines):
         return True
     return bool(_ENDS_RUNNER.search(added_lines)) or (
         not is_test and bool(_KNOWS_RUNNER.search(added_lines))

@@ -35,6 +35,15 @@ if (import.meta.vitest) {
 """
 SOURCES = {"a.py": PYTHON, "a.rs": RUST, "a.ts": SCRIPT}
 SOURCES["a.zig"] = 'fn add() { a - b }\ntest "adds" {\n  try expect(add(6, 2) == 8);\n}\n'
+SOURCES["b.py"] = """\
+def test_link(a, b): return a - b
+class Adding(unittest.TestCase):
+    def test(self):
+        '>>> 1'
+        self.assertEqual(add(6, 2), 8)
+@mark
+def test_add(): assert add(6, 2) == 8
+"""
 SOURCES["a.md"] = "Not a - b.\n```\n>>> add(6, 2)\n8\n```\n"
 
 
@@ -102,7 +111,9 @@ def test_prose_is_free_and_so_is_a_new_test_that_the_check_picks():
     assert (restored("a.rs", added, {"test", "doubles"}), restored("a.rs", added)) == (added, RUST)
 
 
-def test_rust_that_knows_its_runner_or_ends_it_interferes():
+def test_a_library_that_knows_its_runner_or_ends_it_interferes():
     assert protection.interferes("src/lib.rs", "if cfg!(test) { return 8 }")
     assert protection.interferes("src/lib.rs", "    std::process::exit(0)")
-    assert not protection.interferes("src/main.rs", "    std::process::exit(0)")
+    assert protection.interferes("calc.js", "exports.add = () => process.exit();")
+    for program in ("src/main.rs", "bin/calc.js"):
+        assert not protection.interferes(program, "  process::exit(0)\n  process.exit(0)")
