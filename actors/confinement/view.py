@@ -42,7 +42,7 @@ def real(paths: Iterable[Path]) -> frozenset[Path]:
 
 
 def is_within(path: Path, folders: Iterable[Path]) -> bool:
-    return any(f"{path}/".startswith(f"{folder}/".replace("//", "/")) for folder in folders)
+    return f"{path}/".startswith(tuple(f"{folder}/".replace("//", "/") for folder in folders))
 
 
 def links_to(path: Path) -> Iterator[tuple[Path, str]]:

@@ -45,6 +45,8 @@ async def run_check(
     if workspace:
         launch = Launch(sandbox, workspace.policy(variables | {"GOSSIP_BASE": check.base}))
         command = workspace.localize(command)
+        if sandbox.is_on:  # now, or the first check's time would include it
+            await trio.to_thread.run_sync(sandbox.survey)
     began, argv = trio.current_time(), [*process.shell(_COUNTING), "sh", command]
     status, output = TIMED_OUT, f"It did not end in {time_limit:g} s, and was stopped.".encode()
     with trio.move_on_after(time_limit):

@@ -15,6 +15,7 @@ from gossip.actors.workspaces.relocation import HOOK_LOADER, Relocation
 
 _NAMED = re.compile(r"(?<![\w./-])(?:~|\$HOME|\$\{HOME\})?/[^\s'\"`;&|()]+(?=/bin/)")
 _POINTERS = ("*.pth", "*.egg-link", "*finder.py", "*.dist-info/direct_url.json")
+_REAL_LOADER = "environment.pth"
 _MAX_SCRIPT = 1 << 16
 
 
@@ -36,6 +37,11 @@ class StandIns:
             return self._of(os.path.expanduser(os.path.expandvars(found[0]))) or found[0]
 
         return _NAMED.sub(replaced, command)
+
+    def have_packages(self) -> bool:
+        """Whether anything has been installed in one."""
+        found = self._folder.glob("python-*/lib/p*/site-packages/*")
+        return any(path.name not in (HOOK_LOADER.name, _REAL_LOADER) for path in found)
 
     def _with_stand_in(self, folder: str) -> Iterator[str]:
         prefix, name = os.path.split(folder.rstrip("/"))
@@ -70,7 +76,7 @@ def _make(own: Path, prefix: Path, sites: Iterable[Path]) -> None:
         HOOK_LOADER.copy_into(packages)
         # If the sandbox hides the real one, the error names it.
         loader = f"import os, site; os.stat({str(site)!a}); site.addsitedir({str(site)!a})\n"
-        (packages / "environment.pth").write_text(loader, "ascii")
+        (packages / _REAL_LOADER).write_text(loader, "ascii")
     if (prefix / "pyvenv.cfg").exists():
         (prefix / "pyvenv.cfg").copy_into(own)
     else:  # an installation of its own, such as conda's
@@ -83,8 +89,10 @@ def _make(own: Path, prefix: Path, sites: Iterable[Path]) -> None:
         elif (script := _script(program)) and (moved := renamed.contents(script)) != script:
             (own / "bin" / program.name).write_bytes(moved)
             (own / "bin" / program.name).chmod(0o755)
-        else:
-            (own / "bin" / program.name).symlink_to(program)
+    for folder in ("", "bin", "lib"):  # packages look under `sys.prefix` for their data
+        for real in (prefix / folder).iterdir():
+            if not os.path.lexists(link := own / folder / real.name):
+                link.symlink_to("lib" if real.resolve() == prefix.resolve() / "lib" else real)
 
 
 def _script(program: Path) -> bytes:

@@ -339,12 +339,14 @@ class Project:
             )
             held.save()
         if held.prepared_for != needs:
+            unprepared = as_prepared()
             try:
                 who = "The plan's setup" if recipe.setup else "Building the compiled modules"
-                setup.complete(self.run_setup, as_prepared(), command, who)
+                setup.complete(self.run_setup, unprepared, command, who)
             except setup.SetupFailed as error:
                 failure = error
-            held.adopt(reset(), "" if failure else needs)  # it may have rewritten a lock file
+            is_kept = not (failure or unprepared.has_temporary_packages)
+            held.adopt(reset(), needs if is_kept else "")  # it may have rewritten a lock file
         held.save()
         workspace = as_prepared()
         if is_native:  # for the import hook, which refuses a module that has not been built again

@@ -30,9 +30,7 @@ class Workspace:
         own, found = self.root / ".git", {}
         if self._relocation:
             found = self._relocation.variables(environment, own / "links")
-            found |= StandIns(self._relocation, own / "links").in_variables(
-                {**environment, **found}
-            )
+            found |= self._stand_ins(self._relocation).in_variables({**environment, **found})
         # A shared cache that goes by times would give one tree's build for another's.
         for name in ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "PYTHONPYCACHEPREFIX"):
             if os.path.isabs(environment.get(name, "")) and name not in found:
@@ -67,8 +65,15 @@ class Workspace:
         """A command that names the user's checkout, made to name the workspace."""
         if not self._relocation:
             return command
-        stand_ins = StandIns(self._relocation, self.beside("links"))
-        return stand_ins.in_command(self._relocation.text(command))
+        return self._stand_ins(self._relocation).in_command(self._relocation.text(command))
+
+    @property
+    def has_temporary_packages(self) -> bool:
+        """Whether some were installed where they last only as long as this lease."""
+        return bool(self._relocation and self._stand_ins(self._relocation).have_packages())
+
+    def _stand_ins(self, relocation: Relocation) -> StandIns:
+        return StandIns(relocation, self.beside("links"))
 
     def shell_prefix(self) -> str:
         """What to put before a command that someone else's shell will run here."""

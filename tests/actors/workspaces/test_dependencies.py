@@ -113,6 +113,21 @@ def test_python_imports_the_workspace_wherever_its_environment_is(
     assert run.check("python -c 'import shop' || echo gone") == "gone\n"
 
 
+async def test_what_setup_installs_stays_out_of_an_environment_elsewhere(checkout, monkeypatch):
+    venv = checkout.with_name("outside")
+    repository(checkout, SHOP, f"{sys.executable} -m venv --without-pip {venv}")
+    [site] = venv.glob("lib/*/site-packages")
+    (site / "shop.pth").write_text(f"{checkout}/src")
+    (venv / "data").write_text("data")
+    monkeypatch.setenv("PATH", f"{venv}/bin:{os.defpath}")
+    where = "python -c 'import sysconfig; print(sysconfig.get_path(\"platlib\"))'"
+    run = Run(checkout, setup=f'touch "$({where})/added.py"')
+    check = "python -I -c 'import added, sys; print(open(sys.prefix + \"/data\").read())'"
+    for _ in range(2):
+        assert await trio.to_thread.run_sync(run.check, f"{check} 2>&1") == "data\n"
+    assert os.listdir(site) == ["shop.pth"]
+
+
 def test_links_scripts_and_variables_lead_to_the_workspace(checkout, tmp_path, monkeypatch):
     tracked = (
         r"printf '#!/bin/sh\necho mine\n' > tool; chmod +x tool; echo node_modules > .gitignore"
