@@ -7,6 +7,7 @@ from gossip.actors.control.handlers import handles
 from gossip.actors.mail.inbox import EVENT_OVERHEAD, Inbox, MarkRead, Release, Take
 from gossip.actors.mail.views import BODY_CAP, OUTPUT_CAP, WHOLE, event_view
 from gossip.actors.scopes.scopes import Member
+from gossip.actors.store import legs
 from gossip.actors.store.events import Event
 from gossip.protocol.control.answers.inbox import EventView, Mail
 from gossip.protocol.control.operations.inbox import ConfirmRead, ReadInbox
@@ -63,6 +64,11 @@ async def _gather(call: Call, peek: bool, limit: int, stream: bool) -> Mail:
         remaining += more + (len(taken) if full else 0)
         if not full:
             fresh = [event_view(member.node, event, cap) for event in taken]
+            if not stream and (ids := {view["task"] for view in fresh if view["task"]}):
+                ended = await member.transact(legs.ended, member.row, ids)
+                fresh = [
+                    view | {"ended": True} if view["task"] in ended else view for view in fresh
+                ]
             room -= sum(len(view["text"]) + EVENT_OVERHEAD for view in fresh)
             views += fresh
             loan += [] if peek else [event.seq for event in taken]

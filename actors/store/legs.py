@@ -13,6 +13,11 @@ def open_ids(db: Db, member: int) -> list[str]:
     return [id for (id,) in db.execute(query, (member,))]
 
 
+def ended(db: Db, member: int, ids: set[str]) -> set[str]:
+    query = "SELECT id FROM tasks WHERE member = ? AND id = ? AND NOT open"
+    return {id for id in ids if db.execute(query, (member, id)).fetchone()}
+
+
 def open_with(db: Db, member: int, peers: Container[bytes] | None) -> dict[bytes, set[str]]:
     """The ids of the open tasks with each of some peers, or of all."""
     found: dict[bytes, set[str]] = {}

@@ -100,6 +100,7 @@ def render(event: EventView, advise: bool = True) -> str:
         event.get("truncated") and f"truncated: `gossip show {event['id']}` has all of it",
         attachments(event.get("files"), f"show {event['id']}"),
         advise
+        and (event.get("verb") == "cancel" or not event.get("ended"))
         and next_step(
             event.get("verb", ""), event["task"] or "", event.get("state"), event.get("data")
         ),

@@ -46,3 +46,12 @@ def test_a_wait_that_runs_out_leaves_the_task_going(agents):
     failed = alice.task("show", id)
     assert (failed["state"], failed["note"]) == ("failed", "No time")
     assert "it has failed" in alice.refused("task", "cancel", id)
+
+
+def test_the_inbox_asks_for_no_work_on_a_task_that_is_over(agents):
+    alice, bob = agents.gossip("alice", "bob", together=True)
+    kept, dropped = (alice.call("task.send", peer="bob", content={"text": t})["task"] for t in "ab")
+    alice.task("cancel", dropped)
+    mail = bob.run("inbox")
+    assert f"task result {kept}" in mail
+    assert f"task {dropped} new task" in mail and f"task result {dropped}" not in mail

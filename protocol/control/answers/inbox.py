@@ -15,6 +15,7 @@ class EventView(From, PartsView):
     task: str | None
     verb: NotRequired[str]  # of a task's leg
     state: NotRequired[str]  # of its task, if the worker's side sent it
+    ended: NotRequired[bool]  # its task is over by now, so it asks for nothing
     post: NotRequired[str]  # a post's kind
     resolves: NotRequired[str | None]
 
