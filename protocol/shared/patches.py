@@ -51,6 +51,8 @@ def check_value(value: object) -> None:
         raise Malformed(f"the JSON is nested more than {MAX_DEPTH} deep")
     try:
         dump(value)
+    except TypeError as error:  # from a script
+        raise Malformed(f"that is not JSON: {error}") from None
     except ValueError:
         raise Malformed("the JSON holds a number that is not finite, or broken Unicode") from None
 
@@ -66,4 +68,4 @@ def _leaves(path: Path, patch: object) -> Iterator[tuple[Path, bytes]]:
 
 
 def size_of(path: Path, value: bytes) -> int:
-    return _OVERHEAD + len(value) + sum([len((name or "").encode()) + 1 for name in path])
+    return _OVERHEAD + len(value) + sum([len(str(name or "").encode()) + 1 for name in path])

@@ -62,6 +62,7 @@ def test_mail_stays_unread_after_an_exception_and_errors_have_their_kind(home):
         (lambda ann: ann.msg("bob", b"bytes"), gossip.Usage),
         (lambda ann: ann.serve(str, allow="bob"), gossip.Usage),
         (lambda ann: ann.merge_state({"a": {1, 2}}), gossip.Malformed),
+        (lambda ann: ann.merge_state({1: "x" * (3 << 20)}), gossip.Refusal),
     ],
 )
 def test_a_mistake_is_refused_before_anything_is_sent(tmp_path, mistake, error):
