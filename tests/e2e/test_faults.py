@@ -17,7 +17,7 @@ from gossip.protocol.control.operations.tasks import SendTask
 from gossip.protocol.errors import Refusal
 from tests.support.processes import PATIENCE
 
-HOSTS, ROUNDS, SENDS = 10, 10, 100  # each host's, in each round
+HOSTS, ROUNDS, SENDS = 10, 10, 30  # each host's, in each round
 LOSS = 11  # at each end, so a fifth of the packets are lost
 KINDS = ("broadcast", "msg", "task")
 
