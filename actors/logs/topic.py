@@ -292,10 +292,11 @@ class Topic(ScopedActor[Node, _Message]):
     async def _file_late(self) -> None:
         """An expelled author's are left out, or it could add to its past."""
         for late in self._exchange.poll_late():
-            if self.scope.keys.admits(late.header.log.author) and await self.scope.transact(
-                holdings.is_missing, late.header
-            ):
-                self._quota.count(late.header.log, late.carried.batch.size)
+            header, batch = late.header, late.carried.batch
+            is_missing = await self.scope.transact(holdings.is_missing, header)
+            is_in = self.scope.keys.admits(header.log.author)
+            if is_missing and is_in and self._is_welcome(header, batch):
+                self._quota.count(header.log, batch.size)
                 await self._commit([evolve(self._codec.open(late), is_late=True)])
 
     async def _commit(

@@ -7,15 +7,22 @@ import trio
 from attrs import evolve
 
 from gossip.actors.logs.membership import Enter, Membership
+from gossip.actors.logs.topic import Ingest, Topic
 from gossip.actors.network.mesh import Mesh, Neighbours
 from gossip.actors.operations import joining, owners
 from gossip.cli.commands import leave, status
 from gossip.cli.output import machines
 from gossip.lookups.relay import connection
+from gossip.protocol import codec
+from gossip.protocol.a2a import Message, Part, Role
+from gossip.protocol.cipher import digest
 from gossip.protocol.control.caller import Caller
 from gossip.protocol.errors import Refusal, ShutOut
 from gossip.protocol.keys.hash import GossipHash, Terms
 from gossip.protocol.keys.secret import Secret
+from gossip.protocol.logs.entries import Entry
+from gossip.protocol.logs.exchange import Carried
+from gossip.protocol.logs.log import START, Batch, Header
 from tests.support.relays import (
     carried,
     eventually,
@@ -174,6 +181,25 @@ async def test_both_sides_are_told_of_the_tasks_that_an_expulsion_ends(world):
         assert (await side("task.show", id=id, wait=60))["result"] == "answer"
         [event] = await side.mail()
         assert (event["task"], event["state"]) == (id, "failed") and "expelled" in event["text"]
+
+
+async def test_an_expelled_author_cannot_add_to_its_past(world):
+    alice, bob = await world.gossip("alice", "bob")
+    await bob("send", messages=["before"])
+    await hears(alice, "before")
+    author, topic = await bob.member(), (await alice.member()).node.address(Topic)
+
+    async def backdate(epoch):
+        entry = Entry("broadcast", Message("id", Role.USER, [Part(f"in epoch {epoch}")]))
+        payload = author.node.keys.seal(codec.encode([codec.encode(entry)]), author.log().id)
+        header = Header(author.log(), START, epoch, 1, 0, digest(payload))
+        await topic.ask(Ingest([Carried(Batch.sign(author.identity, header, payload), 0)] * 2))
+
+    await backdate(1)
+    await defiant(bob)
+    await alice("expel", peer="bob")
+    await backdate(2)
+    assert await said(alice) == ["before", "in epoch 1"]
 
 
 async def test_an_expelled_member_is_not_sent_looking_for_a_way_back(world):
