@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from argparse import Namespace
@@ -13,7 +14,9 @@ lazy from gossip.cli.mcp.server import serve
 def _load_on_demand() -> None:
     """Each agent pays for this start. `mcp` would load its client, an HTTP stack and a validator
     for every message of the protocol, of which a server on stdio uses few."""
+    gc.set_threshold(50_000)  # what it loads is no garbage
     sys.set_lazy_imports("all")
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # or it reads every installed package's metadata
     BaseModel.model_config["defer_build"] = True
 
 
