@@ -27,7 +27,7 @@ from tests.benchmarks.broadcast import (
     peer_join,
     peer_rate,
 )
-from tests.benchmarks.rig import PEERS, Rig, isolate, sized, spread
+from tests.benchmarks.rig import PEERS, Rig, TimeUp, isolate, sized, spread
 
 
 @frozen
@@ -155,9 +155,9 @@ def measure(row, runs, alone, limit):
     for _ in range(runs):  # interleaved, so that the machine's drift falls on all alike
         for name, run in contenders.items():
             try:
-                with Rig() as rig, rig.time_limit(limit):
+                with (rig := Rig()).time_limit(limit), rig:
                     figures[name].append(run(rig))
-            except (TimeoutError, AssertionError) as error:
+            except (TimeUp, TimeoutError, AssertionError) as error:
                 print(f"| {row.name} | | {name}: {error} | | failed |", flush=True)
                 return False
     ours = figures.pop("gossip")

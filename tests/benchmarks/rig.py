@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import time
+import traceback
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from gossip.protocol.control.caller import Caller
 from tests.support.processes import Agent, Agents
 
 PEERS = Path(os.environ.get("GOSSIP_PEERS", ".peers")).absolute()
+_CLEARING_UP = 30  # seconds
 SIZE = 256
 BODY = "x" * SIZE
 # The peers run faster when glibc does not map and unmap each large buffer.
@@ -25,6 +27,10 @@ _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_
 def sized(full, tiny):
     """CI runs each benchmark at a tiny size, to see that it still works."""
     return tiny if os.environ.get("GOSSIP_BENCHMARKS_TINY") else full
+
+
+class TimeUp(BaseException):
+    """Not a `TimeoutError`, which whatever reads a socket would take for its own, and retry."""
 
 
 class Installed(Agent):
@@ -51,15 +57,19 @@ class Rig(Agents, ExitStack):
 
     @contextmanager
     def time_limit(self, seconds):
-        """Past it, the rig's processes are ended, which frees any thread that waits on one."""
+        """Past it, the rig's processes are ended, which frees any thread that waits on one.
 
-        def expire(*_):
+        The alarm repeats, since clearing up may hang too, and says where the wait was.
+        """
+
+        def expire(_, frame):
+            traceback.print_stack(frame)
             for process in self._processes:
                 process.kill()
-            raise TimeoutError(f"no result in {seconds:g} s")
+            raise TimeUp(f"no result in {seconds:g} s")
 
         earlier = signal.signal(signal.SIGALRM, expire)
-        signal.setitimer(signal.ITIMER_REAL, seconds)
+        signal.setitimer(signal.ITIMER_REAL, seconds, _CLEARING_UP)
         try:
             yield
         finally:

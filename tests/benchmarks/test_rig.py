@@ -1,3 +1,6 @@
+import time
+from contextlib import suppress
+
 import pytest
 
 from tests.benchmarks.__main__ import Row, measure
@@ -10,7 +13,9 @@ def test_a_peer_that_hangs_fails_its_row(capfd):
 
     def hanging(rig):
         peers.append(rig.spawn(["sleep", "600"]))
-        return Talker(peers[0]).hear()
+        with suppress(OSError):  # as a client that retries does
+            Talker(peers[0]).hear()
+        time.sleep(600)
 
     row = Row("a row", lambda rig: 1, {"stuck": hanging}, ">=1")
     assert not measure(row, runs=5, alone=False, limit=0.2)
