@@ -14,7 +14,7 @@ from gossip.protocol import pasted
 from gossip.protocol.control.answers.owners import EndedTask, Expulsion, MachineList, MachineView
 from gossip.protocol.control.operations.owners import AddOwner, ExpelMachine, ListMachines
 from gossip.protocol.control.operations.trust import MACHINE
-from gossip.protocol.errors import Refusal
+from gossip.protocol.errors import Refusal, ShutOut
 from gossip.protocol.keys.expulsion import Target, residents_of
 from gossip.protocol.keys.identity import fingerprint
 from gossip.protocol.keys.ownership import RecordId
@@ -98,8 +98,10 @@ def _machines(db: Db, node: Node) -> list[MachineView]:
 
 @handles(ListMachines)
 async def list_(call: Call, _: ListMachines) -> MachineList:
-    node = (await call.member()).node
-    _check_owned(node)
+    member = await call.member()
+    _check_owned(node := member.node)
+    if node.keys.is_expelled:  # what it last knew would list it as a member
+        raise ShutOut(member.why_out)
     return {"gossip": node.name, "machines": await node.transact(_machines, node)}
 
 

@@ -210,6 +210,8 @@ async def test_an_expelled_member_is_not_sent_looking_for_a_way_back(world):
     listed = await bob("peers")
     assert "expelled" in listed["advice"] and "hash" not in listed
     assert "expelled this machine" in status.COMMANDS[0].render(await bob("status"))
+    with pytest.raises(ShutOut, match="expelled this machine"):
+        await bob("owners.list")
     [command] = leave.COMMANDS
     farewell = command.render(await bob("leave"))
     assert "expelled" in farewell and "come back" not in farewell
