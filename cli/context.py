@@ -8,7 +8,6 @@ lazy from collections.abc import Callable, Sequence
 lazy from typing import Any
 
 from gossip.actors.client.permissions import Permissions
-from gossip.protocol import text
 from gossip.protocol.control.operation import Operation, take_waited
 from gossip.protocol.errors import Refusal, TooLarge, Usage
 lazy from gossip.actors.client.blocking import Client
@@ -17,6 +16,7 @@ lazy from gossip.cli.actions.agent import Agent
 lazy from gossip.cli.actions.command_agent import CommandAgent
 lazy from gossip.cli.output import cap, next_steps
 lazy from gossip.cli.output.progress import show
+lazy from gossip.protocol import text
 lazy from gossip.protocol.control.operations.inbox import ConfirmRead
 
 DONE, FAILED, WRONG_USAGE, WAITING = range(4)  # exit statuses

@@ -1,19 +1,20 @@
 """The `gossip` command: finds the one command that was asked for, and runs it."""
 
-import gc
 import os
 import sys
+lazy import gc
 lazy from contextlib import suppress
 
 from gossip.actors.client.blocking import client_for
-from gossip.cli import command as commands
-from gossip.cli.command import Command
-from gossip.cli.context import FAILED, WRONG_USAGE, Context, failure
-from gossip.cli.parser import JSON, parse
-from gossip.protocol import text
 from gossip.protocol.control.wire import VERSION
 from gossip.protocol.errors import Internal, Refusal, Usage, first_leaf
+lazy from gossip.cli import command as commands
+lazy from gossip.cli.command import Command
+lazy from gossip.cli.context import FAILED, WRONG_USAGE, Context, failure
+lazy from gossip.cli.harnesses import hook_process
 lazy from gossip.cli.output import help, terminal
+lazy from gossip.cli.parser import JSON, parse
+lazy from gossip.protocol import text
 
 _INTERRUPTED = 130
 
@@ -39,6 +40,9 @@ def run(argv: list[str]) -> int:
     if argv == ["--version"]:
         print(f"gossip {VERSION}")
         return 0
+    if argv[0] == "hook" and hook_process.takes(argv[1:]):
+        with client_for(None, None) as client:
+            return hook_process.run(client, *argv[1:])
     command, rest = find(argv)
     args = parse(command, rest)
     with client_for(args.identity, args.gossip) as client:

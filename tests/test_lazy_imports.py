@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+from gossip.cli.harnesses import NAMES
+
 _RESOLVE = """
 import importlib, pkgutil, sys, types
 for top in "protocol", "actors", "lookups", "cli":
@@ -41,7 +43,8 @@ def test_every_lazy_name_resolves():
 
 def test_an_everyday_command_imports_nothing_slow(agents):
     alice, _ = agents.gossip("alice", "bob", together=True)
-    for line in "msg bob hello", "inbox", "task list", "peers", "status", "hook claude tool":
+    hooks = (f"hook {harness} tool" for harness in NAMES)
+    for line in "msg bob hello", "inbox", "task list", "peers", "status", *hooks:
         command = [sys.executable, "-P", "-c", _LIST_MODULES, *line.split()]
         options = {"env": alice.env, "input": '{"session_id": "a"}', "text": True}
         done = subprocess.run(command, capture_output=True, check=True, **options)

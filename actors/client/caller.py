@@ -79,7 +79,7 @@ def _caller(name: str | None, gossip: str | None, sessions: dict[str, str]) -> C
     return Caller(
         name=name,
         gossip=gossip,
-        user=_user(),
+        user="" if name else _user(),
         folder=_as_text(here),
         project=project,
         origin=origin,

@@ -9,7 +9,6 @@ lazy from copy import replace
 from gossip.actors.client import caller
 from gossip.actors.client.checkouts import Checkout
 from gossip.cli.harnesses.adapter import MAX_TEXT, WAIT
-from gossip.protocol import text
 from gossip.protocol.control.hooks import (
     ANSWERED,
     ASKS,
@@ -33,6 +32,7 @@ lazy from gossip.cli.harnesses import prompts
 lazy from gossip.cli.harnesses.adapter import Adapter, Event
 lazy from gossip.cli.harnesses.tools import ToolUse
 lazy from gossip.cli.knowledge.hook import attend
+lazy from gossip.protocol import text
 
 _PATIENCE = 3.0  # a supervisor that hangs must not hang the harness
 _RETRY = 0.25
