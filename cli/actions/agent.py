@@ -17,7 +17,6 @@ from gossip.protocol.errors import Refusal, Usage
 lazy from gossip.actors.client.transfer import Transfer
 lazy from gossip.actors.worker.drivers.function import Assignment, Returned
 lazy from gossip.cli.actions import checkout, orchestrate, serve
-lazy from gossip.cli.actions.documents import checked_merge
 lazy from gossip.cli.actions.run_options import Options
 lazy from gossip.cli.guard import restore
 lazy from gossip.cli.inputs.lookups import choose_lookups
@@ -36,7 +35,7 @@ lazy from gossip.protocol.control.answers.runs import DryRun, ListedRun, RunRepo
 lazy from gossip.protocol.control.answers.tasks import CheckedOut, TaskView
 lazy from gossip.protocol.control.answers.waiting import Answered, WaitingItem
 lazy from gossip.protocol.control.operations.chat import SendMessages
-lazy from gossip.protocol.control.operations.documents import ClaimItem, GetDocument
+lazy from gossip.protocol.control.operations.documents import ClaimItem, GetDocument, MergeDocument
 lazy from gossip.protocol.control.operations.history import ListHistory, ShowEvent
 lazy from gossip.protocol.control.operations.inbox import ConfirmRead, ReadInbox
 lazy from gossip.protocol.control.operations.invites import MintInvite
@@ -58,6 +57,7 @@ lazy from gossip.protocol.control.operations.tasks import (
     ShowTask,
 )
 lazy from gossip.protocol.control.operations.waiting import AnswerWaiting, ListWaiting, Verb
+lazy from gossip.protocol.shared import patches
 
 type Text = str | io.BufferedIOBase  # or a file of UTF-8, opened in binary mode
 type PathLike = str | os.PathLike[str]
@@ -347,7 +347,8 @@ class Agent:
 
     def merge_state(self, patch: Mapping[str, JsonValue]) -> None:
         """Objects merge key by key, None deletes a key, and any other value is replaced whole."""
-        self._call(checked_merge("state", dict(patch)))
+        patches.leaves("state", patch := dict(patch))  # refuses here what no document could hold
+        self._call(MergeDocument(name="state", patch=patch))
 
     def claim(self, path: str) -> None:
         """Become the `owner` of the object at KEY/KEY in the state. Of rivals, only one can."""

@@ -13,7 +13,6 @@ lazy from gossip.cli.command import Json
 lazy from gossip.cli.context import Context
 lazy from gossip.protocol import written
 lazy from gossip.protocol.control.answers.documents import Merged
-lazy from gossip.protocol.control.answers.parts import JsonValue
 lazy from gossip.protocol.shared import patches
 
 _CAP = 16_000  # characters shown without --json
@@ -55,20 +54,15 @@ def _render(name: str, answer: Mapping[str, object]) -> str:
     )
 
 
-def checked_merge(
-    name: Literal["state", "meta"], patch: JsonValue, show: bool = False
-) -> MergeDocument:
-    if isinstance(patch, dict):
-        patches.leaves(name, patch)  # spares the supervisor from reading one that cannot fit
-    return MergeDocument(name=name, patch=patch, show=show)
-
-
 def commands(name: Literal["state", "meta"], what: str, details: str) -> list[Command]:
     def get(context: Context, args: Namespace) -> Json:
         return {"document": _at(context.call(GetDocument(name=name))["document"], args.path)}
 
     def merge(context: Context, args: Namespace) -> Merged:
-        return context.call(checked_merge(name, json_argument(context, args), context.as_json))
+        patch = json_argument(context, args)
+        if isinstance(patch, dict):
+            patches.leaves(name, patch)  # spares the supervisor from reading one that cannot fit
+        return context.call(MergeDocument(name=name, patch=patch, show=context.as_json))
 
     def render(answer: Mapping[str, object]) -> str:
         return _render(name, answer)
