@@ -93,6 +93,12 @@ def count(text: str) -> int:
     return value
 
 
+def port(text: str) -> int:
+    if not 0 <= int(text) <= 0xFFFF:  # the resolver would wrap it round
+        raise ValueError(text)
+    return int(text)
+
+
 def tokens(text: str) -> int:
     """From `500000`, `500k` or `0.5M`."""
     unit = {"k": 1e3, "m": 1e6}.get(text[-1:].lower())

@@ -17,6 +17,7 @@ from gossip.cli.command import (
     dollars,
     duration,
     flag,
+    port,
     seconds,
     tokens,
 )
@@ -37,6 +38,7 @@ _EXPECTED: dict[object, str] = {
     seconds: "a number of seconds, as in 30 or 0.5",
     duration: "a time, as in 90s, 30m, 24h or 7d",
     count: "a whole number, 1 or more",
+    port: "a port, from 0 to 65535",
     tokens: "a number of tokens, as in 500000, 500k or 2M",
     dollars: "a number of dollars, as in 5 or 0.50",
 }

@@ -4,7 +4,7 @@ lazy from pathlib import Path
 
 from gossip.cli import command
 from gossip.cli.actions.documents import json_argument
-from gossip.cli.command import MEET, WORK, Arg, Command, flag, wait
+from gossip.cli.command import MEET, WORK, Arg, Command, flag, port, wait
 from gossip.cli.context import MAX_PASTE, listed
 from gossip.cli.inputs import lookup_flags, password
 from gossip.protocol import text
@@ -25,12 +25,6 @@ _CAP = 16_000  # characters of a result shown without --json
 _SHOWN, _LONGEST_TICKET = 20, 800
 _MIN_TOKEN = 16
 _TOKEN_FILE = Arg("--token-file", "keep one token in this file, made if it is missing", metavar="F")
-
-
-def port(given: str) -> int:
-    if not 0 <= int(given) <= 0xFFFF:  # the resolver would wrap it round
-        raise ValueError(given)
-    return int(given)
 
 
 _PORT = Arg("--port", "listen here (default: any free port)", type=port, default=0, metavar="N")

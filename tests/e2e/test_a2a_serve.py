@@ -264,4 +264,4 @@ def test_every_kind_of_entry_in_a_log_parses_strictly(served):
 
 
 def test_a_port_out_of_range_is_not_wrapped_round(served):
-    assert "invalid port" in served.alice.run("a2a", "serve", "--port", 99999, status=2)
+    assert "expected a port" in served.alice.run("a2a", "serve", "--port", 99999, status=2)
