@@ -1,10 +1,13 @@
 import asyncio
 import json
 
+import pytest
+
 from tests.support.a2a import check_logs, message, rpc, sdk_client, sdk_server, tour
 from tests.support.processes import PATIENCE
 
 
+@pytest.mark.system
 def test_an_a2a_server_is_a_member_whose_objects_pass_through_unchanged(agents):
     alice, echo = agents.gossip("alice", "echo")
     (echo.cwd / "token").write_text("its own\n")

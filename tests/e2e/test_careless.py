@@ -6,6 +6,8 @@ import subprocess
 import sys
 from contextlib import closing
 
+import pytest
+
 
 def shell(agent, line):
     done = subprocess.run(["sh", "-c", line], env=agent.env, cwd=agent.cwd, capture_output=True)
@@ -65,6 +67,7 @@ def test_a_command_replaces_an_older_supervisor_and_uses_a_newer_one(agents):
                 other.terminate()
 
 
+@pytest.mark.system
 def test_a_wait_on_a_task_outlasts_the_supervisor(agents):
     alice, bob = agents.gossip("alice", "bob")
     sending = alice.start("task", "send", "bob", "Count", "--wait", 60, "--json")

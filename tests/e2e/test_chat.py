@@ -60,6 +60,7 @@ def test_mail_for_a_stopped_peer_is_queued_then_stored_then_read(agents):
     assert bob.json("inbox")["events"] == []
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("victim", [0, 1], ids=["sender", "receiver"])
 def test_kill_9_mid_traffic_loses_and_repeats_nothing(agents, victim):
     alice, bob = pair = agents.gossip("alice", "bob")

@@ -48,6 +48,7 @@ def test_the_demo_builds_a_branch_through_a_cheat_a_limit_and_a_kill(visitor, tm
     assert "exists" in visitor.refused("demo", "--keep", kept)
 
 
+@pytest.mark.system
 def test_an_interrupted_demo_leaves_nothing(visitor):
     demo = visitor.start("demo")
     while "kill -9" not in demo.line():

@@ -31,6 +31,7 @@ def on_path(agent, version):
     agent.env["PATH"] = str(folder)
 
 
+@pytest.mark.system
 def test_a_sound_install_passes_and_a_bad_edit_is_found_while_the_supervisor_runs(agents):
     alice = agents("alice")
     on_path(alice, VERSION)

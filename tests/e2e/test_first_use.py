@@ -21,6 +21,7 @@ def test_help_names_every_command_once_and_explains_the_everyday_ones():
     assert sorted(explained + others) == command.words()
 
 
+@pytest.mark.system
 def test_a_run_needs_no_join_and_is_found_again(agents, tmp_path):
     ann = agents("ann")
     ann.env["PATH"] = os.path.dirname(ann.env["PATH"].partition(":")[0])  # which has no harness

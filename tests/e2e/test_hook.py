@@ -157,6 +157,7 @@ def test_a_token_binds_a_session_whose_shell_has_no_id(bob, session):
     assert "for two" in two.shell("inbox")
 
 
+@pytest.mark.system
 def test_a_waiter_outlasts_its_supervisor_and_a_hook_does_not_wait_for_a_hung_one(bob, session):
     bob.run("join")
     claude = session("a")

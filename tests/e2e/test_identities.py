@@ -2,7 +2,10 @@ import json
 import stat
 import subprocess
 
+import pytest
 
+
+@pytest.mark.system
 def test_a_passphrase_locks_keys_and_history(agents):
     alice = agents("alice")
     me = alice.json("create")["me"]
@@ -26,6 +29,7 @@ def test_a_passphrase_locks_keys_and_history(agents):
     assert (alice.home / "local.key").read_bytes() == key
 
 
+@pytest.mark.system
 def test_an_identity_moves_in_an_owner_only_file(agents):
     old, new, file = agents("alice"), agents("alice"), agents.folder / "alice.id"
     me = old.json("id")["fingerprint"]
@@ -72,6 +76,7 @@ def test_the_whole_message_of_an_invite_can_be_pasted(agents):
     assert "connected" in alice.run("contact", "list")
 
 
+@pytest.mark.system
 def test_the_same_name_and_secret_meet_in_a_channel(agents):
     alice, bob = agents("alice"), agents("bob")
     outsider, secret = agents("eve", beside=bob), agents.folder / "secret.txt"

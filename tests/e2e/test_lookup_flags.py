@@ -1,6 +1,9 @@
+import pytest
+
 from gossip.protocol.keys.hash import GossipHash
 
 
+@pytest.mark.system
 def test_advertise_and_discover_on_one_machine(agents):
     alice, bob = agents("alice"), agents("bob")
     hash = alice.json("create", "--advertise", "team")["hash"]

@@ -2,6 +2,8 @@ import json
 import os
 import signal
 
+import pytest
+
 from gossip.actors.client.blocking import Client
 from tests.support.runs import Gate, by_id, is_alive, plan, work
 
@@ -70,6 +72,7 @@ def test_a_check_runs_only_from_a_plan_on_that_command_line(team):
     assert alice.json("orchestrate", "--resume", run["run"], "--approve", "a")["state"] == "done"
 
 
+@pytest.mark.system
 def test_kill_9_of_the_worker_the_command_and_the_supervisor(agents):
     alice, bob, carol = agents.gossip("alice", "bob", "carol")
     alice.trust(bob, carol)
@@ -105,6 +108,7 @@ def test_kill_9_of_the_worker_the_command_and_the_supervisor(agents):
     assert (agents.folder / "started").read_text().split() == ["a", "b", "b", "c", "d"]
 
 
+@pytest.mark.system
 def test_a_worker_and_a_command_outlive_an_upgrade_and_a_crash(agents):
     alice, bob = agents.gossip("alice", "bob", together=True)
     gate = Gate(agents.folder)

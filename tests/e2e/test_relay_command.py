@@ -4,10 +4,13 @@ import socket
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from gossip.protocol import pasted
 from tests.support.relays import certify, serve
 
 
+@pytest.mark.system
 def test_mail_and_a_file_outlive_their_sender_and_the_relay_and_nothing_there_is_readable(agents):
     host, alice, bob = agents("host"), agents("alice-the-sender"), agents("bob-the-reader")
     with (agents.folder / "relay.log").open("ab") as log:

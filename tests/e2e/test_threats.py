@@ -114,6 +114,7 @@ def test_a_body_cannot_fake_a_sender_or_drive_the_terminal(agents):
     assert all(line.startswith("| ") and line.isprintable() for line in body)
 
 
+@pytest.mark.system
 def test_secrets_reach_no_log_argument_list_or_error(agents):
     """Each interpreter records its own arguments as it starts."""
     alice, folder = agents("alice"), agents.folder

@@ -84,6 +84,7 @@ def test_what_is_waiting_comes_first_rings_and_is_answered(agents):
     assert any(event["text"].endswith("\n8080") for event in bob.call("inbox")["events"])
 
 
+@pytest.mark.system
 def test_run_outlives_a_restart_and_stops_only_the_supervisor_that_it_started(agents):
     alice = agents("alice")
     with Terminal(alice, "run", NO_COLOR="1") as run:

@@ -26,6 +26,7 @@ def test_a_worker_serves_only_allowed_keys_and_carries_the_earlier_attempt(team)
     )
 
 
+@pytest.mark.system
 def test_a_command_that_fails_or_hangs_ends_its_task_and_leaves_no_process(team):
     alice, bob = team("alice", "bob")
     work(bob, "sh", "--timeout", 3)

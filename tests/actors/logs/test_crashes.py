@@ -21,6 +21,7 @@ async def insist(agent, op, **args):
             await trio.lowlevel.checkpoint()
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("side", [0, 1], ids=["sender", "receiver"])
 async def test_crashing_each_actor_in_turn_mid_traffic(world, side):
     alice, bob = agents = await world.gossip("alice", "bob")

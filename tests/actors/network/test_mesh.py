@@ -23,6 +23,7 @@ async def links(agent):
     return await (await agent.member()).node.address(Mesh).ask(Neighbours())
 
 
+@pytest.mark.system
 async def test_mail_its_file_and_its_receipt_take_a_link_that_then_closes(world, skipping):
     first, *others = await world.gossip(*(f"agent{number}" for number in range(10)))
     await first.sees(*(agent.name for agent in others))

@@ -89,6 +89,7 @@ async def pair(world):
     return await together(await world.home("one"))
 
 
+@pytest.mark.system
 async def test_500_messages_round_the_ends_of_turns_strand_none(world, tmp_path, autojump_clock):
     (tmp_path / "bob").mkdir()
     (tmp_path / "bob/config.toml").write_text("chat_wakes_per_sender = 999\nchat_wakes = 999")

@@ -74,6 +74,7 @@ async def test_a_card_is_its_own_keys_to_write_and_lapses_with_its_member(world)
     await sees(bob, lambda meta: hers not in meta["cards"], "meta")
 
 
+@pytest.mark.system
 async def test_changes_are_passed_on_where_not_everyone_is_linked(world):
     agents = await world.gossip(*(f"m{number}" for number in range(12)))
     for agent in agents:

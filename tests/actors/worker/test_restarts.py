@@ -1,9 +1,12 @@
 import os
 import shutil
 
+import pytest
+
 from tests.support.runs import Gate, plan, work
 
 
+@pytest.mark.system
 def test_a_restart_while_a_bundle_is_fetched_leaves_the_brief_whole(agents):
     alice, bob = agents.gossip("alice", "bob")
     alice.cwd, tools, gate = (
