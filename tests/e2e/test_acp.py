@@ -74,6 +74,6 @@ def test_a_task_outside_a_run_waits_for_its_resting_worker(pair, brief, cause):
     alice, bob = pair
     worker = work(bob)
     id = alice.json("task", "send", "bob", brief)["task"]
-    assert worker.line() == f"task {id}: {cause}\n"
+    assert worker.line() == f"task {id}: put aside for now ({cause})\n"
     task = bob.json("task", "show", id)
     assert task["state"] == "working" and task["note"].startswith("resting for")

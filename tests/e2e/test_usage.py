@@ -61,7 +61,7 @@ def test_limited_and_broken_workers_do_not_use_up_the_attempts(alice):
 def test_a_run_with_nobody_left_is_paused_and_goes_on_with_no_command_waiting(alice):
     worker = alice.worker("bob", "--exec", "test -e ready && echo done || exit 75")
     id = run(alice, 1, "--wait", 0, status=3, attempts=1)["run"]
-    assert worker.line().endswith("temporary failure\n")
+    assert worker.line().endswith("(temporary failure)\n")
     while not (paused := alice.call("run.due", run=id, wait=0.1))["pause"]:
         assert not paused["ended"]
     assert paused["state"] == "paused" and paused["pause"]["until"]
@@ -132,7 +132,7 @@ def test_a_daily_cap_outlasts_a_restart_of_its_worker(alice):
     worker.end()
     worker = alice.worker("bob", *options)
     id = run(alice, 1, "--wait", 0, status=3)["run"]
-    assert worker.line().endswith("daily cap\n")
+    assert worker.line().endswith("(daily cap)\n")
     assert "daily cap" in alice.run("orchestrate", "--resume", id, "--wait", 0.5, status=3)
     assert "reports no tokens" in alice.refused("work", "--exec", "cat", "--daily-tokens", 5)
 
@@ -141,7 +141,7 @@ def test_a_runs_own_price_does_not_lift_a_daily_cap(alice):
     worker = alice.worker("bob", "--harness", "claude", "--daily-cost", "0.01", "--slots", 3)
     alice.configure("prices.claude = {input = 0, output = 0}")
     id = run(alice, 3, "--wait", 0, status=3)["run"]
-    assert worker.line() and worker.line().endswith("daily cap\n")
+    assert worker.line() and worker.line().endswith("(daily cap)\n")
     assert alice.call("run.report", run=id)["usage"]["cost"] == 0.01
 
 
