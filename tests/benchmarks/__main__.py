@@ -171,7 +171,7 @@ def measure(row, runs, alone, limit):
 
 
 def install():
-    groups = tomllib.loads(Path("pyproject.toml").read_text())["dependency-groups"]
+    groups = tomllib.loads(Path("pyproject.toml").read_text())["tool"]["gossip"]["benchmark-peers"]
     for group, packages in groups.items():
         # libp2p's coincurve builds on no later Python. The variable is for those who use pyenv.
         python = "python3.13" if group == "libp2p" else sys.executable
