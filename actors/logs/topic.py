@@ -244,10 +244,7 @@ class Topic(ScopedActor[Node, _Message]):
     def _write(self, member: Member, log: Log, encoded: list[bytes]) -> list[Arrival]:
         peer = self._roster.get(log.recipient)
         if log.recipient and not peer:
-            is_expelled = log.recipient in self.scope.keys.ownership.banned
-            raise Left(
-                f"that peer {'was expelled from' if is_expelled else 'has left'} this gossip"
-            )
+            raise Left(roster.absence("that peer", log.recipient, self.scope.keys.ownership.banned))
         arrivals = self._codec.write(member, log, encoded, peer.sealing_key if peer else None)
         for arrival in arrivals:
             if objection := self._quota.objection(log, arrival.batch.size):

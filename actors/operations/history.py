@@ -133,7 +133,7 @@ async def _why_stranded(member: Viewer, event: Event) -> str:
     peer = await member.node.transact(roster.peer, member.node.row, event.recipient)
     if not peer or peer.present:
         return ""
-    return roster.absence(peer, member.node.keys.ownership.banned)
+    return roster.absence(peer.name, peer.key, member.node.keys.ownership.banned)
 
 
 @handles(ShowEvent)

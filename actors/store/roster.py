@@ -98,8 +98,8 @@ def matching(db: Db, gossip: int, label: str) -> list[Peer]:
     return next(([peer] for key in meant for peer in found if peer.fingerprint == key), found)
 
 
-def absence(peer: Peer, expelled: Container[bytes]) -> str:
-    return f"{peer.name} {'was expelled from' if peer.key in expelled else 'has left'} this gossip"
+def absence(name: str, key: bytes, expelled: Container[bytes]) -> str:
+    return f"{name} {'was expelled from' if key in expelled else 'has left'} this gossip"
 
 
 def resolve(
@@ -121,7 +121,7 @@ def resolve(
             labels.check_pin(db, gossip, label, present[0].fingerprint)
         return present[0]
     if found:
-        raise Refusal(absence(found[0], expelled))
+        raise Refusal(absence(found[0].name, found[0].key, expelled))
     known = ", ".join(distinct(db, gossip, peer) for peer in peers(db, gossip)[:12])
     raise NotFound(f"unknown peer {label[:64]!r}: this gossip has {known} (see `gossip peers`)")
 
